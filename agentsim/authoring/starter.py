@@ -3,12 +3,12 @@
 import shlex
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 from jinja2 import Environment, StrictUndefined, Template
 
 from agentsim.engines.kinds import Listing
 from agentsim.errors import BadInput, CannotRun
+from agentsim.records.summaries import MachineSummary
 from agentsim.reports.wording import counted, size
 
 SCHEMA_FILE = Path(__file__).with_name("scenario.schema.json")
@@ -17,7 +17,7 @@ _LLM_NEEDS_MB = 1_500  # for it and the other two engines, with room to convert 
 _MOST_CALLS = 16
 
 
-def starter_scenario(machine: dict[str, Any], listings: Sequence[Listing]) -> str:
+def starter_scenario(machine: MachineSummary, listings: Sequence[Listing]) -> str:
     """`machine` is as a result describes it. A stage that cannot run here becomes a delay."""
     engines = {listing.kind: listing for listing in listings}
     cores, roomy = max(1, int(machine["cores"])), machine["memory_mb"] >= 4_000
@@ -59,7 +59,7 @@ def as_argument(file: Path) -> str:
     return shlex.quote(f"./{file}" if str(file).startswith("-") else str(file))
 
 
-def machine_in_words(machine: dict[str, Any]) -> str:
+def machine_in_words(machine: MachineSummary) -> str:
     cards = [
         card["name"] + (f" ({size(card['memory_mb'])})" if card["memory_mb"] else "")
         for card in machine["gpus"]

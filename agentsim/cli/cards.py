@@ -33,12 +33,12 @@ def cards(
 ) -> None:
     """List the cards that can be estimated, or time one engine alone on them."""
     from agentsim.cli.output import show
+    from agentsim.engines.resolved import ResolvedEngine
     from agentsim.profiles.estimates.alone import Workload
     from agentsim.profiles.estimates.listing import cards_report, list_cards, time_cards
     from agentsim.records.turn import STAGES
     from agentsim.reports.terminal import render_blocks
     from agentsim.scenarios.document import Key, Origin, Place
-    from agentsim.scenarios.entry import EngineEntry
     from agentsim.scenarios.units import PositiveSeconds
 
     named = [name.strip() for several in names or () for name in several.split(",") if name.strip()]
@@ -69,6 +69,6 @@ def cards(
         places: dict[Key, Place] = {(): Place("", Path())}
         settings |= {"stage": stage, "model": model, **workload.settings(stage)}
         summary = time_cards(
-            named, EngineEntry(stage, "estimated", settings, Origin(places)), stage, workload
+            named, ResolvedEngine(stage, "estimated", settings, Origin(places)), stage, workload
         )
     show(summary, lambda summary: render_blocks(cards_report(summary)), json, None)

@@ -9,11 +9,11 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from typing import Any
 
 import psutil
 
 from agentsim.engines.nvidia import find_cards
+from agentsim.records.summaries import MachineSummary
 
 # Listing every process is too slow to do on the event loop each second; Linux can list just the children.
 _LISTS_CHILDREN = Path(f"/proc/self/task/{os.getpid()}/children").exists()
@@ -61,18 +61,18 @@ def memory_limit_mb(root: Path = Path("/")) -> float | None:
     return min((int(limit) / 1e6 for limit in limits if limit.isdecimal()), default=None)
 
 
-def describe_machine() -> dict[str, Any]:
+def describe_machine() -> MachineSummary:
     """For a result that will be passed around, so it names neither the host nor the user."""
     cores, fast = usable_cores(), performance_cores()
-    return {
+    machine: MachineSummary = {
         "cpu": _cpu_name(),
         "cores": cores,
-        **({"performance_cores": fast} if fast < cores else {}),
         "memory_mb": round(usable_memory_mb()),
         "os": f"{platform.system()} {platform.release()} {platform.machine()}",
         "python": platform.python_version(),
         "gpus": [{"name": card.name, "memory_mb": card.memory_mb} for card in find_cards()],
     }
+    return machine | {"performance_cores": fast} if fast < cores else machine
 
 
 def _cgroups(controller: str, root: Path) -> Iterator[Path]:

@@ -150,6 +150,10 @@ class EngineSpec(ABC):
     processes: int = 0  # that it starts on this machine, among which the cores are shared out
     libraries: About | None = None  # that it needs in agentsim's own interpreter
 
+    @property
+    def is_real(self) -> bool:
+        return self.runs != "modelled"
+
     def check(self, duty: Duty) -> None:
         """Whatever can be refused before anything is downloaded. Raises CannotRun and BadInput."""
         return

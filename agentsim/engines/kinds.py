@@ -12,17 +12,10 @@ from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
 
-from agentsim.engines.interface import EngineSpec
 from agentsim.engines.libraries import install_command, missing_libraries, present_devices, usable_devices
-from agentsim.engines.local.spec import LocalSpec
-from agentsim.engines.modelled.spec import Hardware
-from agentsim.engines.plugins import import_adapter, split_target
+from agentsim.engines.plugins import import_adapter
 from agentsim.errors import BadInput
-from agentsim.records.turn import StageName
 from agentsim.scenarios.checking import suggest
-from agentsim.scenarios.delays import delay_named
-from agentsim.scenarios.document import Origin
-from agentsim.scenarios.entry import EngineEntry
 
 ENTRY_POINT_GROUP = "agentsim.engines"
 
@@ -70,92 +63,18 @@ def all_kinds() -> dict[str, str]:
     }
 
 
-def entry_named(
-    name: str, stage: StageName, engines: Mapping[str, dict[str, Any]], named_at: Origin, listed_at: Origin
-) -> EngineEntry:
-    """`name` is under `engines`, is built in, is a plug-in's, or is a bare delay."""
-    if name in engines:
-        return listed_entry(name, engines[name], listed_at.at(name))
-    if name in BUILT_IN:
-        return listed_entry(name, {}, named_at)
-    try:
-        if delay := delay_named(name):
-            return EngineEntry(f"{stage}-delay", "modelled", {"stage": stage, "fixed": delay}, named_at)
-    except ValueError as error:
-        raise named_at.error(str(error)) from None
-    if "://" in name:
-        raise named_at.error("takes an engine's name; list a server under `engines`, with its kind and url")
-    plug_ins = [kind for kind in all_kinds() if kind not in KINDS]
-    if name in plug_ins or ":" in name:
-        return EngineEntry(name, name, {}, named_at)
-    known = suggest(name, dict.fromkeys([*engines, *BUILT_IN, *plug_ins]))
-    raise named_at.error(f"unknown engine {name!r}; {known}, or a delay such as 400ms")
-
-
-def listed_entry(name: str, written: dict[str, Any], origin: Origin) -> EngineEntry:
-    """An entry with a built-in name and no `kind` changes that engine's settings."""
-    settings = dict(written) if "kind" in written else BUILT_IN.get(name, {}) | written
-    kind = settings.pop("kind", None)
-    if not isinstance(kind, str):
-        built_in = suggest(name, BUILT_IN)
-        raise origin.error(f"has no `kind`; add one. To change a built-in engine instead, {built_in}")
-    return EngineEntry(name, str(kind), settings, origin)
-
-
-def engine_spec(entry: EngineEntry, hardware: Hardware | None = None) -> EngineSpec:
-    """Check an engine's settings, without loading its library. Raises BadInput."""
-    kind = kind_of(entry)
-    return LocalSpec(entry, kind) if kind.runs == "local" else kind(entry, hardware or Hardware())
-
-
-def kind_of(entry: EngineEntry) -> Any:
-    """The class behind an entry's `kind`. Raises BadInput."""
-    origin = entry.origin.at("kind")
-    try:
-        return import_kind(entry.kind, beside=origin.place.folder)
-    except BadInput as error:
-        raise origin.error(str(error)) from None
-
-
 def import_kind(kind: str, beside: Path | None = None) -> Any:
     """One of ours, a registered one, or a `module:Class` that may lie in `beside`. Raises BadInput."""
     if kind in KINDS:
         return resolve_name(KINDS[kind])
-    return import_adapter(_plug_in(kind), beside if ":" in kind else None)
-
-
-def stage_of(entry: EngineEntry) -> StageName:
-    kind = kind_of(entry)
-    stage: StageName = entry.stage_among(kind.Settings) if plays_any_stage(kind) else kind.stage
-    return stage
+    return import_adapter(plug_in_target(kind), beside if ":" in kind else None)
 
 
 def plays_any_stage(kind: Any) -> bool:
     return isinstance(kind.Settings, Mapping)
 
 
-def settings_class(entry: EngineEntry) -> Any:
-    kind = kind_of(entry)
-    return kind.Settings[stage_of(entry)] if plays_any_stage(kind) else kind.Settings
-
-
-def checked_settings(entry: EngineEntry) -> dict[str, Any]:
-    """An engine's settings with their defaults, whether or not it could run here. Raises BadInput."""
-    return dict(vars(entry.check(settings_class(entry))))
-
-
-def check_without_importing(entry: EngineEntry) -> None:
-    """Its keys, or of a plug-in only its name, since importing that would run its code. Raises BadInput."""
-    if entry.kind in KINDS:
-        checked_settings(entry)
-        return
-    try:
-        split_target(_plug_in(entry.kind))
-    except BadInput as error:
-        raise entry.origin.at("kind").error(str(error)) from None
-
-
-def _plug_in(kind: str) -> str:
+def plug_in_target(kind: str) -> str:
     if target := kind if ":" in kind else all_kinds().get(kind):
         return target
     raise BadInput(f"unknown kind {kind!r}; {suggest(kind, all_kinds())}")

@@ -1,42 +1,30 @@
 """The engines of one run: where its scenario names them, their checked settings, and their memory."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
 
 from agentsim.engines.hardware import performance_cores
 from agentsim.engines.interface import Duty, EngineSpec, Generate, Message, opening
-from agentsim.engines.kinds import check_without_importing, engine_spec, entry_named, listed_entry
 from agentsim.engines.libraries import require_together
 from agentsim.engines.local.memory import memory_pools, overfull_pools
 from agentsim.engines.modelled.spec import Hardware
+from agentsim.engines.resolved import engine_refs, listed_engines, per_call_engines, resolve
 from agentsim.records.facts import MemoryPool
 from agentsim.records.run import Basis
 from agentsim.records.turn import StageName
 from agentsim.scenarios.calls import CallScripts
 from agentsim.scenarios.checking import suggest
 from agentsim.scenarios.document import Origin
-from agentsim.scenarios.entry import EngineEntry
 from agentsim.scenarios.loads.demand import expected_calls
 from agentsim.scenarios.schema import Device, Scenario
 from agentsim.scenarios.system_prompt import filled, shared_part
-
-PER_CALL = "per_call"
-
-
-class Role(NamedTuple):
-    """A place where a scenario names an engine."""
-
-    stage: StageName
-    name: str  # as written there
-    origin: Origin
 
 
 @dataclass(frozen=True)
 class Stack:
     """Its modelled devices hold state, so a stack serves one run."""
 
-    specs: dict[tuple[StageName, str], EngineSpec]  # by stage and name, in the order of `roles`
+    specs: dict[tuple[StageName, str], EngineSpec]  # by stage and name, in the order of `engine_refs`
     duty: Duty
     per_call: frozenset[str] = frozenset()  # the engines that keep a replica for each call
     renderer: str | None = None  # a TTS engine that only renders phrases, and is gone before the others load
@@ -52,12 +40,12 @@ class Stack:
 
     @property
     def basis(self) -> Basis:
-        modelled = [spec.runs == "modelled" for spec in self.specs.values()]
-        return "predicted" if all(modelled) else "mixed" if any(modelled) else "measured"
+        real = [spec.is_real for spec in self.specs.values()]
+        return "predicted" if not any(real) else "measured" if all(real) else "mixed"
 
     def is_real(self, stage: StageName) -> bool:
         spec = self.spec(stage)
-        return spec is not None and spec.runs != "modelled"
+        return spec is not None and spec.is_real
 
     def prepare(self) -> None:
         """Fetch the models. Raises CannotRun, and before any download, BadInput for a library's option."""
@@ -69,12 +57,12 @@ class Stack:
 
     def overfull_memory(self) -> list[MemoryPool]:
         """Of the real engines, after `prepare`. The renderer checks itself as it opens."""
-        real = [spec for spec in self.live.values() if spec.runs != "modelled"]
+        real = [spec for spec in self.live.values() if spec.is_real]
         return overfull_pools(spec.least_memory(self.duty) for spec in real)
 
     def modelled_memory(self, devices: Mapping[str, Device]) -> list[MemoryPool]:
         def pools(specs: Iterable[EngineSpec], duty: Duty) -> list[MemoryPool]:
-            needs = (spec.least_memory(duty) for spec in specs if spec.runs == "modelled")
+            needs = (spec.least_memory(duty) for spec in specs if not spec.is_real)
             return memory_pools(needs, lambda name: devices[name].memory)
 
         early = [spec for key, spec in self.specs.items() if key not in self.live]
@@ -89,10 +77,7 @@ def stack_of(scenario: Scenario) -> Stack:
     """Checks every engine's settings and loads nothing. Raises BadInput."""
     check_listed(scenario, scenario.devices)
     hardware, renderer = Hardware(scenario.devices), scenario.tts.only_before_the_run
-    specs = {
-        (role.stage, role.name): stage_spec(role.stage, role_entry(scenario, role), hardware, role.origin)
-        for role in roles(scenario)
-    }
+    specs = {(ref.stage, ref.name): resolve(scenario, ref).spec(hardware) for ref in engine_refs(scenario)}
     live = [spec for spec in specs.values() if spec.name != renderer]
     local = sum(spec.processes for spec in live)
     served = any(spec.stage == "llm" and spec.runs == "server" for spec in live)
@@ -108,46 +93,9 @@ def stack_of(scenario: Scenario) -> Stack:
     return Stack(specs, duty, per_call_engines(scenario), renderer)
 
 
-def spec_named(name: str, stage: StageName, settings: dict[str, Any], origin: Origin) -> EngineSpec:
-    """One engine outside any scenario, with `settings` on top of its own."""
-    entry = entry_named(name, stage, {}, origin, origin)
-    entry = EngineEntry(entry.name, entry.kind, entry.settings | settings, origin)
-    return stage_spec(stage, entry, Hardware(), origin)
-
-
-def stage_spec(stage: StageName, entry: EngineEntry, hardware: Hardware, named_at: Origin) -> EngineSpec:
-    spec = engine_spec(entry, hardware)
-    if spec.stage != stage:
-        raise named_at.error(f"{entry.name} is an engine for {spec.stage}; name one for {stage}")
-    return spec
-
-
 def threads_each(cores: float, replicas: int) -> int:
     """An equal share, since each library left to itself takes every core."""
     return max(1, int(cores) // max(1, replicas))
-
-
-def roles(scenario: Scenario) -> list[Role]:
-    """Each engine in use, once: the ASR, the LLM, the main TTS engine, and then those that routing adds."""
-    first: dict[tuple[str, str], Role] = {}
-    for role in _mentions(scenario):
-        if role.name.lower() != "none" or role.name in scenario.engines:
-            first.setdefault((role.stage, role.name), role)
-        elif role.stage == "tts":
-            raise role.origin.error("cannot be left out, since silence ends with its audio; use a delay: 0ms")
-    return list(first.values())
-
-
-def role_entry(scenario: Scenario, role: Role) -> EngineEntry:
-    engines = _with_replicas_counted(scenario)
-    entry = entry_named(role.name, role.stage, engines, role.origin, scenario.origin.at("engines"))
-    if entry.name == "tts-delay" and role.name not in (scenario.tts.engine, entry.name):
-        return replace(entry, name=f"tts-delay-{role.name}")
-    return entry
-
-
-def per_call_engines(scenario: Scenario) -> frozenset[str]:
-    return frozenset(name for name, one in scenario.engines.items() if one.get("replicas") == PER_CALL)
 
 
 def check_listed(scenario: Scenario, devices: Mapping[str, Device]) -> None:
@@ -156,8 +104,8 @@ def check_listed(scenario: Scenario, devices: Mapping[str, Device]) -> None:
         problem = "is dialled, so there are no engines to predict or choose; use run, capacity or sweep"
         raise scenario.origin.at("agent").error(f"{problem} without --profile, or add --set agent=null")
     check_shared_memory(devices, scenario.origin)
-    for name, settings in _with_replicas_counted(scenario).items():
-        check_without_importing(listed_entry(name, settings, scenario.origin.at("engines", name)))
+    for engine in listed_engines(scenario).values():
+        engine.check_without_importing()
 
 
 def check_shared_memory(devices: Mapping[str, Device], origin: Origin) -> None:
@@ -166,17 +114,6 @@ def check_shared_memory(devices: Mapping[str, Device], origin: Origin) -> None:
         if (pool := device.shares_memory_with) and pool not in pools:
             problem = f"{pool!r} is not a device with memory of its own; {suggest(pool, pools)}"
             raise origin.at("devices", name, "shares_memory_with").error(problem)
-
-
-def _mentions(scenario: Scenario) -> Iterator[Role]:
-    yield Role("asr", scenario.asr, scenario.origin.at("asr"))
-    yield Role("llm", scenario.llm, scenario.origin.at("llm"))
-    yield from (Role("tts", name, scenario.origin.at("tts", *key)) for key, name in scenario.tts.named())
-
-
-def _with_replicas_counted(scenario: Scenario) -> dict[str, dict[str, Any]]:
-    counted = {"replicas": expected_calls(scenario)} if (names := per_call_engines(scenario)) else {}
-    return scenario.engines | {name: scenario.engines[name] | counted for name in names}
 
 
 def _scripts(scenario: Scenario) -> tuple[str, ...]:

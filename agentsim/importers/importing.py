@@ -72,7 +72,7 @@ class Import:
         stages = {job.engine: job.stage for turn in turns for job in turn.jobs}
         run = Run(
             basis="imported",
-            scenario=self._resolved,
+            scenario=self.scenario.summary(),
             machine=None,
             slo={name: limit for name, limit in self.scenario.slo if limit is not None},
             capacity={},

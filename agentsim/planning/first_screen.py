@@ -16,7 +16,7 @@ from agentsim.reports.blocks import Answer, Block, Heading, Paragraph, Table, Wa
 from agentsim.reports.pages.page import Figure, Page
 from agentsim.reports.provenance import machine_in_words
 from agentsim.reports.wording import counted, duration, length, percent, silence, slo_figure, slo_limit
-from agentsim.results.model import Doubt, Result
+from agentsim.results.model import Result, TopUncertainty
 from agentsim.scenarios.schema import Scenario
 from agentsim.text_length import split_tokens
 
@@ -100,7 +100,7 @@ class Assumed:
 @dataclass(frozen=True, kw_only=True)
 class HardwarePlan(Plan):
     assumed: Assumed | None = None
-    doubt: Doubt | None = None  # where the timings have a range
+    doubt: TopUncertainty | None = None  # where the timings have a range
     profile_argument: str | None = None  # what --profile takes for the machine of the answer
 
     @property

@@ -13,15 +13,18 @@ from typing import Any
 
 from agentsim.engines.hardware import describe_machine
 from agentsim.engines.interface import Duty
-from agentsim.engines.kinds import KINDS, kind_of
+from agentsim.engines.kinds import KINDS
 from agentsim.engines.libraries import require_libraries
 from agentsim.engines.local.adapter import Adapter
-from agentsim.engines.local.models.hub import shelved
+from agentsim.engines.local.models.hub import local_model_path
 from agentsim.engines.local.settings import read_settings
-from agentsim.engines.stack import role_entry, roles
+from agentsim.engines.resolved import (
+    ResolvedEngine,
+    engine_refs,
+    resolve,
+)
 from agentsim.errors import BadSetting
 from agentsim.planning.study import Study
-from agentsim.scenarios.entry import EngineEntry
 from agentsim.scenarios.schema import Scenario
 
 _SOURCES = (".py", ".json", ".csv")  # the code, and the figures that estimates are made from
@@ -55,8 +58,8 @@ class Inputs:
         """Fetches a measured study's models, as only that tells which files they are. Raises CannotRun."""
         scenario, profile, on_wall_clock = study.scenario, study.profile, study.on_wall_clock
         profiled = profile.engines.keys() - scenario.engines.keys() if profile else set()
-        entries = [role_entry(scenario, role) for role in roles(scenario) if role.name not in profiled]
-        real = [entry for entry in entries if entry.kind != "modelled"]
+        entries = [resolve(scenario, ref) for ref in engine_refs(scenario) if ref.name not in profiled]
+        real = [entry for entry in entries if not entry.is_modelled]
         return digest_of(
             code_digest(),
             scenario.resolved(),
@@ -70,8 +73,8 @@ class Inputs:
             on_wall_clock and list(_stamps(_callers_voices(scenario))),
         )
 
-    def _engine(self, entry: EngineEntry, language: str) -> object:
-        kind = kind_of(entry)
+    def _engine(self, entry: ResolvedEngine, language: str) -> object:
+        kind = entry.kind_class
         if not issubclass(kind, Adapter):
             return self._libraries(sys.executable)
         settings = read_settings(entry, kind)
@@ -111,16 +114,16 @@ def _paths_in(setting: Any) -> Iterator[str]:
         yield setting
 
 
-def _plug_in_sources(entry: EngineEntry) -> list[Path]:
+def _plug_in_sources(entry: ResolvedEngine) -> list[Path]:
     """Its module and those beside it, which it may import."""
-    source = None if entry.kind in KINDS else sys.modules[kind_of(entry).__module__].__file__
+    source = None if entry.kind in KINDS else sys.modules[entry.kind_class.__module__].__file__
     return sorted(Path(source).parent.glob("*.py")) if source else []
 
 
 def _callers_voices(scenario: Scenario) -> Iterator[Path]:
     origin = scenario.origin.at("calls", "voices")
     yield from (origin.path(voice) for voice in scenario.calls.voices or ())
-    if shelf := shelved("piper"):
+    if shelf := local_model_path("piper"):
         yield shelf
 
 

@@ -7,9 +7,12 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from agentsim.engines.stack import role_entry, roles
-from agentsim.profiles.predict import has_range, predicted_setup
-from agentsim.profiles.schema import End, Profile
+from agentsim.engines.resolved import (
+    engine_refs,
+    resolve,
+)
+from agentsim.profiles.predict import has_uncertainty, predicted_setup
+from agentsim.profiles.schema import CostCase, Profile
 from agentsim.records.folders import new_folder
 from agentsim.results.model import Result
 from agentsim.runtime.run import RunObserver, play
@@ -35,7 +38,7 @@ class Study:
         devices = self.profile.devices if self.profile else None
         return replace(self, scenario=with_changes(self.scenario, overrides, devices))
 
-    def at(self, end: End) -> "Study":
+    def at(self, end: CostCase) -> "Study":
         """On a machine at one end of the profile's range, so that it is played once and not at all three."""
         return replace(self, profile=self.profile and self.profile.at(end))
 
@@ -74,16 +77,18 @@ class Study:
         return not self.profile and self.setup().on_wall_clock
 
     @property
-    def has_range(self) -> bool:
-        return self.profile is not None and not self.profile.end and has_range(self.scenario, self.profile)
+    def has_uncertainty(self) -> bool:
+        return (
+            self.profile is not None and not self.profile.end and has_uncertainty(self.scenario, self.profile)
+        )
 
     @property
     def has_real_voice(self) -> bool:
         """Whether a run makes speech that could be listened to."""
         if self.profile or self.scenario.agent:
             return not self.profile
-        voices = [role_entry(self.scenario, role) for role in roles(self.scenario) if role.stage == "tts"]
-        return all(voice.kind != "modelled" for voice in voices)
+        voices = [resolve(self.scenario, ref) for ref in engine_refs(self.scenario) if ref.stage == "tts"]
+        return all(not voice.is_modelled for voice in voices)
 
     @property
     def is_steady(self) -> bool:

@@ -6,8 +6,10 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from agentsim.engines.kinds import BUILT_IN, checked_settings, settings_class
-from agentsim.scenarios.entry import EngineEntry
+from agentsim.engines.kinds import BUILT_IN
+from agentsim.engines.resolved import (
+    ResolvedEngine,
+)
 from agentsim.scenarios.loading import Override, with_changes
 from agentsim.scenarios.schema import Scenario
 from agentsim.secrets import conceal
@@ -36,9 +38,9 @@ _UNRELATED = {
 }
 
 
-def describe(entry: EngineEntry, default_threads: int | None) -> dict[str, Any]:
+def describe(entry: ResolvedEngine, default_threads: int | None) -> dict[str, Any]:
     """With the defaults filled in. A setting that is absent has no value."""
-    settings = checked_settings(entry)
+    settings = dict(entry.checked_settings)
     if "threads" in settings:
         settings["threads"] = settings["threads"] or default_threads
     if settings.get("device") == "auto":
@@ -49,7 +51,7 @@ def describe(entry: EngineEntry, default_threads: int | None) -> dict[str, Any]:
     }
 
 
-def differences(entry: EngineEntry, wanted: dict[str, Any], profiled: dict[str, Any]) -> list[str]:
+def differences(entry: ResolvedEngine, wanted: dict[str, Any], profiled: dict[str, Any]) -> list[str]:
     """Between two engines of one model. A profile that is silent about a setting has its default."""
     same_kind = profiled.get("kind") == entry.kind
     return [
@@ -64,13 +66,13 @@ def differences(entry: EngineEntry, wanted: dict[str, Any], profiled: dict[str, 
     ]
 
 
-def with_default_model(entry: EngineEntry, profiled: dict[str, Any]) -> dict[str, Any]:
+def with_default_model(entry: ResolvedEngine, profiled: dict[str, Any]) -> dict[str, Any]:
     """A profile that names no model for a kind means that kind's own."""
     return {"model": _default(entry, "model")} | profiled if profiled.get("kind") == entry.kind else profiled
 
 
-def _default(entry: EngineEntry, key: str) -> Any:
-    settings = settings_class(entry)
+def _default(entry: ResolvedEngine, key: str) -> Any:
+    settings = entry.settings_class
     return (
         getattr(settings.model_fields.get(key), "default", None)
         if issubclass(settings, BaseModel)

@@ -8,10 +8,16 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from agentsim.engines.interface import Duty, Message
-from agentsim.engines.kinds import BUILT_IN, checked_settings, kind_of
+from agentsim.engines.kinds import BUILT_IN
 from agentsim.engines.local.adapter import LlmSettings
 from agentsim.engines.modelled.llm import prompt_tokens
-from agentsim.engines.stack import Role, role_entry, roles, threads_each
+from agentsim.engines.resolved import (
+    EngineRef,
+    ResolvedEngine,
+    engine_refs,
+    resolve,
+)
+from agentsim.engines.stack import threads_each
 from agentsim.errors import BadInput
 from agentsim.profiles.describing import (
     FOLLOWED,
@@ -25,11 +31,10 @@ from agentsim.profiles.estimates.deployments import device_names
 from agentsim.profiles.estimates.estimator import estimate
 from agentsim.profiles.estimates.llm_costs import MESSAGE_TOKENS, TOKEN_CHARS
 from agentsim.profiles.estimates.subjects import same_model
-from agentsim.profiles.schema import End, Profile, ProfiledEngine
+from agentsim.profiles.schema import CostCase, Profile, ProfiledEngine
 from agentsim.records.facts import Provenance
 from agentsim.records.turn import StageName
 from agentsim.scenarios.dialogues import Dialogue
-from agentsim.scenarios.entry import EngineEntry
 from agentsim.scenarios.loads.demand import expected_calls
 from agentsim.scenarios.schema import Device, Scenario
 
@@ -53,7 +58,7 @@ class Match:
         source: Provenance = self.profiled.costs.get("source", "assumed")
         return source
 
-    def settings(self, end: End) -> dict[str, Any]:
+    def settings(self, end: CostCase) -> dict[str, Any]:
         """Of the modelled engine."""
         return {"kind": "modelled"} | self.profiled.costs_at(end) | self.followed
 
@@ -61,22 +66,22 @@ class Match:
 def match_engines(scenario: Scenario, profile: Profile) -> dict[str, Match]:
     """By the scenario's name for each. Raises BadInput for an engine whose costs cannot be had."""
     matches: dict[str, Match] = {}
-    entries: list[tuple[Role, EngineEntry]] = []
-    for role in roles(scenario):
-        name = role.name  # it may be the profile's own, as in --asr whisper-medium
+    entries: list[tuple[EngineRef, ResolvedEngine]] = []
+    for ref in engine_refs(scenario):
+        name = ref.name  # it may be the profile's own, as in --asr whisper-medium
         if name in profile.engines and name not in scenario.engines and name not in BUILT_IN:
-            matches[name] = Match(role.stage, name, profile.engines[name])
-        elif (entry := role_entry(scenario, role)).kind != "modelled":
-            entries.append((role, entry))
+            matches[name] = Match(ref.stage, name, profile.engines[name])
+        elif not (entry := resolve(scenario, ref)).is_modelled:
+            entries.append((ref, entry))
     live = [entry for _, entry in entries if entry.name != scenario.tts.only_before_the_run]
-    replicas = len(matches) + sum(checked_settings(entry).get("replicas", 0) for entry in live)
+    replicas = len(matches) + sum(entry.checked_settings.get("replicas", 0) for entry in live)
     cores = profile.machine.get("performance_cores", profile.machine.get("cores"))
     threads = threads_each(cores, replicas) if isinstance(cores, int | float) else None
-    for role, entry in entries:
-        tokens = _call_tokens(scenario) if role.stage == "llm" and profile.card else None
-        match = _match(entry, role.stage, threads, profile, tokens)
+    for ref, entry in entries:
+        tokens = _call_tokens(scenario) if ref.stage == "llm" and profile.card else None
+        match = _match(entry, threads, profile, tokens)
         if match is None:
-            raise role.origin.error(_lacking(entry, role.stage, profile))
+            raise ref.origin.error(_lacking(entry, profile))
         followed = _followed(entry, scenario)
         if match.source == "estimated":  # it has allowed for the others, with its runtime's own defaults
             followed = {key: value for key, value in followed.items() if key == "replicas"}
@@ -84,9 +89,9 @@ def match_engines(scenario: Scenario, profile: Profile) -> dict[str, Match]:
     return matches
 
 
-def can_predict(entry: EngineEntry, stage: StageName, profile: Profile) -> bool:
+def can_predict(entry: ResolvedEngine, profile: Profile) -> bool:
     try:
-        return entry.kind == "modelled" or _match(entry, stage, None, profile) is not None
+        return entry.is_modelled or _match(entry, None, profile) is not None
     except BadInput:
         return False
 
@@ -117,30 +122,30 @@ def _call_tokens(scenario: Scenario) -> int:
 
 
 def _match(
-    entry: EngineEntry, stage: StageName, threads: int | None, profile: Profile, tokens: int | None = None
+    entry: ResolvedEngine, threads: int | None, profile: Profile, tokens: int | None = None
 ) -> Match | None:
-    known = _profiled(entry, stage, threads, profile)
-    unnamed = kind_of(entry).runs == "server" and not checked_settings(entry).get("model")
+    known = _profiled(entry, threads, profile)
+    unnamed = entry.is_server and not entry.checked_settings.get("model")
     if unnamed and entry.name in _USUAL_MODELS and not (known and known.source == "calibrated"):
         model = _USUAL_MODELS[entry.name]
-        guess = _match(replace(entry, settings=entry.settings | {"model": model}), stage, threads, profile)
+        guess = _match(replace(entry, settings=entry.settings | {"model": model}), threads, profile)
         return guess and replace(guess, differences=[f"no model, so {model} was assumed"])
     # Only a calibration of this very engine is better than an estimate for the settings that it has.
     unsuited = known and known.differences and (known.source != "calibrated" or entry.kind == "estimated")
     if profile.card and (known is None or unsuited):
-        estimated = estimate(entry, stage, profile.card, call_tokens=tokens)
-        return _placed(Match(stage, entry.name, estimated.engine), estimated.devices, profile)
+        estimated = estimate(entry, profile.card, call_tokens=tokens)
+        return _placed(Match(entry.stage, entry.name, estimated.engine), estimated.devices, profile)
     return known
 
 
-def _profiled(entry: EngineEntry, stage: StageName, threads: int | None, profile: Profile) -> Match | None:
+def _profiled(entry: ResolvedEngine, threads: int | None, profile: Profile) -> Match | None:
     """The most alike of the profile's entries for that model."""
     wanted = describe(entry, threads)
     same = {
         name: one
         for name, one in profile.engines.items()
-        if one.costs["stage"] == stage
-        and same_model(entry, stage, with_default_model(entry, one.describes))
+        if one.costs["stage"] == entry.stage
+        and same_model(entry, with_default_model(entry, one.describes))
         and _same_processor(wanted.get("device"), one, profile)
     }
 
@@ -154,7 +159,7 @@ def _profiled(entry: EngineEntry, stage: StageName, threads: int | None, profile
     if (best := min(same, key=distance, default=None)) is None:
         return None
     profiled = same[best]
-    match = Match(stage, best, profiled, differences=differences(entry, wanted, profiled.describes))
+    match = Match(entry.stage, best, profiled, differences=differences(entry, wanted, profiled.describes))
     card = _card_of(profiled, profile)
     if card is None or wanted.get("device") in (None, profiled.describes.get("device")):
         return match
@@ -185,8 +190,8 @@ def _placed(match: Match, devices: dict[str, Device], profile: Profile) -> Match
     return replace(match, followed={"device": list(named)}, devices=named)
 
 
-def _followed(entry: EngineEntry, scenario: Scenario) -> dict[str, Any]:
-    own = checked_settings(entry)
+def _followed(entry: ResolvedEngine, scenario: Scenario) -> dict[str, Any]:
+    own = dict(entry.checked_settings)
     if "sequences" in own:
         llm = LlmSettings(replicas=own.get("replicas", 1), sequences=own["sequences"])
         own["sequences"] = llm.sequences_for(Duty(calls=expected_calls(scenario)))
@@ -195,8 +200,8 @@ def _followed(entry: EngineEntry, scenario: Scenario) -> dict[str, Any]:
     return {FOLLOWED[key]: value for key, value in own.items() if key in FOLLOWED and value is not None}
 
 
-def _lacking(entry: EngineEntry, stage: StageName, profile: Profile) -> str:
-    wanted = describe(entry, None)
+def _lacking(entry: ResolvedEngine, profile: Profile) -> str:
+    wanted, stage = describe(entry, None), entry.stage
     where = f" on {wanted['device']}" if "device" in wanted else ""
     known = [
         f"{name} ({one.costs.get('model') or one.describes.get('kind')})"
@@ -204,7 +209,7 @@ def _lacking(entry: EngineEntry, stage: StageName, profile: Profile) -> str:
         if one.costs["stage"] == stage
     ]
     has = f"Its {stage} engines are {', '.join(known)}: choose one with --{stage}, or" if known else "Either"
-    measure = "" if kind_of(entry).runs == "modelled" else " calibrate with this engine, or"
+    measure = " calibrate with this engine, or" if entry.is_real else ""
     return (
         f"the profile {profile.name} has no timings for {wanted.get('model', entry.name)}{where}, "
         f"and names no `card` to estimate it on. {has}{measure} use a delay such as 400ms"

@@ -8,19 +8,24 @@ import shlex
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import PurePath
-from typing import Any
 
 import numpy as np
 
-from agentsim.engines.kinds import BUILT_IN, kind_of
-from agentsim.engines.stack import check_listed, per_call_engines, role_entry, roles
+from agentsim.engines.kinds import BUILT_IN
+from agentsim.engines.resolved import (
+    engine_refs,
+    per_call_engines,
+    resolve,
+)
+from agentsim.engines.stack import check_listed
 from agentsim.profiles.matching import Match, match_engines
-from agentsim.profiles.schema import End, Profile
+from agentsim.profiles.schema import CostCase, Profile
 from agentsim.records.facts import Provenance
 from agentsim.records.progress import Progress
+from agentsim.records.summaries import ProfileSummary
 from agentsim.records.warnings import RunWarning, warn
 from agentsim.results.judge import with_ends
-from agentsim.results.model import Doubt, Result
+from agentsim.results.model import Result, TopUncertainty
 from agentsim.runtime.run import Played, RunObserver, play
 from agentsim.runtime.setup import RunSetup
 from agentsim.runtime.warnings import KnownRange
@@ -28,7 +33,7 @@ from agentsim.scenarios.document import typed
 from agentsim.scenarios.schema import Device, Scenario
 
 _WEAKEST_FIRST: tuple[Provenance, ...] = ("assumed", "estimated", "published", "calibrated", "measured")
-_OUTER_ENDS: tuple[End, ...] = ("fast", "slow")
+_OUTER_ENDS: tuple[CostCase, ...] = ("fast", "slow")
 _TURNS_TO_WEIGH = 200  # of the same calls with the same luck, so that a difference is the engine's alone
 _SAMPLE_TURNS, _SAMPLE_SECONDS = 2000, 60.0  # an end of a long run is first played for the longer of these
 _SAMPLE_SHARE = 1 / 3  # of the run; a larger sample would waste too much where it settles nothing
@@ -43,7 +48,7 @@ def predicted_setup(scenario: Scenario, profile: Profile, draw: int = 0) -> RunS
     )
 
 
-def has_range(scenario: Scenario, profile: Profile) -> bool:
+def has_uncertainty(scenario: Scenario, profile: Profile) -> bool:
     return bool(_Prediction.of(scenario, profile).in_doubt)
 
 
@@ -53,7 +58,7 @@ def cost_source(scenario: Scenario, profile: Profile) -> Provenance:
     return min(sources, key=_WEAKEST_FIRST.index, default="assumed")
 
 
-def biggest_doubt(scenario: Scenario, profile: Profile) -> Doubt | None:
+def biggest_doubt(scenario: Scenario, profile: Profile) -> TopUncertainty | None:
     """The engine whose range matters most at this scenario's load. None if none has a range."""
     return _Prediction.of(scenario, profile).biggest_doubt()
 
@@ -74,7 +79,7 @@ class _Prediction:
     def in_doubt(self) -> list[str]:
         return [name for name, match in self.matches.items() if match.profiled.fast or match.profiled.slow]
 
-    def setup(self, ends: Mapping[str, End]) -> RunSetup:
+    def setup(self, ends: Mapping[str, CostCase]) -> RunSetup:
         """With those engines at those ends, and the others at the middle."""
         scenario, calls = self.scenario, self.scenario.calls
         if (
@@ -112,13 +117,13 @@ class _Prediction:
             verdict = "inconclusive" if middle.verdict == "pass" else middle.verdict
             return replace(middle, verdict=verdict, interrupted=True)
 
-    def biggest_doubt(self) -> Doubt | None:
+    def biggest_doubt(self) -> TopUncertainty | None:
         if not (names := self.in_doubt):
             return None
         name = max(names, key=self._silence_if_slow) if len(names) > 1 else names[0]
-        return Doubt(name, self.matches[name].source, *self._remedy(name))
+        return TopUncertainty(name, self.matches[name].source, *self._remedy(name))
 
-    def _play_end(self, end: End, middle: Result, observer: RunObserver) -> Result:
+    def _play_end(self, end: CostCase, middle: Result, observer: RunObserver) -> Result:
         """For as long as the middle, unless the load is steady and its first turns already settle it."""
         ends, load = dict.fromkeys(self.matches, end), self.scenario.load
         scored_for = (middle.clock.scored_until_ms - middle.clock.scored_from_ms) / 1000
@@ -137,7 +142,7 @@ class _Prediction:
         slowest = np.sort(np.minimum(silences, self.scenario.turn_taking.timeout))[silences.size * 3 // 4 :]
         return float(slowest.mean()) if slowest.size else 0.0
 
-    def _play(self, ends: Mapping[str, End], observer: RunObserver, **keys: object) -> Played:
+    def _play(self, ends: Mapping[str, CostCase], observer: RunObserver, **keys: object) -> Played:
         """With those keys of the scenario changed."""
         changed = replace(self, scenario=self.scenario.model_copy(update=keys))
         played = play(changed.setup(ends).prepared(), observer=observer)
@@ -150,16 +155,16 @@ class _Prediction:
         scenario, profile, source = self.scenario, self.profile, self.matches[name].source
         opening = f"The engine that widens this range most is {name}, whose costs are {source}."
         command = ["agentsim", "calibrate", PurePath(scenario.origin.place.label).name.partition(":")[0]]
-        role = next(role for role in roles(scenario) if role.name == name)
+        ref = next(ref for ref in engine_refs(scenario) if ref.name == name)
         real = name in scenario.engines or name not in profile.engines or name in BUILT_IN
-        if real and role.origin.place.label.startswith("--"):
-            command += [f"--{role.stage}", name]
+        if real and ref.origin.place.label.startswith("--"):
+            command += [f"--{ref.stage}", name]
         command += ["--card", profile.card] if profile.card and source != "calibrated" else []
         command += ["--duration", "10min"] if source == "calibrated" else []
         command += ["--out", "measured.json"]
         if source == "calibrated":
             advice = "To narrow it, calibrate for longer while the machine runs nothing else:"
-        elif real and kind_of(role_entry(scenario, role)).runs != "modelled":
+        elif real and resolve(scenario, ref).is_real:
             advice = "To measure them, run this on such a machine, and predict with that profile:"
         else:
             advice = (
@@ -173,17 +178,14 @@ class _Prediction:
         placed = {name: device for match in self.matches.values() for name, device in match.devices.items()}
         return placed | self.profile.devices | self.scenario.devices
 
-    def _described(self) -> dict[str, Any]:
+    def _described(self) -> ProfileSummary:
         profile = self.profile
         return {
             "name": profile.name,
             "date": profile.date,
             "card": profile.card,
             "machine": profile.machine,
-            "devices": {
-                name: device.model_dump(mode="json", exclude_none=True)
-                for name, device in self._devices.items()
-            },
+            "devices": {name: device.summary() for name, device in self._devices.items()},
             "engines": {
                 name: {"name": match.profiled_as, **typed(match.profiled.model_dump(mode="python"))}
                 for name, match in self.matches.items()
@@ -218,7 +220,7 @@ class _Prediction:
         yield from (warn("profile_note", note=note) for note in profile.notes)
 
 
-def _settles(end: End, sample: Result, middle: Result) -> bool:
+def _settles(end: CostCase, sample: Result, middle: Result) -> bool:
     """Whether more of this end would add nothing. A pass always rests on the whole of the slow end."""
     if end == "slow":
         return sample.verdict in ("fail", None) and _plainly_quicker(middle, sample)

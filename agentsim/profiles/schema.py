@@ -12,7 +12,7 @@ from agentsim.scenarios.schema import Device
 
 FORMAT = 1
 
-End = Literal["fast", "middle", "slow"]  # of the range in which an engine's true costs are expected
+CostCase = Literal["fast", "middle", "slow"]  # of the range in which an engine's true costs are expected
 
 
 class Figure(Section):
@@ -34,7 +34,7 @@ class ProfiledEngine(Section):
     trials: int | None = None
     versions: dict[str, str] = {}
 
-    def costs_at(self, end: End) -> dict[str, Any]:
+    def costs_at(self, end: CostCase) -> dict[str, Any]:
         return self.costs | {"fast": self.fast, "middle": {}, "slow": self.slow}[end]
 
 
@@ -50,7 +50,7 @@ class Profile(Section):
     engines: dict[str, ProfiledEngine] = {}
 
     _origin: Origin = PrivateAttr(default_factory=Origin)
-    _end: End | None = PrivateAttr(None)
+    _end: CostCase | None = PrivateAttr(None)
 
     @model_validator(mode="after")
     def _has_costs(self) -> Self:
@@ -63,11 +63,11 @@ class Profile(Section):
         return self._origin
 
     @property
-    def end(self) -> End | None:
+    def end(self) -> CostCase | None:
         """The one end that is played. With none, a prediction plays all three."""
         return self._end
 
-    def at(self, end: End) -> "Profile":
+    def at(self, end: CostCase) -> "Profile":
         pinned = self.model_copy()
         pinned._end = end
         return pinned

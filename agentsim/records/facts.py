@@ -8,6 +8,7 @@ from typing import Literal
 from agentsim.records.turn import StageName
 
 DIALLED_AGENT = "agent"  # its name among a sample's engines
+MODELLED = "modelled"  # the kind of engine that only takes time, as its costs say
 
 Provenance = Literal["measured", "calibrated", "published", "estimated", "assumed"]
 
@@ -28,6 +29,10 @@ class EngineFacts:
     server: bool = False  # its queue is out of sight, so waiting and running cannot be told apart
     memory_mb: float | None = None  # of a modelled engine; a real one's is sampled
     versions: dict[str, str] = field(default_factory=dict)  # of its libraries and its model
+
+    @property
+    def is_modelled(self) -> bool:
+        return self.kind == MODELLED
 
 
 def devices_in(device: str | None, known: Iterable[str]) -> list[str]:

@@ -9,6 +9,7 @@ from pydantic import Field
 
 from agentsim.records.facts import EngineFacts, MemoryPool, Sample
 from agentsim.records.routing import RoutingRecord
+from agentsim.records.summaries import MachineSummary, ProfileSummary, ScenarioSummary
 from agentsim.records.turn import RequestTiming, Turn
 from agentsim.records.warnings import RunWarning
 
@@ -47,13 +48,13 @@ class Run:
     """Filled in as the run goes, so that an interrupted one holds whatever was reached."""
 
     basis: Basis
-    scenario: dict[str, Any]
-    machine: dict[str, Any] | None
+    scenario: ScenarioSummary
+    machine: MachineSummary | None
     slo: dict[str, float]
     capacity: dict[str, float]  # of each modelled device: its cores, or 1 for a GPU
     cores: float | None = None  # that real engines could use
     memory: list[MemoryPool] = field(default_factory=list)
-    profile: dict[str, Any] | None = None
+    profile: ProfileSummary | None = None
     imported: dict[str, Any] | None = None  # what was read, where the turns come from a log
     call_lengths: dict[int, int] = field(default_factory=dict)  # the dialogues, by their numbers of turns
     engines: list[EngineFacts] = field(default_factory=list)

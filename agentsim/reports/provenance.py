@@ -1,8 +1,8 @@
 """Where a report's numbers came from."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any
 
+from agentsim.records.summaries import MachineSummary
 from agentsim.reports.wording import counted, size
 from agentsim.results.model import Result
 from agentsim.secrets import conceal
@@ -43,7 +43,7 @@ def _origin(result: Result) -> str:
     return f"Measured on {machine_in_words(result.machine)}."
 
 
-def machine_in_words(machine: dict[str, Any]) -> str:
+def machine_in_words(machine: MachineSummary) -> str:
     parts = [counted(machine["cores"], "core"), size(machine["memory_mb"])]
     return f"{machine['cpu']} ({', '.join([*parts, *(gpu['name'] for gpu in machine['gpus'])])})"
 

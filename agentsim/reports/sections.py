@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Mapping
 
+from agentsim.records.summaries import routing_policy
 from agentsim.reports.blocks import Block, Command, Heading, Paragraph, Table
 from agentsim.reports.offered import is_steady, moment
 from agentsim.reports.wording import NO_VALUE, counted, duration, length, number, percent, silence, size
@@ -50,7 +51,7 @@ def _routing(result: Result) -> Iterator[Block]:
     yield Table(["voice", "live sentences", "from the cache", "share", "of the audio"], rows)
     yield Paragraph(" ".join(_routing_sentences(routing)))
     groups = {f"{kind} calls": group for kind, group in routing.kinds.items()}
-    groups = groups if result.scenario.get("tts", {}).get("by_kind") else {}
+    groups = groups if routing_policy(result.scenario).get("by_kind") else {}
     if background := routing.background:
         groups |= {"during background rendering": background.during, "otherwise": background.otherwise}
     if groups:
@@ -148,7 +149,7 @@ def _recovery(result: Result, spike: Spike) -> str:
 
 
 def _cold(result: Result) -> Iterator[Block]:
-    modelled = bool(result.engines) and all(engine.kind == "modelled" for engine in result.engines.values())
+    modelled = bool(result.engines) and all(engine.is_modelled for engine in result.engines.values())
     if (cold := result.cold) and ("bursts" in result.scenario.get("load", {}) or not modelled):
         yield Heading(f"Cold turns: the first after {length(cold.after_ms / 1000)} or more with no call")
         yield _groups({"cold": cold.cold, "warm": cold.warm})

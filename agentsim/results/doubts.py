@@ -103,7 +103,7 @@ def _of_the_engines(result: Result, tally: Tally) -> Iterator[RunWarning]:
         yield warn("single_chunk", share=tally.single_chunk / tally.answered)
     if servers := [engine.name for engine in run.engines if engine.server]:
         yield warn("server_queue", engines=", ".join(servers))
-    local = [one for one in run.engines if one.kind != "modelled" and not one.server and one.device == "cpu"]
+    local = [one for one in run.engines if not one.is_modelled and not one.server and one.device == "cpu"]
     threads = sum((engine.threads or 1) * engine.replicas for engine in local)
     if run.cores and threads > run.cores and any((engine.threads or 1) > 1 for engine in local):
         yield warn("oversubscribed", threads=threads, cores=run.cores)

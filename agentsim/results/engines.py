@@ -21,7 +21,7 @@ class EngineAccount:
     @property
     def alone(self) -> float | None:
         """What its completed work would have taken on an idle machine."""
-        if self.facts.kind == "modelled":
+        if self.facts.is_modelled:
             return self.tally.completed.alone
         return self.fit.seconds(self.tally.completed) if self.fit else None
 
@@ -38,7 +38,7 @@ class EngineAccount:
 
 def engine_accounts(run: Run, tally: Tally) -> list[EngineAccount]:
     def fit(facts: EngineFacts) -> AloneFit | None:
-        return None if facts.kind == "modelled" else fit_alone(baseline_jobs(run.baseline, facts.name))
+        return None if facts.is_modelled else fit_alone(baseline_jobs(run.baseline, facts.name))
 
     return [EngineAccount(facts, tally.engines[facts.name], fit(facts)) for facts in run.engines]
 
@@ -67,7 +67,7 @@ def describe_engine(account: EngineAccount, run: Run) -> EngineResult:
         wasted_ms=ms(tally.wasted),
         wasted_share=ratio(tally.wasted, tally.running),
     )
-    return (_with_modelled_usage if facts.kind == "modelled" else _with_sampled_usage)(timed, account, run)
+    return (_with_modelled_usage if facts.is_modelled else _with_sampled_usage)(timed, account, run)
 
 
 def _with_modelled_usage(engine: EngineResult, account: EngineAccount, run: Run) -> EngineResult:

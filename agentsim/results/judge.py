@@ -12,7 +12,7 @@ import numpy as np
 from agentsim.records.files import ms
 from agentsim.records.warnings import RunWarning
 from agentsim.results.evidence import Evidence
-from agentsim.results.model import Bounds, Check, Doubt, End, Ends, Result, Verdict
+from agentsim.results.model import Bounds, Check, End, Ends, Result, TopUncertainty, Verdict
 from agentsim.results.statistics import (
     ALPHA,
     PERCENTILES,
@@ -88,7 +88,7 @@ def times_longer(result: Result) -> float | None:
     return max(2.0, min(16.0, (min if seems == "fail" else max)(needs, default=0.0)))
 
 
-def with_ends(middle: Result, *, fast: Result, slow: Result, doubt: Doubt | None = None) -> Result:
+def with_ends(middle: Result, *, fast: Result, slow: Result, doubt: TopUncertainty | None = None) -> Result:
     """A prediction that has a range. Its figures are the middle's, and its verdict is the slow end's.
 
     Slower is not always worse, since a slow stage shields the ones after it. So a pass needs the middle to

@@ -9,13 +9,15 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from agentsim.records.facts import Provenance
+from agentsim.records.facts import MODELLED, Provenance
 from agentsim.records.files import FORMAT
 from agentsim.records.run import Basis, Calls, RecordedCall
+from agentsim.records.summaries import MachineSummary, ProfileSummary, ScenarioSummary
 from agentsim.records.turn import StageName
 from agentsim.records.warnings import RunWarning
 
 Verdict = Literal["pass", "fail", "inconclusive", "does_not_fit"]
+ResourceKind = Literal["slots", "cpu", "gpu", "memory"]
 Figures = dict[str, float | None]  # by name, such as "p95" or "asr_queue"
 
 _ONLY_IF_SET = Field(exclude_if=lambda value: value is None)
@@ -100,10 +102,11 @@ class Saturation:
     """The resource that would be fully busy first. That load is a ceiling, and not a capacity."""
 
     sentence: str
-    resource: str | None = None
+    resource: str | None = None  # in words, such as "piper's 4 slots"
     calls: float | None = None
     turns_per_second: float | None = None
     engine: str | None = None  # its heaviest user, which need not be the bottleneck
+    resource_kind: ResourceKind | None = None  # older results lack it
 
 
 @dataclass(frozen=True)
@@ -144,6 +147,10 @@ class EngineResult:
     device_busy: float | None = None
     peak_memory_mb: float | None = None
     peak_gpu_memory_mb: float | None = None
+
+    @property
+    def is_modelled(self) -> bool:
+        return self.kind == MODELLED
 
 
 @dataclass(frozen=True)
@@ -346,7 +353,7 @@ class End:
 
 
 @dataclass(frozen=True)
-class Doubt:
+class TopUncertainty:
     """The engine whose range moves the silence most, and how to narrow it."""
 
     engine: str
@@ -359,7 +366,7 @@ class Doubt:
 class Ends:
     fast: End
     slow: End
-    doubt: Doubt | None = None
+    doubt: TopUncertainty | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -407,7 +414,7 @@ class Result:
     warnings: list[RunWarning]
     clock: Clock
     date: str | None
-    profile: dict[str, Any] | None
-    machine: dict[str, Any] | None
+    profile: ProfileSummary | None
+    machine: MachineSummary | None
     versions: dict[str, str]
-    scenario: dict[str, Any]  # less its dialogues and prompts
+    scenario: ScenarioSummary  # less its dialogues and prompts

@@ -4,6 +4,7 @@ import numpy as np
 
 from agentsim.records.files import ms
 from agentsim.records.routing import RoutingRecord
+from agentsim.records.summaries import routing_policy
 from agentsim.results.evidence import Evidence
 from agentsim.results.model import Background, Rendered, Routing, SpeechCache, Voice
 from agentsim.results.statistics import ratio
@@ -26,7 +27,7 @@ def describe_routing(record: RoutingRecord, tally: Tally, evidence: Evidence) ->
     return Routing(
         sentences=sentences,
         voices={name: _voice(name, voices) for name in voices.audio},
-        cache=cache if tally.run.scenario["tts"].get("cache") else None,
+        cache=cache if routing_policy(tally.run.scenario).get("cache") else None,
         overflowed=voices.overflowed,
         changed_voice=voices.changed_voice,
         changed_voice_rate=ratio(voices.changed_voice, tally.answered),

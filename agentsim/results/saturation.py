@@ -11,17 +11,21 @@ from statistics import fmean
 
 from agentsim.records.facts import EngineFacts, devices_in
 from agentsim.records.run import Run
+from agentsim.records.summaries import modelled_devices
 from agentsim.records.turn import STAGES
 from agentsim.results.engines import EngineAccount
-from agentsim.results.model import Saturation, Tail
+from agentsim.results.model import ResourceKind, Saturation, Tail
 from agentsim.results.tally import Tally
 
 _NOTICEABLE = 0.1  # contention, as a share of the mean silence
 
 
 @dataclass(frozen=True)
-class Limit:
-    resource: str
+class ServiceDemand:
+    """How much of one resource a turn takes."""
+
+    kind: ResourceKind
+    resource: str  # in words
     engine: str  # its heaviest user
     seconds: float  # of all of it that one turn takes
     users: tuple[str, ...] = ()  # of a device
@@ -34,7 +38,7 @@ def find_saturation(
     run, turns = tally.run, tally if tally.answered else alone
     if not run.fits:
         sums = "; ".join(pool.sum_in_words for pool in run.memory if not pool.fits)
-        return None, Saturation(f"The stack does not fit: {sums}.", "memory")
+        return None, Saturation(f"The stack does not fit: {sums}.", "memory", resource_kind="memory")
     if not (accounts and run.played):
         return None, Saturation("")
     most_delayed = max(accounts, key=lambda account: account.delay)
@@ -68,7 +72,7 @@ def find_saturation(
     if run.routing and run.routing.background:
         sentence += " That leaves out what background rendering takes."
     rate = round(1 / limit.seconds, 3)
-    saturation = Saturation(sentence, limit.resource, round(calls, 1), rate, limit.engine)
+    saturation = Saturation(sentence, limit.resource, round(calls, 1), rate, limit.engine, limit.kind)
     return name if to_blame else None, saturation
 
 
@@ -96,33 +100,38 @@ def _cycle(turns: Tally, accounts: list[EngineAccount], slowed: bool) -> float:
     return silence + turns.conversation / turns.answered
 
 
-def _limits(run: Run, turns: Tally, accounts: list[EngineAccount]) -> list[Limit]:
-    limits: list[Limit] = []
-    devices: defaultdict[str, dict[str, float]] = defaultdict(dict)
+def _limits(run: Run, turns: Tally, accounts: list[EngineAccount]) -> list[ServiceDemand]:
+    limits: list[ServiceDemand] = []
+    devices: defaultdict[tuple[ResourceKind, str], dict[str, float]] = defaultdict(dict)
     for facts in (account.facts for account in accounts):
         work = turns.engines[facts.name].answered
-        batches = facts.stage == "llm" and facts.kind != "modelled" and not facts.server
+        batches = facts.stage == "llm" and not facts.is_modelled and not facts.server
         per_call = run.scenario["engines"].get(facts.name, {}).get("replicas") == "per_call"
         if facts.slots and not batches and not per_call:
             slots = facts.slots * facts.replicas
             resource = f"{facts.name}'s {slots} slots" if slots > 1 else f"{facts.name}'s one slot"
-            limits.append(Limit(resource, facts.name, work.running / turns.answered / slots))
-        for resource, share in _device_shares(run, facts).items():
-            devices[resource][facts.name] = share * work.device_seconds / turns.answered
-    for resource, users in devices.items():
-        limits.append(Limit(resource, max(users, key=users.__getitem__), sum(users.values()), tuple(users)))
+            limits.append(ServiceDemand("slots", resource, facts.name, work.running / turns.answered / slots))
+        for device, share in _device_shares(run, facts).items():
+            devices[device][facts.name] = share * work.device_seconds / turns.answered
+    for (kind, resource), users in devices.items():
+        limits.append(
+            ServiceDemand(
+                kind, resource, max(users, key=users.__getitem__), sum(users.values()), tuple(users)
+            )
+        )
     return limits
 
 
-def _device_shares(run: Run, engine: EngineFacts) -> dict[str, float]:
+def _device_shares(run: Run, engine: EngineFacts) -> dict[tuple[ResourceKind, str], float]:
     """What a second of an engine's device time takes of each whole device that it runs on."""
-    if engine.kind != "modelled":
-        return {f"its {run.cores:g} CPU core{'s' * (run.cores != 1)}": 1 / run.cores} if run.cores else {}
-    names = devices_in(engine.device, run.capacity)
-    return {f"its {name}": 1 / run.capacity[name] / len(names) for name in names}
+    if not engine.is_modelled:
+        cores = run.cores
+        return {("cpu", f"its {cores:g} CPU core{'s' * (cores != 1)}"): 1 / cores} if cores else {}
+    names, devices = devices_in(engine.device, run.capacity), modelled_devices(run.scenario, run.profile)
+    return {(devices[name]["kind"], f"its {name}"): 1 / run.capacity[name] / len(names) for name in names}
 
 
-def _gpu_limits(run: Run, turns: Tally, accounts: list[EngineAccount]) -> list[Limit]:
+def _gpu_limits(run: Run, turns: Tally, accounts: list[EngineAccount]) -> list[ServiceDemand]:
     """A card's time is not counted for each request, so its sampled load stands in."""
     limits = []
     for card in {account.facts.device for account in accounts if account.facts.device}:
@@ -132,6 +141,8 @@ def _gpu_limits(run: Run, turns: Tally, accounts: list[EngineAccount]) -> list[L
             heaviest = max(users, key=lambda account: account.tally.completed.running).facts.name
             seconds = fmean(loads) * (run.scored_until - run.scored_from) / turns.scored
             limits.append(
-                Limit(f"its card {card}", heaviest, seconds, tuple(one.facts.name for one in users))
+                ServiceDemand(
+                    "gpu", f"its card {card}", heaviest, seconds, tuple(one.facts.name for one in users)
+                )
             )
     return limits

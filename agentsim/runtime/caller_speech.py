@@ -19,7 +19,7 @@ from agentsim.callers.recordings import at_caller_rate, read_recording
 from agentsim.engines.hardware import usable_cores
 from agentsim.engines.interface import Duty, EngineSpec, Speak
 from agentsim.engines.local.models.cache import cached
-from agentsim.engines.stack import spec_named
+from agentsim.engines.resolved import listed_engine
 from agentsim.errors import CannotRun
 from agentsim.runtime.clocks import on_wall_clock
 from agentsim.scenarios.calls import CallerUtterance, CallScripts
@@ -60,7 +60,7 @@ def plan_voices(scenario: Scenario) -> list[EngineSpec]:
     replicas = max(1, min(_MOST_WORKERS, int(usable_cores())))
     origin = scenario.origin.at("calls", "voices")
     return [
-        spec_named("piper", "tts", {"voice": voice, "replicas": replicas}, origin)
+        listed_engine("piper", {"voice": voice, "replicas": replicas}, origin).spec()
         for voice in caller_voices(scenario)
     ]
 

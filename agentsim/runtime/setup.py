@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any, Self
+from typing import Self
 
 from agentsim.agents.line import Agent
 from agentsim.agents.transports.interface import Destination
@@ -14,6 +14,7 @@ from agentsim.engines.stack import Stack, stack_of
 from agentsim.records.facts import MemoryPool
 from agentsim.records.progress import Progress
 from agentsim.records.run import Basis, Run
+from agentsim.records.summaries import ProfileSummary
 from agentsim.records.warnings import RunWarning, warn
 from agentsim.results.model import Result
 from agentsim.runtime.caller_speech import caller_scripts, plan_voices, recorded_speech, synthesised_speech
@@ -37,7 +38,7 @@ class RunSetup:
     warnings: tuple[RunWarning, ...]
     agent: Agent | None = None  # it answers in place of the built-in pipeline
     destination: Destination | None = None  # likewise, a running agent that is dialled
-    profile: dict[str, Any] | None = None  # where the costs came from
+    profile: ProfileSummary | None = None  # where the costs came from
     known_ranges: Mapping[str, KnownRange] = field(default_factory=dict)  # by engine
     # Plays the ends of a prediction's range, and adds them to the result of its middle.
     with_range: Callable[[Result, Callable[[Progress], None]], Result] | None = None
@@ -83,7 +84,7 @@ class RunSetup:
     def blank_record(self) -> Run:
         return Run(
             basis=self.basis,
-            scenario=self.written.resolved(words=False),
+            scenario=self.written.summary(),
             machine=describe_machine() if self.on_wall_clock else None,
             slo={name: limit for name, limit in self.scenario.slo if limit is not None},
             capacity={name: device.cores or 1.0 for name, device in self.scenario.devices.items()},

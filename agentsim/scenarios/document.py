@@ -4,6 +4,8 @@ import json
 import math
 import os
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -74,6 +76,15 @@ class Origin:
     def error(self, problem: str) -> BadInput:
         dotted = ".".join(map(str, self.key))
         return BadInput(": ".join(filter(None, (self.place.label, dotted, problem))))
+
+    @contextmanager
+    def blamed(self) -> Iterator[None]:
+        """Puts this place before the message of any BadInput that the block raises."""
+        try:
+            yield
+        except BadInput as error:
+            error.args = self.error(str(error)).args
+            raise
 
     def path(self, written: str) -> Path:
         try:

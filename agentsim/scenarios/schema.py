@@ -2,13 +2,15 @@
 
 import math
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from statistics import fmean
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, cast
 
 from pydantic import Field, PrivateAttr, field_validator, model_validator
 
 from agentsim.errors import BadSetting
+from agentsim.records.summaries import DeviceSummary, ScenarioSummary
 from agentsim.scenarios.agent import AgentSettings
 from agentsim.scenarios.calls import CallScripts
 from agentsim.scenarios.checking import Section, Words, suggest
@@ -61,6 +63,9 @@ class Device(Section):
                 "memory", "belongs to the device that this one shares memory with; move it there"
             )
         return self
+
+    def summary(self) -> DeviceSummary:
+        return cast(DeviceSummary, self.model_dump(mode="json", exclude_none=True))
 
 
 @dataclass
@@ -188,9 +193,15 @@ class Scenario(Section):
         dumped = complete.model_dump(mode="json", exclude=left_out, exclude_none=True) | {"engines": engines}
         return dumped | {"agent": conceal(dumped["agent"])} if self.agent else dumped
 
+    def summary(self) -> ScenarioSummary:
+        """Gives the scenario as a result holds it, with nothing that is said."""
+        return cast(ScenarioSummary, self.resolved(words=False))
 
-def without_words(resolved: dict[str, Any]) -> dict[str, Any]:
-    return resolved | {
-        section: {key: value for key, value in resolved.get(section, {}).items() if key not in keys}
+
+def without_words(scenario: Mapping[str, Any]) -> ScenarioSummary:
+    """Takes the dialogues and prompts out of a scenario, which older results hold whole."""
+    sections = {
+        section: {key: value for key, value in scenario.get(section, {}).items() if key not in keys}
         for section, keys in WORDS.items()
     }
+    return cast(ScenarioSummary, {**scenario, **sections})

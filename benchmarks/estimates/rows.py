@@ -22,12 +22,14 @@ from functools import cached_property
 from pathlib import Path
 from random import Random
 
+from agentsim.engines.resolved import (
+    ResolvedEngine,
+)
 from agentsim.profiles.estimates.alone import Timing, Workload, play_alone, play_range
 from agentsim.profiles.estimates.cards import find_card
 from agentsim.profiles.estimates.estimator import Estimate, estimate
 from agentsim.profiles.estimates.runtimes import Efficiency, efficiency_key
 from agentsim.profiles.estimates.speech_models import SPEECH_MODELS
-from agentsim.scenarios.entry import EngineEntry
 
 FIGURES = ("first", "token", "request")
 _ARRIVALS = 200  # of a Poisson load
@@ -87,8 +89,8 @@ class Row:
             settings["step_tokens"] = 1 << 16
         if load == "kernels":
             efficiency = replace(efficiency, middle=replace(efficiency.middle, request=0, output=0))
-        entry = EngineEntry(self.source, "estimated", settings)
-        estimated = estimate(entry, self.stage, cells["card"], efficiency)
+        entry = ResolvedEngine(self.source, "estimated", settings)
+        estimated = estimate(entry, cells["card"], efficiency)
         random = Random(0)
         arrivals = {
             "batch": [0.0] * streams,

@@ -7,8 +7,9 @@ import numpy as np
 
 from agentsim.audio.clips import Audio
 from agentsim.engines.interface import Duty
-from agentsim.engines.kinds import engine_spec
-from agentsim.scenarios.entry import EngineEntry
+from agentsim.engines.resolved import (
+    ResolvedEngine,
+)
 
 
 class Answer:
@@ -48,7 +49,7 @@ async def ask(engine, request):
 
 @asynccontextmanager
 async def opened(kind, duty=None, **settings):
-    plan, duty = engine_spec(EngineEntry(kind, kind, settings)), duty or Duty()
+    plan, duty = ResolvedEngine(kind, kind, settings).spec(), duty or Duty()
     plan.prepare(duty)
     async with plan.open(duty) as engine:
         yield engine

@@ -10,13 +10,15 @@ import pytest
 from agentsim.cli.engines import engines
 from agentsim.engines import libraries
 from agentsim.engines.interface import Duty, Speak
-from agentsim.engines.kinds import KINDS, engine_spec, import_kind
+from agentsim.engines.kinds import KINDS, import_kind
 from agentsim.engines.libraries import built_for, install_command, usable_devices
+from agentsim.engines.resolved import (
+    ResolvedEngine,
+)
 from agentsim.engines.stack import stack_of
 from agentsim.errors import BadInput, CannotRun
 from agentsim.plugin import About
 from agentsim.scenarios.document import Document
-from agentsim.scenarios.entry import EngineEntry
 from agentsim.scenarios.loading import load_scenario
 from tests.engines.asking import ask, opened
 from tests.engines.contract import TtsContract
@@ -30,7 +32,7 @@ EXAMPLE = ROOT / "examples" / "custom-engine"
 def planned(scenario, name):
     document = Document.read(scenario)
     settings = document.data["engines"][name]
-    return engine_spec(EngineEntry(name, settings.pop("kind"), settings, document.origin.at("engines", name)))
+    return ResolvedEngine(name, settings.pop("kind"), settings, document.origin.at("engines", name)).spec()
 
 
 @pytest.fixture(scope="module")

@@ -14,7 +14,10 @@ from typer.testing import CliRunner
 from agentsim.cli.app import app
 from agentsim.engines.local.spec import LocalSpec
 from agentsim.engines.remote.spec import ServerSpec
-from agentsim.engines.stack import check_listed, roles
+from agentsim.engines.resolved import (
+    engine_refs,
+)
+from agentsim.engines.stack import check_listed
 from agentsim.runtime.dialling import Dialling
 from agentsim.scenarios.document import Document, typed
 from agentsim.scenarios.loading import Override, load_scenario
@@ -52,7 +55,7 @@ def test_every_yaml_block_is_a_scenario_or_a_change_to_callcenter(page, folder):
         if scenario.agent:
             continue
         check_listed(scenario, scenario.devices)
-        assert roles(scenario)
+        assert engine_refs(scenario)
 
 
 class WouldLoad(Exception):

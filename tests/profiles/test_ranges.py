@@ -5,7 +5,7 @@ import pytest
 
 from agentsim.profiles import predict
 from agentsim.profiles.files import load_profile
-from agentsim.profiles.predict import biggest_doubt, cost_source, has_range, predicted_setup
+from agentsim.profiles.predict import biggest_doubt, cost_source, has_uncertainty, predicted_setup
 from agentsim.profiles.schema import Profile
 from agentsim.records.plain import to_plain
 from agentsim.reports.sections import sections
@@ -81,7 +81,7 @@ def test_a_profile_with_no_range_and_one_end_of_a_profile_play_once():
 
     slow = pickle.loads(pickle.dumps(WIDE.at("slow")))
     assert [runs(costs) for costs in (profile(), slow, WIDE)] == [(False, 800), (False, 1010), (True, 800)]
-    assert [has_range(scenario(*CALLS), costs) for costs in (profile(), WIDE)] == [False, True]
+    assert [has_uncertainty(scenario(*CALLS), costs) for costs in (profile(), WIDE)] == [False, True]
 
 
 @pytest.mark.parametrize(

@@ -50,6 +50,7 @@ def test_a_shared_device_can_give_out_before_any_slot():
     shared = "devices.cpu={kind: cpu, cores: 2}", "engines.ear.device=cpu", "engines.voice.device=cpu"
     saturation = play(*shared).result["saturation"]
     assert (saturation["resource"], saturation["turns_per_second"]) == ("its cpu", round(2 / 0.408, 3))
+    assert saturation["resource_kind"] == "cpu"
 
 
 def test_an_engine_reports_its_real_time_factor_and_its_requests():

@@ -8,12 +8,15 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from agentsim.engines.kinds import entry_named
+from agentsim.engines.resolved import (
+    EngineRef,
+    ResolvedEngine,
+    unlisted_engine,
+)
 from agentsim.errors import BadInput
 from agentsim.runtime.setup import RunSetup
 from agentsim.scenarios.document import Document, Origin, Place, typed
 from agentsim.scenarios.endpoints import Address
-from agentsim.scenarios.entry import EngineEntry
 from agentsim.scenarios.loading import Override, build_scenario
 from agentsim.scenarios.text import read_text
 from agentsim.secrets import conceal
@@ -56,7 +59,7 @@ class BenchEngine:
 
 def plan_engines(words: Sequence[str], assignments: Sequence[str], config: BenchConfig) -> list[BenchEngine]:
     """Each word is ENGINE or NAME=ENGINE, each assignment key=value or NAME.key=value. Raises BadInput."""
-    entries: dict[str, EngineEntry] = {}
+    entries: dict[str, ResolvedEngine] = {}
     for entry in map(_entry, words):
         if entry.name in entries:
             raise BadInput(f"{entry.name} is given twice; name each one, like a=piper b=piper")
@@ -92,7 +95,7 @@ def _as_seen(line: str) -> str:
     return "".join(shown).strip()
 
 
-def _alone(entry: EngineEntry, overrides: list[Override], config: BenchConfig) -> BenchEngine:
+def _alone(entry: ResolvedEngine, overrides: list[Override], config: BenchConfig) -> BenchEngine:
     stack = {
         "asr": "none",
         "llm": "none",
@@ -107,16 +110,16 @@ def _alone(entry: EngineEntry, overrides: list[Override], config: BenchConfig) -
     return BenchEngine(entry.name, RunSetup.of(scenario), conceal(settings))
 
 
-def _entry(word: str) -> EngineEntry:
+def _entry(word: str) -> ResolvedEngine:
     name, engine = named.groups() if (named := _NAMED.fullmatch(word)) else (None, word)
     if "://" in engine:
         address = _address(engine)
         kind = "wyoming-tts" if address.scheme in ("tcp", "unix") else "openai-tts"
         place = str(address).partition("://")[2].partition("/")[0]
-        return EngineEntry(name or place or "server", kind, {"url": engine})
+        return ResolvedEngine(name or place or "server", kind, {"url": engine})
     if re.search(r":\d+([/?]|$)|@", engine):
         raise BadInput(f"a server's URL needs its scheme; write it like {_URL_EXAMPLES}")
-    return replace(entry_named(engine, "tts", {}, _COMMAND_LINE, _COMMAND_LINE), name=name or engine)
+    return replace(unlisted_engine(EngineRef("tts", engine, _COMMAND_LINE)), name=name or engine)
 
 
 def _address(url: str) -> Address:

@@ -15,9 +15,10 @@ from agentsim.planning.bench.measuring import Bench, Findings
 from agentsim.planning.bench.streams import Streams
 from agentsim.records.files import FORMAT, ms
 from agentsim.records.run import Basis
+from agentsim.records.summaries import MachineSummary
 from agentsim.records.warnings import RunWarning, warn
 from agentsim.results.machine import disturbances
-from agentsim.runtime.trial import Trial
+from agentsim.runtime.timed_request import TimedRequest
 
 _TYPICAL_CHARACTERS = 48  # an agent's median turn; first audio is quoted for the text nearest to it
 _UNSTEADY = 1.2  # the slowest run over the fastest
@@ -77,7 +78,7 @@ class BenchResult:
     engines: dict[str, EngineFigures]
     warnings: list[RunWarning]
     texts: list[str]
-    machine: dict[str, Any]
+    machine: MachineSummary
     versions: dict[str, str]
 
 
@@ -193,11 +194,11 @@ def _work_done(one: Findings, bench: Bench) -> str:
     return f"{done}, and its streams may have been scored for less than --duration" if played else done
 
 
-def _quiet(trial: Trial) -> float:
+def _quiet(trial: TimedRequest) -> float:
     return math.inf if trial.playback.audible is None else trial.playback.leading_silence
 
 
-def _median_ms(trials: Sequence[Trial], seconds: Callable[[Trial], float]) -> float | None:
+def _median_ms(trials: Sequence[TimedRequest], seconds: Callable[[TimedRequest], float]) -> float | None:
     return ms(median(map(seconds, trials))) if trials else None
 
 

@@ -24,7 +24,7 @@ from agentsim.reports.wording import span
 from agentsim.runtime.clocks import on_virtual_clock, on_wall_clock
 from agentsim.runtime.interrupts import interruptible
 from agentsim.runtime.sampler import Sampler
-from agentsim.runtime.trial import Trial, time_request
+from agentsim.runtime.timed_request import TimedRequest, time_request
 from agentsim.stages.stage import Stage
 
 _RECORDED_CHARACTERS = 200  # the text nearest to this length is kept, to listen to
@@ -39,7 +39,7 @@ class Findings:
     engine: BenchEngine
     facts: EngineFacts | None = None  # once it has loaded
     error: str | None = None  # why it could not start, or not go on
-    trials: dict[str, list[Trial]] = field(default_factory=dict)  # by text
+    trials: dict[str, list[TimedRequest]] = field(default_factory=dict)  # by text
     failures: dict[str, str] = field(default_factory=dict)  # by text; one that has failed has no trials
     streams: list[Streams] = field(default_factory=list)
     recording: list[Audio] = field(default_factory=list)
@@ -162,7 +162,9 @@ class Bench:
         needed = sum(one.warmed.values()) + 2 * len(text) * one.seconds_per_char
         return one.spent + needed <= self._share
 
-    async def _try(self, one: Findings, text: str, call: int, recording: list[Audio] | None = None) -> Trial:
+    async def _try(
+        self, one: Findings, text: str, call: int, recording: list[Audio] | None = None
+    ) -> TimedRequest:
         trial = await time_request(
             self._stages[one.engine.name], Speak(call, text), _PATIENCE + len(text), recording
         )

@@ -19,13 +19,13 @@ from agentsim.planning.points import Point, verdict_word
 from agentsim.planning.series import OutOfTime, Series
 from agentsim.planning.study import Study
 from agentsim.planning.trial import Hopeless, Outcome, Trial, setup_error
-from agentsim.profiles.schema import End
+from agentsim.profiles.schema import CostCase
 from agentsim.reports.wording import counted, span
 from agentsim.results.model import Result
 
 _NOTICEABLE_TURNS = 2000  # a prediction of more keeps its user waiting
 _NEAR = 1.05  # lines with regular callers can keep a lucky spacing for a whole run, which its bounds miss
-_ENOUGH: dict[End, tuple[str, ...]] = {"middle": ("pass",), "fast": ("pass", "inconclusive")}
+_ENOUGH: dict[CostCase, tuple[str, ...]] = {"middle": ("pass",), "fast": ("pass", "inconclusive")}
 _NEXT_SEED = 7919  # far from those that people try after their own
 
 
@@ -43,7 +43,7 @@ class Limit:
 
     def __post_init__(self) -> None:
         schedule, limits = self.schedule, self.schedule.limits
-        effort = UTMOST if limits.until_decided else ROUGH if schedule.has_range else Effort()
+        effort = UTMOST if limits.until_decided else ROUGH if schedule.has_uncertainty else Effort()
         self.search = Search(self.start, limits.ceiling, schedule.rounds, effort)
 
     def find(self, series: Series) -> None:
@@ -56,7 +56,7 @@ class Limit:
             self.points.clear()
             raise setup_error(alone)
 
-    def best_guess(self, series: Series, end: End, least: int) -> int:
+    def best_guess(self, series: Series, end: CostCase, least: int) -> int:
         """The most calls whose figures meet the SLO at another end of the range, which is `least` or more."""
         schedule = self.schedule
         if least >= schedule.limits.ceiling:
@@ -99,7 +99,7 @@ class Limit:
         first = series.play_and_keep(trial, self.prefix + load).result
         _, result = series.decide(trial, schedule.most_turns, first)
         worse = None
-        if result.verdict == "pass" and schedule.has_range:
+        if result.verdict == "pass" and schedule.has_uncertainty:
             worse = self._worse_end(series, study)
         series.say(f"{self.prefix}{load}: {verdict_word(worse.result if worse else result)}")
         if held := result.verdict == "pass" and not worse:
@@ -128,7 +128,7 @@ class Limit:
             reading = _read(outcome, scouting)
             if reading.finding == "met" and not self._confirmed(series, study, outcome.result):
                 reading = replace(reading, finding="undecided")
-            if reading.finding == "met" and schedule.has_range:
+            if reading.finding == "met" and schedule.has_uncertainty:
                 shorter = schedule.lines(calls, schedule.guessing_length(calls)) if number else study
                 if worse := self._worse_end(series, shorter):
                     outcome = worse
@@ -147,7 +147,7 @@ class Limit:
 
         The wall clock has no time for that, and the slow end of a range is margin enough.
         """
-        if self.schedule.on_wall_clock or self.schedule.has_range or not _is_narrow(passed):
+        if self.schedule.on_wall_clock or self.schedule.has_uncertainty or not _is_narrow(passed):
             return True
         again = Trial(study.with_changes({"seed": study.scenario.seed + _NEXT_SEED}))
         return series.play(again, f"{self.prefix}the same load on another seed").verdict == "pass"

@@ -18,7 +18,7 @@ from agentsim.profiles.files import profile_argument
 from agentsim.profiles.predict import biggest_doubt, cost_source
 from agentsim.records.warnings import RunWarning
 from agentsim.reports.wording import counted
-from agentsim.results.model import Doubt, Verdict
+from agentsim.results.model import TopUncertainty, Verdict
 from agentsim.scenarios.loads.demand import expected_calls
 
 # These tell whoever started one run how to set it up, and a search sets up its own.
@@ -62,7 +62,7 @@ class MachineSearch:
                 self._size(series)
         if self._demand.busy_hour_calls:
             self._size(series)
-        if limit.schedule.has_range:
+        if limit.schedule.has_uncertainty:
             self._middle = limit.best_guess(series, "middle", limit.search.likely)
             self._fast = limit.best_guess(series, "fast", self._middle)
 
@@ -136,7 +136,7 @@ class Capacity(Question[CapacityPlan]):
             MachineSearch(one, self._demand, self._limits, len(machines) > 1) for one in machines
         ]
         self._demand.erlangs(self.study.scenario.call_seconds)
-        self._doubt: Doubt | None = None
+        self._doubt: TopUncertainty | None = None
         if self._limits.until_decided:
             check_can_lengthen([self.study])
 

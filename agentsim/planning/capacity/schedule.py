@@ -40,7 +40,7 @@ class Schedule:
 
     def __init__(self, study: Study, limits: Limits) -> None:
         self.limits = Limits(limits.ceiling, MAX_TURNS, None, True) if limits.until_decided else limits
-        self.on_wall_clock, self.has_range = study.on_wall_clock, study.has_range
+        self.on_wall_clock, self.has_uncertainty = study.on_wall_clock, study.has_uncertainty
         self.turns_per_call = fmean(len(dialogue.turns) for dialogue in study.scenario.calls.dialogues)
         self._study = study.at("slow")
         self._turn_seconds = study.scenario.call_seconds / self.turns_per_call
@@ -120,7 +120,9 @@ class Schedule:
         asked = turns or self.limits.seconds
         if self.on_wall_clock and not (turns and turns > _GROWTH * first):
             return [_SCOUTING_TURNS, turns or first]
-        most = turns or max(_MOST_TURNS_WITH_A_RANGE if self.has_range else SEARCH_TURNS, _GROWTH * first)
+        most = turns or max(
+            _MOST_TURNS_WITH_A_RANGE if self.has_uncertainty else SEARCH_TURNS, _GROWTH * first
+        )
         ladder = [_SCOUTING_TURNS]
         while first * (2 if asked else 1) <= most:
             ladder.append(first)

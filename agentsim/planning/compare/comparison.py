@@ -4,7 +4,10 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from agentsim.engines.kinds import entry_named
+from agentsim.engines.resolved import (
+    EngineRef,
+    resolve,
+)
 from agentsim.errors import AgentsimError, BadInput, CannotRun
 from agentsim.planning.asking import BUDGET_SPENT, Question
 from agentsim.planning.compare.answer import ComparePlan, Row, Skipped, load_words
@@ -219,7 +222,7 @@ def _check_name(study: Study) -> None:
     scenario = study.scenario
     if not (study.profile and scenario.tts.engine in study.profile.engines):
         origin = scenario.origin
-        entry_named(scenario.tts.engine, "tts", scenario.engines, origin.at("tts"), origin.at("engines"))
+        resolve(scenario, EngineRef("tts", scenario.tts.engine, origin.at("tts")))
 
 
 def _seconds(studies: Sequence[Study]) -> float:

@@ -7,7 +7,10 @@ from typing import Any
 
 from agentsim.engines.interface import EngineSpec
 from agentsim.engines.modelled.spec import Hardware, ModelledSpec
-from agentsim.engines.stack import role_entry, roles
+from agentsim.engines.resolved import (
+    engine_refs,
+    resolve,
+)
 from agentsim.errors import CannotRun
 from agentsim.records.run import Baseline
 from agentsim.records.turn import StageName
@@ -26,14 +29,14 @@ def stand_in_for(stages: Collection[StageName], baseline: Baseline | None, setup
     `baseline` has timed those of the engines that are real. Raises CannotRun.
     """
     specs = dict(setup.stack.specs)
-    for role in roles(setup.scenario):
-        if role.stage in stages:
-            entry, plan = role_entry(setup.scenario, role), specs[role.stage, role.name]
+    for ref in engine_refs(setup.scenario):
+        if ref.stage in stages:
+            entry, plan = resolve(setup.scenario, ref), specs[ref.stage, ref.name]
             if isinstance(plan, ModelledSpec):
-                costs = entry.settings | _UNSHARED | ({"batching": False} if role.stage == "llm" else {})
+                costs = entry.settings | _UNSHARED | ({"batching": False} if ref.stage == "llm" else {})
             else:
                 costs = _as_timed(plan, baseline or Baseline())
-            specs[role.stage, role.name] = ModelledSpec(
+            specs[ref.stage, ref.name] = ModelledSpec(
                 EngineEntry(entry.name, "modelled", costs, entry.origin), Hardware()
             )
     per_call = setup.stack.per_call - {name for stage, name in specs if stage in stages}

@@ -4,8 +4,11 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from agentsim.engines.kinds import stage_of
-from agentsim.engines.stack import Role, role_entry, roles
+from agentsim.engines.resolved import (
+    EngineRef,
+    engine_refs,
+    listed_engines,
+)
 from agentsim.errors import BadInput
 from agentsim.planning.recommend.standing import Standing
 from agentsim.planning.study import Study
@@ -59,23 +62,22 @@ def _of_the_turns(closest: Standing) -> Iterator[Change]:
 def _other_models(study: Study) -> Iterator[Change]:
     """The other engines that the scenario or the profile has, and on a card, a lighter LLM."""
     scenario, profile = study.scenario, study.profile
-    for role in (role for role in roles(scenario) if role.stage != "tts"):
-        listed = [role._replace(name=name) for name in scenario.engines]
-        others = [one.name for one in listed if stage_of(role_entry(scenario, one)) == role.stage]
+    for ref in (ref for ref in engine_refs(scenario) if ref.stage != "tts"):
+        others = [name for name, engine in listed_engines(scenario).items() if engine.stage == ref.stage]
         others += (
-            [name for name, one in profile.engines.items() if one.costs["stage"] == role.stage]
+            [name for name, one in profile.engines.items() if one.costs["stage"] == ref.stage]
             if profile
             else []
         )
-        for name in [name for name in dict.fromkeys(others) if name != role.name][:_MOST_OTHERS]:
-            yield Change(f"{name} as the {role.stage.upper()}", role.stage, name)
-        if role.stage == "llm" and role.name in scenario.engines and profile and profile.card:
-            yield from _lighter_llms(study, role)
+        for name in [name for name in dict.fromkeys(others) if name != ref.name][:_MOST_OTHERS]:
+            yield Change(f"{name} as the {ref.stage.upper()}", ref.stage, name)
+        if ref.stage == "llm" and ref.name in scenario.engines and profile and profile.card:
+            yield from _lighter_llms(study, ref)
 
 
-def _lighter_llms(study: Study, role: Role) -> Iterator[Change]:
+def _lighter_llms(study: Study, ref: EngineRef) -> Iterator[Change]:
     """In fewer bits, and the next size down from the same makers."""
-    settings, key = study.scenario.engines[role.name], f"engines.{role.name}"
+    settings, key = study.scenario.engines[ref.name], f"engines.{ref.name}"
     if settings.get("quantisation") != "int4":
         yield Change("the LLM in 4 bits", f"{key}.quantisation", "int4")
     if own := catalogued_llm(str(settings.get("model"))):

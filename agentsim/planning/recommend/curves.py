@@ -77,7 +77,7 @@ class Curve:
     def most_calls(self) -> float:
         """That would saturate it, with all the replicas that there is room for if slots are what fills."""
         heaviest = self.runs[max(self.runs)]
-        if not (heaviest.result.saturation.resource or "").endswith(("slot", "slots")):
+        if heaviest.result.saturation.resource_kind != "slots":
             return self.saturation
         room = (dial.most_replicas(threads=1) / dial.replicas for dial in heaviest.dials if dial.replicas)
         return self.saturation * max([1, *room])

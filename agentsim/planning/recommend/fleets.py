@@ -26,7 +26,7 @@ from agentsim.planning.series import Series
 from agentsim.planning.study import Study
 from agentsim.profiles.predict import biggest_doubt
 from agentsim.reports.wording import counted
-from agentsim.results.model import Doubt
+from agentsim.results.model import TopUncertainty
 
 _OTHER_LIMITS = (0.8, 0.9, 1.1, 1.25, 1.5, LOOSEST)  # times the SLO's
 _BRIEF_TURNS = 1000  # in the longest run of a search
@@ -58,7 +58,7 @@ class FleetSearch(Search[Option]):
         self._silence_limits = sorted(priced) if f"silence_{percentile}" in study.slo else []
         self._at_other_limits: dict[float, Fleet | None] = {}
         self._scout = Scout(needs, limits, lines, demand.spares, self._silence_limits)
-        self.doubt: Doubt | None = None
+        self.doubt: TopUncertainty | None = None
 
     @property
     def chosen(self) -> Option | None:
@@ -188,7 +188,7 @@ class FleetSearch(Search[Option]):
 
     def _weigh_the_range(self, series: Series, option: Option) -> None:
         assert option.limit and option.fleet and option.best
-        if (profile := option.study.profile) and option.study.has_range:
+        if (profile := option.study.profile) and option.study.has_uncertainty:
             likely = option.limit.best_guess(series, "middle", option.limit.search.likely)
             option.fleet = replace(option.fleet, likely_calls=_on_each(likely, option))
             self.doubt = biggest_doubt(option.best.study.scenario, profile)

@@ -4,7 +4,9 @@ from dataclasses import dataclass, replace
 
 from agentsim.engines.kinds import BUILT_IN
 from agentsim.engines.modelled.spec import ModelledSpec
-from agentsim.engines.stack import roles
+from agentsim.engines.resolved import (
+    engine_refs,
+)
 from agentsim.errors import BadInput
 from agentsim.planning.recommend.setups import Setup
 from agentsim.planning.study import Study
@@ -49,12 +51,12 @@ def laid_out(setup: Setup, study: Study, layout: Layout) -> Setup | None:
     for pool in layout:
         cards = [f"cuda:{first + number}" for number in range(pool.machines)]
         first += pool.machines
-        for role in (role for role in roles(together.scenario) if role.stage in pool.stages):
-            plan = plans[role.stage, role.name]
-            named = role.name in together.scenario.engines or role.name in BUILT_IN
+        for ref in (ref for ref in engine_refs(together.scenario) if ref.stage in pool.stages):
+            plan = plans[ref.stage, ref.name]
+            named = ref.name in together.scenario.engines or ref.name in BUILT_IN
             if named and isinstance(plan, ModelledSpec) and _cards(together) & {*plan.costs.device}:
                 several = {"device": cards, "replicas": plan.costs.replicas * len(cards)}
-                setup = setup.changing(role.name, **several if cards[1:] else {"device": cards[0]})
+                setup = setup.changing(ref.name, **several if cards[1:] else {"device": cards[0]})
     try:
         return setup if len(_cards(setup.on(study))) == group_size(layout) else None
     except BadInput:  # an engine that has no device or replicas to set

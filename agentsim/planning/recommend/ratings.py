@@ -6,13 +6,15 @@ from typing import Any
 
 from pydantic import Field
 
-from agentsim.engines.kinds import BUILT_IN, checked_settings, kind_of
+from agentsim.engines.kinds import BUILT_IN
 from agentsim.engines.local.adapter import Adapter
+from agentsim.engines.resolved import (
+    ResolvedEngine,
+)
 from agentsim.planning.study import Study
 from agentsim.profiles.estimates.speech_models import speech_key
 from agentsim.scenarios.checking import Section, Words, check
 from agentsim.scenarios.document import Document
-from agentsim.scenarios.entry import EngineEntry
 
 _BUNDLED = Path(__file__).with_name("ratings.yaml")
 
@@ -95,7 +97,7 @@ class Ratings:
     def __init__(self, path: Path | None = None) -> None:
         self._path, self._bundled, self.own = path, _read(_BUNDLED), _read(path) if path else {}
 
-    def traits(self, entry: EngineEntry) -> Traits:
+    def traits(self, entry: ResolvedEngine) -> Traits:
         entry, built_in = _known_as(entry)
         traits = _stated_by_adapter(entry)
         bundled = self._bundled.get(built_in)
@@ -117,32 +119,33 @@ def _read(path: Path) -> dict[str, Rating]:
     return {name: check(Rating, one, document.origin.at(name)) for name, one in document.data.items()}
 
 
-def _stated_by_adapter(entry: EngineEntry) -> Traits:
+def _stated_by_adapter(entry: ResolvedEngine) -> Traits:
     """A server's or a modelled engine's voice could be anything."""
-    if (kind := kind_of(entry)).runs != "local":
+    if not entry.is_local:
         return Traits()
+    kind = entry.kind_class
     stated = kind.about.licence != Adapter.about.licence
     return Traits(clones=kind.about.clones, licence=kind.about.licence if stated else None)
 
 
-def _has_other_weights(entry: EngineEntry) -> bool:
+def _has_other_weights(entry: ResolvedEngine) -> bool:
     """Than its kind's default model and voice, which are the only ones whose terms have been read."""
-    own, usual = checked_settings(entry), checked_settings(replace(entry, settings={}))
+    own, usual = entry.checked_settings, replace(entry, settings={}).checked_settings
     return any(own.get(key) != usual.get(key) for key in ("model", "voice"))
 
 
-def _known_as(entry: EngineEntry) -> tuple[EngineEntry, str]:
+def _known_as(entry: ResolvedEngine) -> tuple[ResolvedEngine, str]:
     """With its name in the ratings. An estimate of a built-in engine's model is rated as that engine."""
-    if entry.kind == "modelled":
+    if entry.is_modelled:
         return entry, ""
     if entry.kind != "estimated":
         return entry, _built_in_name(entry)
-    name = speech_key(checked_settings(entry)["model"], "tts") or ""
+    name = speech_key(entry.checked_settings["model"], "tts") or ""
     twin = replace(entry, kind=BUILT_IN[name]["kind"], settings={}) if name in BUILT_IN else entry
     return twin, name
 
 
-def _built_in_name(entry: EngineEntry) -> str:
+def _built_in_name(entry: ResolvedEngine) -> str:
     """Of the built-in engine that it is, whatever the scenario calls it. Empty for any other."""
-    settings = checked_settings(entry) | {"kind": entry.kind}
+    settings = {**entry.checked_settings, "kind": entry.kind}
     return next((name for name, known in BUILT_IN.items() if known.items() <= settings.items()), "")

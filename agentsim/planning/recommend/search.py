@@ -126,7 +126,7 @@ class OneMachine(Search[Candidate]):
             self._in_time(tuning, self._tune, rest, "tuning")
         self._confirm(series)
         ranged = [
-            one for one in self.ranked if one.best and one.best.study.has_range and not one.across_range
+            one for one in self.ranked if one.best and one.best.study.has_uncertainty and not one.across_range
         ]
         series.each(_play_the_range, ranged, "playing each across its range")
 
@@ -189,7 +189,7 @@ class OneMachine(Search[Candidate]):
                 again = self._tuner.predict(series, best.setup, best.study.with_changes({"seed": seed}))
                 first.fresh = decided(series, again, max(self._most_turns, SEARCH_TURNS))
                 first.best = best if first.fresh.passes else first.fresh
-            if first.best.passes and best.study.has_range:  # a slow stage may shield the ones after it
+            if first.best.passes and best.study.has_uncertainty:  # a slow stage may shield the ones after it
                 whole = _play_the_range(series, first)
                 if whole.verdict != "pass":
                     first.best, first.across_range = replace(best, result=whole), None

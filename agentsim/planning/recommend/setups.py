@@ -10,9 +10,11 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from agentsim.engines.kinds import checked_settings
 from agentsim.engines.modelled.spec import ModelledSpec
-from agentsim.engines.stack import role_entry, roles
+from agentsim.engines.resolved import (
+    engine_refs,
+    resolve,
+)
 from agentsim.planning.study import Study
 from agentsim.profiles.describing import with_settings
 from agentsim.profiles.matching import match_engines, thread_counts
@@ -72,19 +74,19 @@ def dials(study: Study) -> list[Dial]:
     """Of the engines that serve calls on a modelled device."""
     scenario, stack, found = study.scenario, (setup := study.setup()).stack, []
     matches = match_engines(scenario, study.profile) if study.profile else {}
-    for role in roles(scenario):
-        plan, match = stack.specs[role.stage, role.name], matches.get(role.name)
+    for ref in engine_refs(scenario):
+        plan, match = stack.specs[ref.stage, ref.name], matches.get(ref.name)
         assert isinstance(plan, ModelledSpec)
-        if len(plan.costs.device) != 1 or role.name == scenario.tts.only_before_the_run:
+        if len(plan.costs.device) != 1 or ref.name == scenario.tts.only_before_the_run:
             continue
         if match and "replicas" not in match.followed:  # a server, or an engine by the profile's own name
             continue
-        batches = role.stage == "llm" or bool(plan.costs.batch)
-        counted = role.name not in stack.per_call and (batches or plan.costs.slots)
-        own = checked_settings(role_entry(scenario, role)) if match else {}
+        batches = ref.stage == "llm" or bool(plan.costs.batch)
+        counted = ref.name not in stack.per_call and (batches or plan.costs.slots)
+        own = resolve(scenario, ref).checked_settings if match else {}
         found.append(
             Dial(
-                role.name,
+                ref.name,
                 match.profiled.describes.get("threads") if match else None,
                 plan.costs.replicas if counted else None,
                 plan.costs.slots if "sequences" in own else None,

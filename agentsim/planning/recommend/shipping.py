@@ -7,11 +7,13 @@ from typing import Any
 
 import yaml
 
-from agentsim.engines.kinds import settings_class
-from agentsim.engines.stack import role_entry, roles
+from agentsim.engines.resolved import (
+    ResolvedEngine,
+    engine_refs,
+    resolve,
+)
 from agentsim.records.warnings import RunWarning
 from agentsim.scenarios.document import Origin
-from agentsim.scenarios.entry import EngineEntry
 from agentsim.scenarios.schema import Scenario
 from agentsim.secrets import conceal
 
@@ -44,17 +46,17 @@ def shipping_warnings(scenario: Scenario) -> Iterator[RunWarning]:
             yield RunWarning("file_incomplete", message)
 
 
-def _listed(scenario: Scenario) -> list[EngineEntry]:
-    return [role_entry(scenario, role) for role in roles(scenario) if role.name in scenario.engines]
+def _listed(scenario: Scenario) -> list[ResolvedEngine]:
+    return [resolve(scenario, ref) for ref in engine_refs(scenario) if ref.name in scenario.engines]
 
 
 def _present(mapping: dict[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in mapping.items() if value not in (None, {})}
 
 
-def _anchored(settings: dict[str, Any], entry: EngineEntry) -> dict[str, Any]:
+def _anchored(settings: dict[str, Any], entry: ResolvedEngine) -> dict[str, Any]:
     """Paths were relative to the file that the scenario came from."""
-    paths = {"python", *getattr(settings_class(entry), "paths", ())}
+    paths = {"python", *getattr(entry.settings_class, "paths", ())}
     return {
         key: _absolute(one, entry.origin.at(key)) if key in paths else one for key, one in settings.items()
     }

@@ -4,8 +4,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from agentsim.engines.kinds import BUILT_IN, KINDS, kind_of, list_engines, stage_of
-from agentsim.engines.stack import Role, role_entry
+from agentsim.engines.kinds import BUILT_IN, KINDS, list_engines
+from agentsim.engines.resolved import (
+    EngineRef,
+    ResolvedEngine,
+    listed_engines,
+    unlisted_engine,
+)
 from agentsim.errors import BadInput
 from agentsim.planning.recommend.ratings import Ratings, Traits
 from agentsim.planning.study import Study
@@ -15,7 +20,6 @@ from agentsim.profiles.schema import Profile
 from agentsim.results.model import Result
 from agentsim.scenarios.checking import suggest
 from agentsim.scenarios.document import Origin, Place
-from agentsim.scenarios.entry import EngineEntry
 from agentsim.scenarios.schema import Scenario
 
 MAX_VOICES = 20
@@ -57,27 +61,28 @@ def find_voices(
         if profile and name in {*bare, *elsewhere} - {*more}:
             problem = None if name in bare else f"{profile.name} has no figures for {name}"
             voices.append(
-                Voice(name, ratings.traits(EngineEntry(name, "modelled", {}, profile.origin)), {}, problem)
+                Voice(name, ratings.traits(ResolvedEngine(name, "modelled", {}, profile.origin)), {}, problem)
             )
             continue
         entry = more.get(name) or _entry(scenario, name)
-        if stage_of(entry) != "tts":
+        if entry.stage != "tts":
             raise BadInput(f"--tts: {name} is not a TTS engine")
         voice = Voice(name, ratings.traits(entry))
         if name in more and entry.settings | {"kind": entry.kind} != BUILT_IN.get(name):
             voice = replace(voice, unlisted={"kind": entry.kind} | entry.settings)
-        if profile and not can_predict(entry, "tts", profile):
+        if profile and not can_predict(entry, profile):
             voice = replace(voice, problem=f"{profile.name} has no figures for {name}")
         voices.append(voice)
     return voices
 
 
-def _entry(scenario: Scenario, name: str) -> EngineEntry:
-    return role_entry(scenario, Role("tts", name, Origin({(): Place("--tts", scenario.origin.place.folder)})))
+def _entry(scenario: Scenario, name: str) -> ResolvedEngine:
+    ref = EngineRef("tts", name, Origin({(): Place("--tts", scenario.origin.place.folder)}))
+    return listed_engines(scenario).get(name) or unlisted_engine(ref, scenario.engines)
 
 
 def _named_by(scenario: Scenario) -> list[str]:
-    listed = [name for name in scenario.engines if stage_of(_entry(scenario, name)) == "tts"]
+    listed = [name for name in scenario.engines if _entry(scenario, name).stage == "tts"]
     return list(dict.fromkeys([*(name for _, name in scenario.tts.named()), *listed]))
 
 
@@ -95,16 +100,16 @@ def _only_costs_in(profile: Profile, scenario: Scenario) -> list[str]:
     return [name for name in bare if name not in scenario.engines and name not in BUILT_IN]
 
 
-def _only_in(profile: Profile, scenario: Scenario, own: list[str]) -> Iterator[EngineEntry]:
+def _only_in(profile: Profile, scenario: Scenario, own: list[str]) -> Iterator[ResolvedEngine]:
     """Its local TTS engines that the scenario lacks. It keeps no address for a server."""
     listed = [_entry(scenario, name) for name in own if name in scenario.engines or name in BUILT_IN]
-    present = [describe(entry, None) for entry in listed if entry.kind != "modelled"]
+    present = [describe(entry, None) for entry in listed if not entry.is_modelled]
     for key, engine in profile.engines.items():
         name, described = name_without_threads(key, engine.describes), but_for_threads(engine.describes)
         if engine.costs["stage"] != "tts" or name in scenario.engines or described.get("kind") not in KINDS:
             continue
-        bare = EngineEntry(name, described["kind"], {}, profile.origin.at("engines", key, "describes"))
-        if kind_of(bare).runs == "local" and not any(described.items() <= one.items() for one in present):
+        bare = ResolvedEngine(name, described["kind"], {}, profile.origin.at("engines", key, "describes"))
+        if bare.is_local and not any(described.items() <= one.items() for one in present):
             usual = describe(bare, None)
             yield replace(
                 bare, settings={key: one for key, one in described.items() if usual.get(key) != one}
@@ -114,7 +119,7 @@ def _only_in(profile: Profile, scenario: Scenario, own: list[str]) -> Iterator[E
 def speech_shares(result: Result) -> dict[str, float]:
     """How much of what the callers heard was in each engine's voice."""
     if not result.routing:
-        return {result.scenario["tts"]: 1.0}
+        return {str(result.scenario["tts"]): 1.0}
     return {name: voice.audio_share or 0.0 for name, voice in result.routing.voices.items()}
 
 

@@ -8,7 +8,9 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
-from agentsim.engines.stack import roles
+from agentsim.engines.resolved import (
+    engine_refs,
+)
 from agentsim.errors import BadInput
 from agentsim.planning.study import Study
 from agentsim.records.turn import STAGES
@@ -123,7 +125,10 @@ def plan_points(axes: Sequence[Axis], load: Callable[[str | None], Study]) -> li
             raise BadInput(f"{error}\nThat is at {', '.join(named)}. No point was run.") from None
         grid.append(GridPoint(varied, study))
     in_use = {
-        role.name for point in grid if not point.study.scenario.agent for role in roles(point.study.scenario)
+        ref.name
+        for point in grid
+        if not point.study.scenario.agent
+        for ref in engine_refs(point.study.scenario)
     }
     for axis in axes:
         section, engine, *_ = [*axis.key.split("."), ""]

@@ -165,11 +165,11 @@ class Sweep(Question[SweepPlan]):
 
     def _result(self, series: Series, point: GridPoint, folder: Path) -> Result:
         study = point.study
-        if self._until_decided and study.has_range:
+        if self._until_decided and study.has_uncertainty:
             study = series.long_enough(study)
         trial = Trial(study, folder=folder if study.on_wall_clock else None)
         outcome = series.play(trial, settings_line(point.varied))
-        if self._until_decided and not (study.on_wall_clock or study.has_range):
+        if self._until_decided and not (study.on_wall_clock or study.has_uncertainty):
             for _, longer in series.longer_runs(trial, outcome.result):
                 outcome = longer
         blocks = {name: [*map(ms, values)] for name, values in outcome.silences.items()}

@@ -12,7 +12,7 @@ from typing import Any
 from agentsim.engines.modelled.curve import Curve
 from agentsim.profiles.calibration.fitting import Fit, relative_error
 from agentsim.profiles.calibration.trials import Mix, TimedEngine
-from agentsim.runtime.trial import Trial
+from agentsim.runtime.timed_request import TimedRequest
 
 SHARED_BY_SERVERS = "servers"
 _SHARING_ABOVE = 1.25  # a busy server's slowdown when the others get busy too
@@ -106,5 +106,5 @@ def _if_alone(mix: Mix, fit: Fit) -> float:
     return drift * sum(map(fit.alone, mix.trials))
 
 
-def _running(trials: list[Trial]) -> float:
+def _running(trials: list[TimedRequest]) -> float:
     return sum(trial.timing.running for trial in trials)

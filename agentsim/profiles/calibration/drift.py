@@ -7,7 +7,7 @@ from statistics import fmean
 from scipy.special import stdtrit
 
 from agentsim.profiles.calibration.fitting import Fit
-from agentsim.runtime.trial import Trial
+from agentsim.runtime.timed_request import TimedRequest
 
 _CONFIDENCE = 0.95  # at each end
 _NARROWEST = 0.02
@@ -17,7 +17,7 @@ _WIDEST = math.log(3)
 _MEAN_ERROR_TO_SIGMA = math.sqrt(math.pi / 2)
 
 
-def range_width(rounds: Sequence[Sequence[Trial]], fit: Fit, mix_error: float) -> float:
+def range_width(rounds: Sequence[Sequence[TimedRequest]], fit: Fit, mix_error: float) -> float:
     """The log of the factor from the middle to either end: a prediction interval for one more round.
 
     Rounds differ by the machine's drift, and also by the luck of their few trials. That luck is `jitter`,

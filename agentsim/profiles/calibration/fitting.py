@@ -14,7 +14,7 @@ from agentsim.engines.interface import Generate, Message, Request, Speak, Transc
 from agentsim.engines.modelled.llm import prompt_tokens
 from agentsim.engines.modelled.speech import count_digits
 from agentsim.profiles.calibration.trials import BATCH_SCRIPT, Timings
-from agentsim.runtime.trial import Trial
+from agentsim.runtime.timed_request import TimedRequest
 from agentsim.scenarios.units import format_duration
 from agentsim.text_length import split_tokens, spoken_length
 
@@ -29,12 +29,12 @@ _NEAR_EQUAL = 1.25
 @dataclass(frozen=True)
 class Fit:
     costs: dict[str, Any]  # as a scenario would write them
-    alone: Callable[[Trial], float]  # what a trial's work takes alone, on average
+    alone: Callable[[TimedRequest], float]  # what a trial's work takes alone, on average
     errors: dict[str, float]
 
 
 def fit_asr(timings: Timings) -> Fit:
-    def work(trial: Trial) -> list[float]:
+    def work(trial: TimedRequest) -> list[float]:
         assert isinstance(trial.request, Transcribe)
         return [1, trial.request.audio.seconds, spoken_length(trial.request.said)]
 
@@ -70,10 +70,10 @@ class _PromptCounter:
     prefix_cache: str
     shared_prompt: str
 
-    def held(self, trial: Trial) -> int:
+    def held(self, trial: TimedRequest) -> int:
         return len(self._tokens(_generate(trial.request).messages))
 
-    def read(self, trial: Trial) -> int:
+    def read(self, trial: TimedRequest) -> int:
         """Those of its prompt that are not in the cache."""
         prompt, cached = self._tokens(_generate(trial.request).messages), list[str]()
         if trial.previous and self.prefix_cache != "none":
@@ -115,11 +115,11 @@ def _fit_llm(timings: Timings, counter: _PromptCounter) -> tuple[Fit, float]:
     """And how badly it explains the prompts: their sizes if they were reported, or else their times."""
     trials = timings.alone
 
-    def first_step(trial: Trial) -> list[float]:
+    def first_step(trial: TimedRequest) -> list[float]:
         read = trial.timing.prompt_tokens or counter.read(trial)
         return [1, read, 1, max(0, counter.held(trial) - read)]
 
-    def later_steps(trial: Trial) -> list[float]:
+    def later_steps(trial: TimedRequest) -> list[float]:
         steps = max(0, len(counter.split(_generate(trial.request).script)) - 1)
         return [0, 0, steps, steps * (counter.held(trial) + steps / 2)]
 
@@ -146,7 +146,7 @@ def _fit_llm(timings: Timings, counter: _PromptCounter) -> tuple[Fit, float]:
             str(size): max(0.001, round(step / decoding[1], 3)) for size, step in decoding.items()
         }
 
-    def alone(trial: Trial) -> float:
+    def alone(trial: TimedRequest) -> float:
         return _dot(slopes, first_step(trial)) + _dot(slopes, later_steps(trial))
 
     return _fit(timings, costs, alone, shape), misfit
@@ -173,7 +173,7 @@ def fit_tts(timings: Timings) -> Fit:
         "trailing_silence": _written(trailing),
     }
 
-    def spoken(trial: Trial) -> float:
+    def spoken(trial: TimedRequest) -> float:
         return _dot([1, digit_chars], _letters_and_digits(trial))
 
     if median(_until_first_chunk(trial) / trial.timing.running for trial in trials) < _STREAMS_BELOW:
@@ -183,7 +183,7 @@ def fit_tts(timings: Timings) -> Fit:
         steps = [([1, spoken(trial), 0], trial.timing.running) for trial in trials]
     slopes = _regress(steps)
 
-    def alone(trial: Trial) -> float:
+    def alone(trial: TimedRequest) -> float:
         earlier = sum(row[0][2] for row in _chunk_rows(trial, 0)) if "chunk" in shape else 0
         return _dot(slopes, [1, spoken(trial), earlier])
 
@@ -203,7 +203,7 @@ def relative_error(expected: Sequence[float], seen: Sequence[float]) -> float:
 
 
 def _fit(
-    timings: Timings, slopes: dict[str, float], alone: Callable[[Trial], float], shape: dict[str, Any]
+    timings: Timings, slopes: dict[str, float], alone: Callable[[TimedRequest], float], shape: dict[str, Any]
 ) -> Fit:
     expected, seen = [alone(one) for one in timings.alone], [one.timing.running for one in timings.alone]
     jitter = min(1.0, float(np.std(np.log(np.array(seen) / np.array(expected)))))
@@ -224,7 +224,7 @@ def _regress(rows: Sequence[Row]) -> list[float]:
     return [float(slope * seconds.sum() / total) if total else 0.0 for slope in slopes]
 
 
-def _chunk_rows(trial: Trial, spoken: float) -> list[Row]:
+def _chunk_rows(trial: TimedRequest, spoken: float) -> list[Row]:
     rows: list[Row] = []
     before, earlier = trial.timing.started or 0.0, 0.0
     for arrived, seconds in trial.chunks:
@@ -233,14 +233,14 @@ def _chunk_rows(trial: Trial, spoken: float) -> list[Row]:
     return rows
 
 
-def _until_first_chunk(trial: Trial) -> float:
+def _until_first_chunk(trial: TimedRequest) -> float:
     timing = trial.timing
     if timing.first_chunk is None or timing.started is None:
         return timing.running
     return min(timing.running, timing.first_chunk - timing.started)
 
 
-def _letters_and_digits(trial: Trial) -> list[float]:
+def _letters_and_digits(trial: TimedRequest) -> list[float]:
     assert isinstance(trial.request, Speak)
     digits = count_digits(trial.request.text)
     return [spoken_length(trial.request.text) - digits, digits]

@@ -7,12 +7,14 @@ from typing import Any
 
 from agentsim.engines.hardware import usable_cores
 from agentsim.engines.interface import EngineSpec
-from agentsim.engines.kinds import kind_of
 from agentsim.engines.local.spec import LocalSpec
-from agentsim.engines.stack import role_entry, roles
+from agentsim.engines.resolved import (
+    ResolvedEngine,
+    engine_refs,
+    resolve,
+)
 from agentsim.profiles.describing import name_at_threads, with_settings
 from agentsim.runtime.setup import RunSetup
-from agentsim.scenarios.entry import EngineEntry
 from agentsim.scenarios.loading import Override, with_changes
 from agentsim.scenarios.schema import Scenario
 
@@ -20,7 +22,7 @@ from agentsim.scenarios.schema import Scenario
 @dataclass(frozen=True)
 class EngineToTime:
     name: str  # in the profile
-    entry: EngineEntry
+    entry: ResolvedEngine
     spec: EngineSpec
     setup: RunSetup  # of the scenario whose requests it is given
 
@@ -63,12 +65,12 @@ def _real_engines(scenario: Scenario, threads: int | None, one_of_several: bool)
             if spec.name in stack.per_call:  # enough to fill the cores show how its replicas crowd
                 local[spec.name]["replicas"] = min(spec.settings.replicas, math.ceil(usable_cores()))
     setup = RunSetup.of(with_settings(scenario, local, "--threads"))
-    for role in roles(setup.scenario):
-        spec = setup.stack.specs[role.stage, role.name]
-        if spec.runs != "modelled":
+    for ref in engine_refs(setup.scenario):
+        spec = setup.stack.specs[ref.stage, ref.name]
+        if spec.is_real:
             numbered = one_of_several and spec.name in local
             name = name_at_threads(spec.name, local[spec.name]["threads"]) if numbered else spec.name
-            yield EngineToTime(name, role_entry(setup.scenario, role), spec, setup)
+            yield EngineToTime(name, resolve(setup.scenario, ref), spec, setup)
 
 
 def _without_modelled_costs(scenario: Scenario) -> Scenario:
@@ -76,8 +78,8 @@ def _without_modelled_costs(scenario: Scenario) -> Scenario:
     return with_changes(
         scenario,
         [
-            Override(("engines", role.name), f"{{kind: modelled, stage: {role.stage}}}", "calibrate")
-            for role in roles(scenario)
-            if role.name in scenario.engines and kind_of(role_entry(scenario, role)).runs == "modelled"
+            Override(("engines", ref.name), f"{{kind: modelled, stage: {ref.stage}}}", "calibrate")
+            for ref in engine_refs(scenario)
+            if ref.name in scenario.engines and not resolve(scenario, ref).is_real
         ],
     )

@@ -9,7 +9,7 @@ import anyio
 from agentsim.callers.call import Speech
 from agentsim.engines.interface import Generate, Message, Request, Transcribe, opening
 from agentsim.errors import CannotRun
-from agentsim.runtime.trial import Trial, time_request
+from agentsim.runtime.timed_request import TimedRequest, time_request
 from agentsim.runtime.workload import at_sizes, requests_by_call
 from agentsim.scenarios.schema import Scenario
 from agentsim.scenarios.system_prompt import filled, shared_part
@@ -27,8 +27,8 @@ class Mix:
     """An engine's trials while `loops` requests ran without pause on each named engine, itself included."""
 
     loops: Mapping[str, int]
-    trials: list[Trial]
-    alone: list[Trial]  # of the same round, which show how fast the machine was just then
+    trials: list[TimedRequest]
+    alone: list[TimedRequest]  # of the same round, which show how fast the machine was just then
 
 
 @dataclass
@@ -36,16 +36,18 @@ class Timings:
     """All that was seen of one engine."""
 
     shared_prompt: str = ""
-    rounds: list[list[Trial]] = field(default_factory=list)  # the trials alone
-    extremes: list[Trial] = field(default_factory=list)  # the smallest and the largest request, also alone
-    live: list[Trial] = field(default_factory=list)  # an ASR's, sent as they were spoken
+    rounds: list[list[TimedRequest]] = field(default_factory=list)  # the trials alone
+    extremes: list[TimedRequest] = field(
+        default_factory=list
+    )  # the smallest and the largest request, also alone
+    live: list[TimedRequest] = field(default_factory=list)  # an ASR's, sent as they were spoken
     batches: dict[int, list[float]] = field(default_factory=dict)  # seconds per step, by batch size
     mixes: list[Mix] = field(default_factory=list)
     memory_mb: float = 0.0  # of one replica at its peak
     memory_per_token_mb: float = 0.0
 
     @property
-    def alone(self) -> list[Trial]:
+    def alone(self) -> list[TimedRequest]:
         return [*self.extremes, *itertools.chain.from_iterable(self.rounds)]
 
 
@@ -71,7 +73,7 @@ class TimedEngine:
     def begin_round(self) -> None:
         self.timings.rounds.append([])
 
-    def add_mix(self, loops: Mapping[str, int], trials: list[Trial]) -> None:
+    def add_mix(self, loops: Mapping[str, int], trials: list[TimedRequest]) -> None:
         self.timings.mixes.append(Mix(loops, trials, self.timings.rounds[-1]))
 
     async def run_extremes(self) -> None:
@@ -120,7 +122,7 @@ class TimedEngine:
         """Over which a server's loops begin. In lockstep they would share every batch, and wait for none."""
         return self.timings.rounds[-1][-1].timing.running if self.facts.server else 0.0
 
-    async def keep_busy(self, loop: int, trials: list[Trial], counted_from: float) -> None:
+    async def keep_busy(self, loop: int, trials: list[TimedRequest], counted_from: float) -> None:
         while len(self._loops) <= loop:
             self._loops.append(self._requests())
         await anyio.sleep(loop * _GOLDEN % 1 * self.stagger)
@@ -146,7 +148,7 @@ class TimedEngine:
 
     async def _try(
         self, request: Request, previous: Request | None = None, queued: float | None = None
-    ) -> Trial:
+    ) -> TimedRequest:
         trial = await time_request(self.stage, request, _PATIENCE, queued=queued)
         if trial.error is not None:
             raise CannotRun(f"calibration stopped, since a request failed: {self.facts.name}: {trial.error}")
@@ -155,7 +157,7 @@ class TimedEngine:
 
 async def run_mix(loops: Mapping[TimedEngine, int], seconds: float) -> None:
     """Keeps all of them busy, and counts only the requests that ran their whole course under that load."""
-    trials: dict[TimedEngine, list[Trial]] = {engine: [] for engine in loops}
+    trials: dict[TimedEngine, list[TimedRequest]] = {engine: [] for engine in loops}
     all_begun = anyio.current_time() + max(engine.stagger for engine in loops)
     async with anyio.create_task_group() as load:
         for engine, count in loops.items():

@@ -6,7 +6,9 @@ from datetime import date
 from typing import Any
 
 from agentsim.engines.hardware import describe_machine, usable_cores
-from agentsim.engines.kinds import checked_settings
+from agentsim.engines.resolved import (
+    ResolvedEngine,
+)
 from agentsim.errors import CannotRun
 from agentsim.profiles.calibration.crowding import SHARED_BY_SERVERS, DeviceUse, device_uses, fit_crowding
 from agentsim.profiles.calibration.drift import range_width
@@ -16,8 +18,8 @@ from agentsim.profiles.calibration.trials import TimedEngine
 from agentsim.profiles.describing import describe
 from agentsim.profiles.estimates.cards import card_named, find_card
 from agentsim.profiles.schema import FORMAT
+from agentsim.records.summaries import MachineSummary
 from agentsim.runtime.setup import RunSetup
-from agentsim.scenarios.entry import EngineEntry
 from agentsim.text_length import spoken_length
 
 
@@ -71,12 +73,12 @@ def fitted_costs(engine: TimedEngine, fit: Fit, uses: Mapping[str, DeviceUse]) -
 
 
 def _entry(
-    engine: TimedEngine, entry: EngineEntry, fit: Fit, uses: Mapping[str, DeviceUse]
+    engine: TimedEngine, entry: ResolvedEngine, fit: Fit, uses: Mapping[str, DeviceUse]
 ) -> dict[str, Any]:
     facts, timings = engine.facts, engine.timings
     fitted, cache = fitted_costs(engine, fit, uses), 0.0
     if timings.memory_per_token_mb:
-        context = checked_settings(entry)["context"]
+        context = entry.checked_settings["context"]
         fitted["costs"] |= {
             "context": context,
             "memory_per_token": f"{timings.memory_per_token_mb * 1000:.1f}kB",
@@ -109,7 +111,7 @@ def _notes(engines: Iterable[TimedEngine], uses: Mapping[str, DeviceUse]) -> Ite
             )
 
 
-def _devices(machine: dict[str, Any], cores: float, uses: Iterable[DeviceUse]) -> dict[str, dict[str, Any]]:
+def _devices(machine: MachineSummary, cores: float, uses: Iterable[DeviceUse]) -> dict[str, dict[str, Any]]:
     devices: dict[str, dict[str, Any]] = {
         "cpu": {"kind": "cpu", "cores": cores, "memory": f"{machine['memory_mb']:.0f}MB"}
     }

@@ -13,7 +13,7 @@ from agentsim.engines.interface import Duty, Generate, Message, Request, Speak, 
 from agentsim.engines.modelled.costs import Costs, TtsCosts
 from agentsim.engines.modelled.spec import Hardware, ModelledSpec
 from agentsim.profiles.estimates.estimator import Estimate
-from agentsim.profiles.schema import End
+from agentsim.profiles.schema import CostCase
 from agentsim.records.facts import MemoryPool
 from agentsim.records.turn import StageName
 from agentsim.runtime.clocks import on_virtual_clock
@@ -71,14 +71,16 @@ def play_range(estimate: Estimate, workload: Workload) -> tuple[Timing, Timing, 
     gaps = [_APART]
     if workload.streams > 1 and not workload.arrivals and estimate.engine.costs["stage"] == "llm":
         gaps.append(middle.request / workload.streams)
-    ends: tuple[End, ...] = ("fast", "slow")
+    ends: tuple[CostCase, ...] = ("fast", "slow")
     timings = [middle, *(play_alone(estimate, workload, end, gap) for end in ends for gap in gaps)]
     firsts, requests, tokens = zip(*map(astuple, timings), strict=True)
     low, high = (Timing(pick(firsts), pick(requests), middle.token and pick(tokens)) for pick in (min, max))
     return low, middle, high
 
 
-def play_alone(estimate: Estimate, workload: Workload, end: End = "middle", gap: float = _APART) -> Timing:
+def play_alone(
+    estimate: Estimate, workload: Workload, end: CostCase = "middle", gap: float = _APART
+) -> Timing:
     """Each stream sends a request as its last one ends, and they begin `gap` apart."""
     spec = _modelled(estimate, end)
     # Whisper takes a long clip one window after another.
@@ -111,7 +113,7 @@ def play_alone(estimate: Estimate, workload: Workload, end: End = "middle", gap:
     )
 
 
-def _modelled(estimate: Estimate, end: End) -> ModelledSpec:
+def _modelled(estimate: Estimate, end: CostCase) -> ModelledSpec:
     costs = estimate.engine.costs_at(end)
     costs |= _BENCHMARKED_LLM if costs["stage"] == "llm" else {}
     return ModelledSpec(EngineEntry(costs["stage"], "modelled", costs), Hardware(estimate.devices))

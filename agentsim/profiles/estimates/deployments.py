@@ -1,12 +1,13 @@
 """An engine's entry with all that it leaves open settled: which model runs, in which runtime, and where."""
 
 import re
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from agentsim.engines.kinds import checked_settings, kind_of
+from agentsim.engines.resolved import (
+    ResolvedEngine,
+)
 from agentsim.errors import BadInput
 from agentsim.profiles.estimates.cards import Backend, Card
 from agentsim.profiles.estimates.llm_shapes import Shape, find_llm
@@ -16,8 +17,6 @@ from agentsim.profiles.estimates.runtimes import RUNTIMES, efficiency_key, fitte
 from agentsim.profiles.estimates.speech_models import SpeechModel, find_speech_model
 from agentsim.profiles.estimates.subjects import LOCAL_KINDS, subject_of
 from agentsim.records.turn import StageName
-from agentsim.scenarios.document import Origin
-from agentsim.scenarios.entry import EngineEntry
 
 _CPU_THREADS = 4
 _GGUF_RUNTIMES = ("llama.cpp", "whisper.cpp")
@@ -40,24 +39,24 @@ class Deployment:
     settings: Mapping[str, Any]  # the entry's, with its kind's defaults
 
 
-def deploy(entry: EngineEntry, stage: StageName, card: Card) -> Deployment:
+def deploy(entry: ResolvedEngine, card: Card) -> Deployment:
     """Raises BadInput, at the key that is wrong or missing."""
-    settings, subject, origin = checked_settings(entry), subject_of(entry, stage), entry.origin
-    if kind_of(entry).runs == "local" and entry.kind not in LOCAL_KINDS:
+    settings, subject, stage, origin = entry.checked_settings, subject_of(entry), entry.stage, entry.origin
+    if entry.is_local and entry.kind not in LOCAL_KINDS:
         fix = f"calibrate it, or choose another with --{stage}"
         raise origin.error(f"there is no estimate for {entry.kind}; {fix}")
-    with _blaming(origin.at("model")):
+    with origin.at("model").blamed():
         if subject.model is None:
             raise BadInput(f"is needed to estimate {entry.name}; add it, or use a delay such as 400ms")
         title, model = find_llm(subject.model) if stage == "llm" else find_speech_model(subject.model, stage)
-    with _blaming(origin.at("device")):
+    with origin.at("device").blamed():
         devices = device_names(settings)
     named = subject.runtime
     if named is None and is_gguf(subject.quantisation or ""):
         named = next((one for one in model.runtimes if one in _GGUF_RUNTIMES), None)
-    with _blaming(origin.at("runtime")):
+    with origin.at("runtime").blamed():
         runtime, backend = _runtime(named, model, stage, card, on_cpu=devices == ["cpu"])
-    with _blaming(origin.at("quantisation")):
+    with origin.at("quantisation").blamed():
         quantisation = _quantisation(subject.quantisation, model, runtime, backend)
     if isinstance(model, Shape) and runtime != "llama.cpp":
         heads = model.num_attention_heads
@@ -131,12 +130,3 @@ def _quantisation(written: str | None, model: Shape | SpeechModel, runtime: str,
         # One report has Kokoro twenty times slower that way, and no other measures it.
         raise CannotUseCard(f"{name} on onnx is estimated on the CPU alone; remove it, or add `device: cpu`")
     return name
-
-
-@contextmanager
-def _blaming(origin: Origin) -> Iterator[None]:
-    try:
-        yield
-    except BadInput as error:
-        error.args = origin.error(str(error)).args
-        raise

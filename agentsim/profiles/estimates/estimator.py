@@ -4,6 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from agentsim.engines.resolved import (
+    ResolvedEngine,
+)
 from agentsim.profiles.estimates.cards import find_card
 from agentsim.profiles.estimates.deployments import deploy
 from agentsim.profiles.estimates.llm_costs import LlmWork
@@ -11,8 +14,6 @@ from agentsim.profiles.estimates.llm_shapes import Shape
 from agentsim.profiles.estimates.runtimes import RUNTIMES, Efficiency, efficiency_key, fitted_efficiencies
 from agentsim.profiles.estimates.speech_costs import SpeechWork
 from agentsim.profiles.schema import FORMAT, Figure, Profile, ProfiledEngine
-from agentsim.records.turn import StageName
-from agentsim.scenarios.entry import EngineEntry
 from agentsim.scenarios.schema import Device
 
 _OTHER_MEMORY = 200  # MB that a process takes beyond its weights, on a CPU or Metal
@@ -35,8 +36,7 @@ def card_profile(name: str) -> Profile:
 
 
 def estimate(
-    entry: EngineEntry,
-    stage: StageName,
+    entry: ResolvedEngine,
     card: str,
     trying: Efficiency | None = None,
     call_tokens: int | None = None,
@@ -46,16 +46,16 @@ def estimate(
     `trying` takes the place of the fitted efficiency. `call_tokens` is the most that a call comes to hold.
     """
     _, sheet = find_card(card)
-    deployed = deploy(entry, stage, sheet)
+    deployed = deploy(entry, sheet)
     model, runtime, processor = deployed.model, deployed.runtime, deployed.processor
     work = LlmWork(model, deployed, call_tokens) if isinstance(model, Shape) else SpeechWork(model, deployed)
-    efficiency = trying or fitted_efficiencies()[efficiency_key(stage, runtime, processor.backend)]
+    efficiency = trying or fitted_efficiencies()[efficiency_key(entry.stage, runtime, processor.backend)]
     sources = 0 if processor.architecture == "other" else efficiency.sources.get(model.family, 0)
     middle, fast, slow = (_written(work.times(one)) for one in (efficiency.middle, *efficiency.ends(sources)))
 
     overhead = RUNTIMES[runtime].memory if processor.backend == "cuda" else _OTHER_MEMORY
     costs = {
-        "stage": stage,
+        "stage": entry.stage,
         "model": f"{deployed.title} {deployed.quantisation} on {runtime}",
         "source": "estimated",
         "device": deployed.devices,

@@ -4,6 +4,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from typing import Any
 
+from agentsim.engines.resolved import (
+    ResolvedEngine,
+)
 from agentsim.errors import BadInput
 from agentsim.profiles.estimates.alone import Workload, memory_needed, play_range
 from agentsim.profiles.estimates.cards import all_cards, find_card
@@ -12,7 +15,6 @@ from agentsim.profiles.estimates.estimator import estimate
 from agentsim.records.turn import StageName
 from agentsim.reports.blocks import Answer, Block, Paragraph, Table, Warnings
 from agentsim.reports.wording import NO_VALUE, counted, number, size
-from agentsim.scenarios.entry import EngineEntry
 
 _ENDS = ("low", "mid", "high")
 _FIGURES = ("first", "token", "request")
@@ -25,7 +27,7 @@ def list_cards(names: Sequence[str]) -> dict[str, Any]:
 
 
 def time_cards(
-    names: Sequence[str], entry: EngineEntry, stage: StageName, workload: Workload
+    names: Sequence[str], entry: ResolvedEngine, stage: StageName, workload: Workload
 ) -> dict[str, Any]:
     """Where none is named, on all that can run the engine. Raises BadInput."""
     rows, refusal = [], BadInput("there is no card")
@@ -42,8 +44,8 @@ def time_cards(
     return {"stage": stage, **{key: asdict(workload)[key] for key in sizes}, "cards": rows}
 
 
-def _time_card(card: str, entry: EngineEntry, stage: StageName, workload: Workload) -> dict[str, Any]:
-    estimated = estimate(entry, stage, card)
+def _time_card(card: str, entry: ResolvedEngine, stage: StageName, workload: Workload) -> dict[str, Any]:
+    estimated = estimate(entry, card)
     pools, described = memory_needed(estimated, workload), estimated.engine.describes
     overfull = next((pool for pool in pools if not pool.fits), None)
     row = {

@@ -5,13 +5,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from agentsim.engines.kinds import checked_settings, kind_of
+from agentsim.engines.resolved import (
+    ResolvedEngine,
+)
 from agentsim.profiles.estimates.llm_shapes import catalogued_llm
 from agentsim.profiles.estimates.quantisation import quantisation_in, quantisation_named
 from agentsim.profiles.estimates.runtimes import RUNTIMES, runtime_named
 from agentsim.profiles.estimates.speech_models import speech_key
 from agentsim.records.turn import StageName
-from agentsim.scenarios.entry import EngineEntry
 
 # Each local kind's runtime, and its model where its settings do not name one, or name only its files.
 LOCAL_KINDS: dict[str, tuple[str, str | None]] = {
@@ -35,24 +36,24 @@ class Subject:
     quantisation: str | None
 
 
-def subject_of(entry: EngineEntry, stage: StageName) -> Subject:
+def subject_of(entry: ResolvedEngine) -> Subject:
     """A model that is a folder beside the scenario comes as an absolute path."""
-    settings = checked_settings(entry)
+    settings, stage = dict(entry.checked_settings), entry.stage
     if (model := settings.get("model")) and os.path.exists(path := entry.origin.at("model").path(model)):  # noqa: PTH110
         settings["model"] = str(path)
-    if kind_of(entry).runs == "server" and stage != "llm" and not speech_key(model or "", stage):
+    if entry.is_server and stage != "llm" and not speech_key(model or "", stage):
         # A speech server often takes any name for its one model, and the entry's own name says more.
         settings["model"] = speech_key(entry.name, stage) or model
     return _subject(entry.kind, settings, stage)
 
 
-def same_model(entry: EngineEntry, stage: StageName, describes: Mapping[str, Any]) -> bool:
+def same_model(entry: ResolvedEngine, describes: Mapping[str, Any]) -> bool:
     """Whether the costs of the engine that a profile `describes` so are this entry's too."""
-    kind, own = str(describes.get("kind")), checked_settings(entry)
+    kind, own, stage = str(describes.get("kind")), entry.checked_settings, entry.stage
     naming = ("model", "file", "runtime", "quantisation")
     if kind == entry.kind and all(own.get(key) == describes.get(key) for key in naming):
         return True
-    wanted, described = subject_of(entry, stage), _subject(kind, describes, stage)
+    wanted, described = subject_of(entry), _subject(kind, describes, stage)
     key = _catalogued(described.model, stage)
     if key is None or key != _catalogued(wanted.model, stage):
         return False

@@ -8,6 +8,7 @@ from statistics import fmean
 from agentsim.records.facts import Sample, devices_in
 from agentsim.records.files import ms
 from agentsim.records.samples import keep_sample
+from agentsim.records.summaries import modelled_devices
 from agentsim.reports.pages import plotting
 from agentsim.reports.pages.page import Chart
 from agentsim.reports.pages.plotting import Json, Mark, Series, axis, label, limit_line
@@ -136,11 +137,11 @@ def _calls(plot: _Plotter, result: Result) -> Iterator[Chart]:
 
 
 def _modelled_devices(plot: _Plotter, result: Result, tally: Tally) -> Iterator[Chart]:
-    devices = (result.profile or {}).get("devices", {}) | result.scenario.get("devices", {})
+    devices = modelled_devices(result.scenario, result.profile)
     on_device: defaultdict[str, dict[str, Readings]] = defaultdict(dict)
     background = result.routing.background.engines if result.routing and result.routing.background else {}
     for name, engine in result.engines.items():
-        used = devices_in(engine.device, devices) if engine.kind == "modelled" else []
+        used = devices_in(engine.device, devices) if engine.is_modelled else []
         if not (used and (name in tally.busy or name in background)):
             continue
         live = plot.readings(tally.busy[name])

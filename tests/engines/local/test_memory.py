@@ -10,15 +10,16 @@ import psutil
 import pytest
 
 from agentsim.engines.interface import Duty
-from agentsim.engines.kinds import engine_spec
 from agentsim.engines.local import memory
 from agentsim.engines.local.models.gguf_header import cached_values
+from agentsim.engines.resolved import (
+    ResolvedEngine,
+)
 from agentsim.planning.study import Study
 from agentsim.records.facts import GpuSample, ProcessSample, Sample
 from agentsim.records.samples import MOST_KEPT, keep_sample
 from agentsim.runtime.run import RunObserver, play
 from agentsim.runtime.setup import RunSetup
-from agentsim.scenarios.entry import EngineEntry
 from agentsim.scenarios.loading import load_scenario
 from tests.playing import scenario
 from tests.running import HUMMER, reported, run, written
@@ -107,7 +108,7 @@ def test_replicas_of_unknown_size_are_refused_once_the_first_has_shown_it(tmp_pa
     ],
 )
 async def test_the_estimate_is_less_than_an_engine_really_takes(kind, settings):
-    plan = engine_spec(EngineEntry(kind, kind, settings | {"device": "cpu"}))
+    plan = ResolvedEngine(kind, kind, settings | {"device": "cpu"}).spec()
     async with plan.open(Duty()) as engine:
         real = psutil.Process(engine.pids()[0]).memory_info().rss / 1e6
     assert real / 10 < sum(plan.least_memory(Duty())[memory.HOST].values()) < real

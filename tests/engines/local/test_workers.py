@@ -13,12 +13,13 @@ import pytest
 
 from agentsim.audio.clips import CALLER_RATE, Audio
 from agentsim.engines.interface import Duty, Generate, Message, Speak, Transcribe
-from agentsim.engines.kinds import engine_spec
 from agentsim.engines.local import replica
 from agentsim.engines.local.wire import Decoder, Piece, Submit, encode
+from agentsim.engines.resolved import (
+    ResolvedEngine,
+)
 from agentsim.errors import BadInput, CannotRun
 from agentsim.scenarios.document import Document
-from agentsim.scenarios.entry import EngineEntry
 from tests.engines.asking import Answer, ask, opened
 from tests.engines.contract import AsrContract, TtsContract
 
@@ -56,7 +57,7 @@ def planned(folder, text):
     file = folder / "scenario.yaml"
     file.write_text(text)
     document = Document.read(file)
-    return engine_spec(EngineEntry("voice", HUMMER, document.data, document.origin))
+    return ResolvedEngine("voice", HUMMER, document.data, document.origin).spec()
 
 
 class TestHummer(TtsContract):
@@ -248,7 +249,7 @@ def test_a_program_that_is_not_python_is_found_before_any_worker_starts(tmp_path
 
 
 def test_a_missing_library_is_found_before_any_download():
-    plan = engine_spec(EngineEntry("voice", "tests.engines.toys:Wanting"))
+    plan = ResolvedEngine("voice", "tests.engines.toys:Wanting").spec()
     with pytest.raises(CannotRun, match=r"voice needs no-such-library.*pip install .*no-such-library$"):
         plan.prepare(Duty())
 

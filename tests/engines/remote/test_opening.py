@@ -11,9 +11,10 @@ import pytest
 from aiohttp import web
 
 from agentsim.engines.interface import Duty, Speak
-from agentsim.engines.kinds import engine_spec
+from agentsim.engines.resolved import (
+    ResolvedEngine,
+)
 from agentsim.errors import BadInput, CannotRun
-from agentsim.scenarios.entry import EngineEntry
 from tests.engines.asking import ask, opened
 from tests.engines.remote.loopback import http_server, refuses, served
 
@@ -25,7 +26,7 @@ LOCAL = "http://127.0.0.1:8000/v1"
 
 def refusal(kind, **settings):
     with pytest.raises(BadInput) as raised:
-        engine_spec(EngineEntry("server", kind, settings)).prepare(Duty())
+        ResolvedEngine("server", kind, settings).spec().prepare(Duty())
     return str(raised.value)
 
 
@@ -105,8 +106,8 @@ async def test_a_server_that_refuses_is_found_before_the_run(handler, advice):
 
 
 def test_an_engine_that_is_only_listed_needs_no_key():
-    entry = EngineEntry("cloud", "openai-llm", {"url": LOCAL, "api_key_env": "AGENTSIM_UNSET"})
-    assert engine_spec(entry).stage == "llm"
+    entry = ResolvedEngine("cloud", "openai-llm", {"url": LOCAL, "api_key_env": "AGENTSIM_UNSET"})
+    assert entry.spec().stage == "llm"
 
 
 async def test_a_silent_server_is_given_up_on():

@@ -86,6 +86,7 @@ def test_it_says_what_gives_out(seven):
 def test_one_engines_slots_are_never_said_to_be_used_by_another():
     result = play("engines.voice.slots=2").typed
     assert (result.saturation.resource, result.saturation.engine) == ("voice's 2 slots", "voice")
+    assert result.saturation.resource_kind == "slots"
     sentence = GivesOut.by_saturation(4, replace(result, bottleneck="ear")).sentence
     assert sentence.endswith("First to give out: ear, to which the load adds the most time.")
 

@@ -5,7 +5,10 @@ from dataclasses import replace
 import pytest
 
 from agentsim.engines.interface import About
-from agentsim.engines.stack import role_entry, roles
+from agentsim.engines.resolved import (
+    engine_refs,
+    resolve,
+)
 from agentsim.errors import BadInput
 from agentsim.planning.recommend.ratings import Ratings
 from agentsim.planning.series import Budget
@@ -203,7 +206,7 @@ def test_a_search_that_was_cut_short_does_not_claim_that_nothing_fits(tmp_path):
 )
 def test_a_voice_is_commercial_only_where_its_terms_are_known(engine, commercial):
     loaded = scenario(f"engines.voice={engine}")
-    assert Ratings().traits(role_entry(loaded, roles(loaded)[-1])).commercial is commercial
+    assert Ratings().traits(resolve(loaded, engine_refs(loaded)[-1])).commercial is commercial
 
 
 class Studious(Beeper):

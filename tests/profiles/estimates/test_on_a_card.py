@@ -2,7 +2,9 @@
 
 import pytest
 
-from agentsim.engines.kinds import listed_entry
+from agentsim.engines.resolved import (
+    listed_engine,
+)
 from agentsim.errors import BadInput
 from agentsim.profiles.estimates.cards import all_cards
 from agentsim.profiles.estimates.estimator import estimate
@@ -29,7 +31,7 @@ def on(card, *settings, **source):
 
 
 def entry(name="mine", **written):
-    return listed_entry(name, written, Origin())
+    return listed_engine(name, written, Origin())
 
 
 @pytest.mark.parametrize("bundled", ["assistant", "callcenter", "callcenter-gpu", "home-assistant"])
@@ -60,7 +62,7 @@ def test_a_bundled_scenario_can_be_set_up_on_every_kind_of_card(bundled):
     ],
 )
 def test_a_real_engine_is_estimated_from_its_own_entry(stage, written, estimated):
-    assert estimate(entry(**written), stage, "l4").engine.costs["model"].endswith(estimated)
+    assert estimate(entry(**written), "l4").engine.costs["model"].endswith(estimated)
 
 
 @pytest.mark.parametrize(
@@ -87,14 +89,14 @@ def test_a_real_engine_is_estimated_from_its_own_entry(stage, written, estimated
 )
 def test_what_cannot_be_estimated_is_refused_with_what_is_missing(stage, written, words):
     with pytest.raises(BadInput, match=words):
-        estimate(entry(**written), stage, "l4")
+        estimate(entry(**written), "l4")
 
 
 def test_a_profiles_entry_is_the_same_model_only_in_the_same_runtime_and_packing():
     published = load_profile("rtx-3090").engines["llama-3-8b"].describes
 
     def same(model, **keys):
-        return same_model(entry(kind="estimated", stage="llm", model=model, **keys), "llm", published)
+        return same_model(entry(kind="estimated", stage="llm", model=model, **keys), published)
 
     assert same("meta-llama/Meta-Llama-3-8B-Instruct", runtime="llama.cpp")
     assert not same("llama-3-8b", runtime="llama.cpp", quantisation="q8_0")

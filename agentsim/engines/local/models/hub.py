@@ -79,7 +79,7 @@ class Source:
     def _folder(self) -> Path | None:
         if self._is_local:
             return Path(self.name)
-        return shelved(self.shelf or self.name)
+        return local_model_path(self.shelf or self.name)
 
     def _on_disk(self, name: str) -> Path | None:
         if self._folder and (self._folder / name).is_file():
@@ -126,7 +126,7 @@ class Source:
         )
 
 
-def shelved(name: str) -> Path | None:
+def local_model_path(name: str) -> Path | None:
     """Where `name` would be inside AGENTSIM_MODELS, if that is set."""
     folder = os.environ.get("AGENTSIM_MODELS")
     return Path(folder).expanduser().absolute() / name if folder else None

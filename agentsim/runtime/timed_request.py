@@ -12,7 +12,7 @@ from agentsim.stages.stage import RequestFailed, Stage
 
 
 @dataclass
-class Trial:
+class TimedRequest:
     request: Request
     timing: RequestTiming
     previous: Request | None = None  # in its call, and so what an LLM may still have in its cache
@@ -29,25 +29,25 @@ async def time_request(
     patience: float | None = None,
     recording: list[Audio] | None = None,
     queued: float | None = None,
-) -> Trial:
-    """A request that fails, or takes longer than `patience`, gives a trial with an `error`.
+) -> TimedRequest:
+    """A request that fails, or takes longer than `patience`, comes back with an `error`.
 
     Its audio is added to `recording`. `queued` is for speech that is sent as it is spoken: when it will end.
     """
-    trial = Trial(request, stage.job(queued=queued))
+    timed = TimedRequest(request, stage.job(queued=queued))
 
     def take(chunk: Chunk) -> None:
-        trial.chunks.append((anyio.current_time(), chunk.seconds if isinstance(chunk, Audio) else 0.0))
+        timed.chunks.append((anyio.current_time(), chunk.seconds if isinstance(chunk, Audio) else 0.0))
         if isinstance(chunk, Audio):
-            trial.playback.add(chunk, anyio.current_time())
+            timed.playback.add(chunk, anyio.current_time())
             if recording is not None:
                 recording.append(chunk)
 
     try:
         with anyio.fail_after(patience):
-            await stage.serve(request, trial.timing, take)
+            await stage.serve(request, timed.timing, take)
     except TimeoutError:
-        trial.error = f"not finished after {patience:g} s"
+        timed.error = f"not finished after {patience:g} s"
     except RequestFailed:
-        trial.error = trial.timing.error
-    return trial
+        timed.error = timed.timing.error
+    return timed
