@@ -11,9 +11,7 @@ from pydantic import TypeAdapter
 from pydantic.json_schema import GenerateJsonSchema
 
 from agentsim.engines.kinds import BUILT_IN, all_kinds, import_kind, plays_any_stage
-from agentsim.engines.resolved import (
-    PER_CALL,
-)
+from agentsim.engines.resolved import PER_CALL
 from agentsim.errors import BadInput
 from agentsim.scenarios.schema import Scenario
 from agentsim.scenarios.schema_forms import TEXT, Form

@@ -7,10 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from agentsim.engines.resolved import (
-    engine_refs,
-    resolve,
-)
+from agentsim.engines.resolved import engine_refs, resolve
 from agentsim.profiles.predict import has_uncertainty, predicted_setup
 from agentsim.profiles.schema import CostCase, Profile
 from agentsim.records.folders import new_folder

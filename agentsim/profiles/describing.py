@@ -7,9 +7,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from agentsim.engines.kinds import BUILT_IN
-from agentsim.engines.resolved import (
-    ResolvedEngine,
-)
+from agentsim.engines.resolved import ResolvedEngine
 from agentsim.scenarios.loading import Override, with_changes
 from agentsim.scenarios.schema import Scenario
 from agentsim.secrets import conceal

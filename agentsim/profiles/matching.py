@@ -11,12 +11,7 @@ from agentsim.engines.interface import Duty, Message
 from agentsim.engines.kinds import BUILT_IN
 from agentsim.engines.local.adapter import LlmSettings
 from agentsim.engines.modelled.llm import prompt_tokens
-from agentsim.engines.resolved import (
-    EngineRef,
-    ResolvedEngine,
-    engine_refs,
-    resolve,
-)
+from agentsim.engines.resolved import EngineRef, ResolvedEngine, engine_refs, resolve
 from agentsim.engines.stack import threads_each
 from agentsim.errors import BadInput
 from agentsim.profiles.describing import (

@@ -12,11 +12,7 @@ from pathlib import PurePath
 import numpy as np
 
 from agentsim.engines.kinds import BUILT_IN
-from agentsim.engines.resolved import (
-    engine_refs,
-    per_call_engines,
-    resolve,
-)
+from agentsim.engines.resolved import engine_refs, per_call_engines, resolve
 from agentsim.engines.stack import check_listed
 from agentsim.profiles.matching import Match, match_engines
 from agentsim.profiles.schema import CostCase, Profile

@@ -22,9 +22,7 @@ from functools import cached_property
 from pathlib import Path
 from random import Random
 
-from agentsim.engines.resolved import (
-    ResolvedEngine,
-)
+from agentsim.engines.resolved import ResolvedEngine
 from agentsim.profiles.estimates.alone import Timing, Workload, play_alone, play_range
 from agentsim.profiles.estimates.cards import find_card
 from agentsim.profiles.estimates.estimator import Estimate, estimate

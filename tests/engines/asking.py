@@ -7,9 +7,7 @@ import numpy as np
 
 from agentsim.audio.clips import Audio
 from agentsim.engines.interface import Duty
-from agentsim.engines.resolved import (
-    ResolvedEngine,
-)
+from agentsim.engines.resolved import ResolvedEngine
 
 
 class Answer:

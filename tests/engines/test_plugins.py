@@ -12,9 +12,7 @@ from agentsim.engines import libraries
 from agentsim.engines.interface import Duty, Speak
 from agentsim.engines.kinds import KINDS, import_kind
 from agentsim.engines.libraries import built_for, install_command, usable_devices
-from agentsim.engines.resolved import (
-    ResolvedEngine,
-)
+from agentsim.engines.resolved import ResolvedEngine
 from agentsim.engines.stack import stack_of
 from agentsim.errors import BadInput, CannotRun
 from agentsim.plugin import About

@@ -14,9 +14,7 @@ from typer.testing import CliRunner
 from agentsim.cli.app import app
 from agentsim.engines.local.spec import LocalSpec
 from agentsim.engines.remote.spec import ServerSpec
-from agentsim.engines.resolved import (
-    engine_refs,
-)
+from agentsim.engines.resolved import engine_refs
 from agentsim.engines.stack import check_listed
 from agentsim.runtime.dialling import Dialling
 from agentsim.scenarios.document import Document, typed

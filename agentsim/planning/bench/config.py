@@ -8,11 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from agentsim.engines.resolved import (
-    EngineRef,
-    ResolvedEngine,
-    unlisted_engine,
-)
+from agentsim.engines.resolved import EngineRef, ResolvedEngine, unlisted_engine
 from agentsim.errors import BadInput
 from agentsim.runtime.setup import RunSetup
 from agentsim.scenarios.document import Document, Origin, Place, typed

@@ -4,10 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from agentsim.engines.resolved import (
-    EngineRef,
-    resolve,
-)
+from agentsim.engines.resolved import EngineRef, resolve
 from agentsim.errors import AgentsimError, BadInput, CannotRun
 from agentsim.planning.asking import BUDGET_SPENT, Question
 from agentsim.planning.compare.answer import ComparePlan, Row, Skipped, load_words

@@ -7,10 +7,7 @@ from typing import Any
 
 from agentsim.engines.interface import EngineSpec
 from agentsim.engines.modelled.spec import Hardware, ModelledSpec
-from agentsim.engines.resolved import (
-    engine_refs,
-    resolve,
-)
+from agentsim.engines.resolved import engine_refs, resolve
 from agentsim.errors import CannotRun
 from agentsim.records.run import Baseline
 from agentsim.records.turn import StageName

@@ -4,11 +4,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from agentsim.engines.resolved import (
-    EngineRef,
-    engine_refs,
-    listed_engines,
-)
+from agentsim.engines.resolved import EngineRef, engine_refs, listed_engines
 from agentsim.errors import BadInput
 from agentsim.planning.recommend.standing import Standing
 from agentsim.planning.study import Study

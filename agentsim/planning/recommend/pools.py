@@ -4,9 +4,7 @@ from dataclasses import dataclass, replace
 
 from agentsim.engines.kinds import BUILT_IN
 from agentsim.engines.modelled.spec import ModelledSpec
-from agentsim.engines.resolved import (
-    engine_refs,
-)
+from agentsim.engines.resolved import engine_refs
 from agentsim.errors import BadInput
 from agentsim.planning.recommend.setups import Setup
 from agentsim.planning.study import Study

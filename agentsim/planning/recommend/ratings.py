@@ -8,9 +8,7 @@ from pydantic import Field
 
 from agentsim.engines.kinds import BUILT_IN
 from agentsim.engines.local.adapter import Adapter
-from agentsim.engines.resolved import (
-    ResolvedEngine,
-)
+from agentsim.engines.resolved import ResolvedEngine
 from agentsim.planning.study import Study
 from agentsim.profiles.estimates.speech_models import speech_key
 from agentsim.scenarios.checking import Section, Words, check

@@ -11,10 +11,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from agentsim.engines.modelled.spec import ModelledSpec
-from agentsim.engines.resolved import (
-    engine_refs,
-    resolve,
-)
+from agentsim.engines.resolved import engine_refs, resolve
 from agentsim.planning.study import Study
 from agentsim.profiles.describing import with_settings
 from agentsim.profiles.matching import match_engines, thread_counts

@@ -7,11 +7,7 @@ from typing import Any
 
 import yaml
 
-from agentsim.engines.resolved import (
-    ResolvedEngine,
-    engine_refs,
-    resolve,
-)
+from agentsim.engines.resolved import ResolvedEngine, engine_refs, resolve
 from agentsim.records.warnings import RunWarning
 from agentsim.scenarios.document import Origin
 from agentsim.scenarios.schema import Scenario

@@ -5,12 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from agentsim.engines.kinds import BUILT_IN, KINDS, list_engines
-from agentsim.engines.resolved import (
-    EngineRef,
-    ResolvedEngine,
-    listed_engines,
-    unlisted_engine,
-)
+from agentsim.engines.resolved import EngineRef, ResolvedEngine, listed_engines, unlisted_engine
 from agentsim.errors import BadInput
 from agentsim.planning.recommend.ratings import Ratings, Traits
 from agentsim.planning.study import Study

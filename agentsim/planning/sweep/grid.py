@@ -8,9 +8,7 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
-from agentsim.engines.resolved import (
-    engine_refs,
-)
+from agentsim.engines.resolved import engine_refs
 from agentsim.errors import BadInput
 from agentsim.planning.study import Study
 from agentsim.records.turn import STAGES

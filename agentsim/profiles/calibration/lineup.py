@@ -8,11 +8,7 @@ from typing import Any
 from agentsim.engines.hardware import usable_cores
 from agentsim.engines.interface import EngineSpec
 from agentsim.engines.local.spec import LocalSpec
-from agentsim.engines.resolved import (
-    ResolvedEngine,
-    engine_refs,
-    resolve,
-)
+from agentsim.engines.resolved import ResolvedEngine, engine_refs, resolve
 from agentsim.profiles.describing import name_at_threads, with_settings
 from agentsim.runtime.setup import RunSetup
 from agentsim.scenarios.loading import Override, with_changes

@@ -6,9 +6,7 @@ from datetime import date
 from typing import Any
 
 from agentsim.engines.hardware import describe_machine, usable_cores
-from agentsim.engines.resolved import (
-    ResolvedEngine,
-)
+from agentsim.engines.resolved import ResolvedEngine
 from agentsim.errors import CannotRun
 from agentsim.profiles.calibration.crowding import SHARED_BY_SERVERS, DeviceUse, device_uses, fit_crowding
 from agentsim.profiles.calibration.drift import range_width

@@ -5,9 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from agentsim.engines.resolved import (
-    ResolvedEngine,
-)
+from agentsim.engines.resolved import ResolvedEngine
 from agentsim.errors import BadInput
 from agentsim.profiles.estimates.cards import Backend, Card
 from agentsim.profiles.estimates.llm_shapes import Shape, find_llm

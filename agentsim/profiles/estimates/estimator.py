@@ -4,9 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from agentsim.engines.resolved import (
-    ResolvedEngine,
-)
+from agentsim.engines.resolved import ResolvedEngine
 from agentsim.profiles.estimates.cards import find_card
 from agentsim.profiles.estimates.deployments import deploy
 from agentsim.profiles.estimates.llm_costs import LlmWork

@@ -4,9 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from typing import Any
 
-from agentsim.engines.resolved import (
-    ResolvedEngine,
-)
+from agentsim.engines.resolved import ResolvedEngine
 from agentsim.errors import BadInput
 from agentsim.profiles.estimates.alone import Workload, memory_needed, play_range
 from agentsim.profiles.estimates.cards import all_cards, find_card

@@ -5,9 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from agentsim.engines.resolved import (
-    ResolvedEngine,
-)
+from agentsim.engines.resolved import ResolvedEngine
 from agentsim.profiles.estimates.llm_shapes import catalogued_llm
 from agentsim.profiles.estimates.quantisation import quantisation_in, quantisation_named
 from agentsim.profiles.estimates.runtimes import RUNTIMES, runtime_named

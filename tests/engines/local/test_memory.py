@@ -12,9 +12,7 @@ import pytest
 from agentsim.engines.interface import Duty
 from agentsim.engines.local import memory
 from agentsim.engines.local.models.gguf_header import cached_values
-from agentsim.engines.resolved import (
-    ResolvedEngine,
-)
+from agentsim.engines.resolved import ResolvedEngine
 from agentsim.planning.study import Study
 from agentsim.records.facts import GpuSample, ProcessSample, Sample
 from agentsim.records.samples import MOST_KEPT, keep_sample

@@ -15,9 +15,7 @@ from agentsim.audio.clips import CALLER_RATE, Audio
 from agentsim.engines.interface import Duty, Generate, Message, Speak, Transcribe
 from agentsim.engines.local import replica
 from agentsim.engines.local.wire import Decoder, Piece, Submit, encode
-from agentsim.engines.resolved import (
-    ResolvedEngine,
-)
+from agentsim.engines.resolved import ResolvedEngine
 from agentsim.errors import BadInput, CannotRun
 from agentsim.scenarios.document import Document
 from tests.engines.asking import Answer, ask, opened

@@ -11,9 +11,7 @@ import pytest
 from aiohttp import web
 
 from agentsim.engines.interface import Duty, Speak
-from agentsim.engines.resolved import (
-    ResolvedEngine,
-)
+from agentsim.engines.resolved import ResolvedEngine
 from agentsim.errors import BadInput, CannotRun
 from tests.engines.asking import ask, opened
 from tests.engines.remote.loopback import http_server, refuses, served

@@ -5,10 +5,7 @@ from dataclasses import replace
 import pytest
 
 from agentsim.engines.interface import About
-from agentsim.engines.resolved import (
-    engine_refs,
-    resolve,
-)
+from agentsim.engines.resolved import engine_refs, resolve
 from agentsim.errors import BadInput
 from agentsim.planning.recommend.ratings import Ratings
 from agentsim.planning.series import Budget

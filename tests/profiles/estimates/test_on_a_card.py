@@ -2,9 +2,7 @@
 
 import pytest
 
-from agentsim.engines.resolved import (
-    listed_engine,
-)
+from agentsim.engines.resolved import listed_engine
 from agentsim.errors import BadInput
 from agentsim.profiles.estimates.cards import all_cards
 from agentsim.profiles.estimates.estimator import estimate
