@@ -7,6 +7,7 @@ class as its `Settings`, and its entries name their stage.
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cache
 from importlib.metadata import entry_points
 from pathlib import Path
 from pkgutil import resolve_name
@@ -56,6 +57,9 @@ BUILT_IN: dict[str, dict[str, Any]] = {
 }
 
 
+_own_kind = cache(resolve_name)
+
+
 def all_kinds() -> dict[str, str]:
     """Ours and those that other packages have registered, each as `module:Class`."""
     return KINDS | {
@@ -66,7 +70,7 @@ def all_kinds() -> dict[str, str]:
 def import_kind(kind: str, beside: Path | None = None) -> Any:
     """One of ours, a registered one, or a `module:Class` that may lie in `beside`. Raises BadInput."""
     if kind in KINDS:
-        return resolve_name(KINDS[kind])
+        return _own_kind(KINDS[kind])
     return import_adapter(plug_in_target(kind), beside if ":" in kind else None)
 
 

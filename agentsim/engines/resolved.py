@@ -102,7 +102,11 @@ def engine_refs(scenario: Scenario) -> list[EngineRef]:
 
 def resolve(scenario: Scenario, ref: EngineRef) -> ResolvedEngine:
     """Finds the engine that `ref` names. Raises BadInput if there is none, or it is for another stage."""
-    engine = listed_engines(scenario).get(ref.name) or unlisted_engine(ref, scenario.engines)
+    engine = (
+        _listed_in(scenario, ref.name)
+        if ref.name in scenario.engines
+        else unlisted_engine(ref, scenario.engines)
+    )
     if engine.stage != ref.stage:
         raise ref.origin.error(f"{engine.name} is an engine for {engine.stage}; name one for {ref.stage}")
     if engine.name == "tts-delay" and ref.name not in (scenario.tts.engine, engine.name):
@@ -112,14 +116,7 @@ def resolve(scenario: Scenario, ref: EngineRef) -> ResolvedEngine:
 
 def listed_engines(scenario: Scenario) -> dict[str, ResolvedEngine]:
     """Gives every entry under `engines`, used or not, with `replicas: per_call` counted. Raises BadInput."""
-    per_call = per_call_engines(scenario)
-    counted = {"replicas": expected_calls(scenario)} if per_call else {}
-    return {
-        name: listed_engine(
-            name, written | counted if name in per_call else written, scenario.origin.at("engines", name)
-        )
-        for name, written in scenario.engines.items()
-    }
+    return {name: _listed_in(scenario, name) for name in scenario.engines}
 
 
 def listed_engine(name: str, written: dict[str, Any], origin: Origin) -> ResolvedEngine:
@@ -154,6 +151,13 @@ def unlisted_engine(ref: EngineRef, listed: Iterable[str] = ()) -> ResolvedEngin
 def per_call_engines(scenario: Scenario) -> frozenset[str]:
     engines = scenario.engines
     return frozenset(name for name in engines if engines[name].get("replicas") == PER_CALL)
+
+
+def _listed_in(scenario: Scenario, name: str) -> ResolvedEngine:
+    written = scenario.engines[name]
+    if written.get("replicas") == PER_CALL:
+        written = written | {"replicas": expected_calls(scenario)}
+    return listed_engine(name, written, scenario.origin.at("engines", name))
 
 
 def _mentions(scenario: Scenario) -> Iterator[EngineRef]:

@@ -85,10 +85,10 @@ def stack_of(scenario: Scenario) -> Stack:
         language=scenario.language,
         system_prompt=shared_part(scenario.calls.system_prompt),
         calls=expected_calls(scenario),
-        threads=threads_each(performance_cores(), local),
+        threads=threads_each(performance_cores(), local) if local else 1,
         seed=scenario.seed,
         scripts=_scripts(scenario) if served else (),
-        longest_turn=_longest_turn(scenario),
+        longest_turn=scenario.memoised(_longest_turn),
     )
     return Stack(specs, duty, per_call_engines(scenario), renderer)
 

@@ -73,7 +73,7 @@ def match_engines(scenario: Scenario, profile: Profile) -> dict[str, Match]:
     cores = profile.machine.get("performance_cores", profile.machine.get("cores"))
     threads = threads_each(cores, replicas) if isinstance(cores, int | float) else None
     for ref, entry in entries:
-        tokens = _call_tokens(scenario) if ref.stage == "llm" and profile.card else None
+        tokens = scenario.memoised(_call_tokens) if ref.stage == "llm" and profile.card else None
         match = _match(entry, threads, profile, tokens)
         if match is None:
             raise ref.origin.error(_lacking(entry, profile))

@@ -1,6 +1,7 @@
 """Each engine's part of a result: its work alone, its queue, and its slowdown beside others."""
 
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
+from functools import cached_property
 from statistics import fmean
 
 from agentsim.records.facts import EngineFacts, ProcessSample, Sample
@@ -9,7 +10,7 @@ from agentsim.records.run import Run
 from agentsim.results.alone import AloneFit, baseline_jobs, fit_alone
 from agentsim.results.model import EngineResult
 from agentsim.results.statistics import ratio
-from agentsim.results.tally import EngineTally, Tally
+from agentsim.results.tally import EngineTally, Tally, Work
 
 
 @dataclass(frozen=True)
@@ -18,21 +19,25 @@ class EngineAccount:
     tally: EngineTally
     fit: AloneFit | None
 
-    @property
+    @cached_property
+    def completed(self) -> Work:
+        return self.tally.completed
+
+    @cached_property
     def alone(self) -> float | None:
         """What its completed work would have taken on an idle machine."""
         if self.facts.is_modelled:
-            return self.tally.completed.alone
-        return self.fit.seconds(self.tally.completed) if self.fit else None
+            return self.completed.alone
+        return self.fit.seconds(self.completed) if self.fit else None
 
     @property
     def slowdown(self) -> float | None:
-        return ratio(self.tally.completed.running, self.alone)
+        return ratio(self.completed.running, self.alone)
 
     @property
     def delay(self) -> float:
         """All the time that contention added to its requests."""
-        slower = 0.0 if self.alone is None else self.tally.completed.running - self.alone
+        slower = 0.0 if self.alone is None else self.completed.running - self.alone
         return self.tally.queue_wait.total + max(0.0, slower)
 
 
@@ -44,10 +49,10 @@ def engine_accounts(run: Run, tally: Tally) -> list[EngineAccount]:
 
 
 def describe_engine(account: EngineAccount, run: Run) -> EngineResult:
-    facts, tally, done = account.facts, account.tally, account.tally.completed
+    facts, tally, done = account.facts, account.tally, account.completed
     first_chunk = tally.first_chunk.in_ms()
     seen_in_a_log = EngineResult(
-        **{key: value for key, value in asdict(facts).items() if key in EngineResult.__dataclass_fields__},
+        **{key: value for key, value in vars(facts).items() if key in EngineResult.__dataclass_fields__},
         requests=tally.requests,
         failed=tally.failed,
         cancelled=tally.cancelled,

@@ -95,7 +95,7 @@ def _cycle(turns: Tally, accounts: list[EngineAccount], slowed: bool) -> float:
     silence = sum(map(band.mean, ("endpointing", "leading_silence", "network", "tool")))
     for stage in STAGES:
         timed = [one for one in accounts if slowed and one.facts.stage == stage and one.slowdown]
-        running = sum(one.tally.completed.running for one in timed)
+        running = sum(one.completed.running for one in timed)
         silence += band.mean(stage) * (sum(one.alone or 0.0 for one in timed) / running if timed else 1)
     return silence + turns.conversation / turns.answered
 
@@ -138,7 +138,7 @@ def _gpu_limits(run: Run, turns: Tally, accounts: list[EngineAccount]) -> list[S
         readings = [sample.gpus[card].load for sample in run.scored_samples if card in sample.gpus]
         if loads := [load for load in readings if load is not None]:
             users = [account for account in accounts if account.facts.device == card]
-            heaviest = max(users, key=lambda account: account.tally.completed.running).facts.name
+            heaviest = max(users, key=lambda account: account.completed.running).facts.name
             seconds = fmean(loads) * (run.scored_until - run.scored_from) / turns.scored
             limits.append(
                 ServiceDemand(

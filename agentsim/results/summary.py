@@ -4,6 +4,7 @@ import math
 import platform
 from dataclasses import replace
 from datetime import UTC, datetime
+from functools import cache
 from importlib.metadata import version
 
 import numpy as np
@@ -46,6 +47,7 @@ from agentsim.results.tally import Tally, group
 from agentsim.scenarios.schema import without_words
 
 _MOST_MISHEARD = 3
+_version = cache(version)
 
 
 def summarise(run: Run, tally: Tally) -> Result:
@@ -118,7 +120,7 @@ def summarise(run: Run, tally: Tally) -> Result:
         date=None if run.basis == "predicted" else f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}",
         profile=run.profile,
         machine=run.machine,
-        versions={"agentsim": version("agentsim"), "python": platform.python_version()},
+        versions={"agentsim": _version("agentsim"), "python": platform.python_version()},
         scenario=without_words(run.scenario),
     )
     warnings = find_warnings(result, tally, evidence, timeline)

@@ -63,7 +63,7 @@ class Origin:
     key: Key = ()
 
     def at(self, *key: str | int) -> "Origin":
-        return replace(self, key=self.key + key)
+        return Origin(self.places, self.key + key)
 
     @property
     def place(self) -> Place:

@@ -92,7 +92,9 @@ def with_changes(
     scenario: Scenario, overrides: Sequence[Override], devices: Mapping[str, Device] | None = None
 ) -> Scenario:
     """As if it had been loaded with these too. Files that were read in are not read again."""
-    return build_scenario(scenario._document.copy(), overrides, devices)
+    changed = build_scenario(scenario._document.copy(), overrides, devices)
+    changed._memo = scenario._memo
+    return changed
 
 
 def build_scenario(

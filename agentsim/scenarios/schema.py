@@ -2,10 +2,10 @@
 
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field
 from statistics import fmean
-from typing import Annotated, Any, Literal, Self, cast
+from typing import Annotated, Any, Literal, Self, TypeVar, cast
 
 from pydantic import Field, PrivateAttr, field_validator, model_validator
 
@@ -28,6 +28,9 @@ DEFAULT_TTS = "piper"
 # What is said, by section and key. No summary or page holds it.
 WORDS = {"calls": {"dialogues", "system_prompt", "slots"}, "turn_taking": {"greeting"}}
 
+T = TypeVar("T")
+
+_MEMO_ENTRIES = 4
 _SHORTEST_DURATION = 60.0
 _LONGEST_SETTLING = 900.0
 _CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]+")
@@ -69,11 +72,10 @@ class Device(Section):
 
 
 @dataclass
-class _CallLengths:
-    """Slow to work out, so a scenario and its copies share the last answer. It has no part in equality."""
+class _Memo:
+    """What was worked out from the last few sets of calls. It has no part in a scenario's equality."""
 
-    of: object = field(default=None, compare=False)
-    seconds: list[float] = field(default_factory=list, compare=False)
+    entries: list[tuple[object, dict[Hashable, Any]]] = field(default_factory=list, compare=False)
 
 
 class Scenario(Section):
@@ -107,7 +109,7 @@ class Scenario(Section):
     slo: Slo = Field(default_factory=Slo, description="The limits that the verdict is judged by.")
 
     _document: Document = PrivateAttr(default_factory=lambda: Document({}, Origin()))  # as it was written
-    _lengths: _CallLengths = PrivateAttr(default_factory=_CallLengths)
+    _memo: _Memo = PrivateAttr(default_factory=_Memo)  # shared with its copies
 
     @field_validator("name")
     @classmethod
@@ -177,10 +179,20 @@ class Scenario(Section):
 
     @property
     def _call_lengths(self) -> list[float]:
-        known, scripted_by = self._lengths, (self.seed, self.calls, self.turn_taking, self.agent)
-        if known.of != scripted_by:
-            known.of, known.seconds = scripted_by, CallScripts(self).likely_lengths()
-        return known.seconds
+        return self.memoised(_likely_lengths, self.seed)
+
+    def memoised(self, scan: Callable[["Scenario"], T], *also: Hashable) -> T:
+        """Gives `scan(self)`, which may depend only on `calls`, `turn_taking`, `agent` and those `also`.
+
+        A plan plays hundreds of copies of one scenario, and reading all its dialogues for each would be slow.
+        """
+        entries, scripted_by = self._memo.entries, (self.calls, self.turn_taking, self.agent)
+        known = next((values for key, values in entries if key == scripted_by), None)
+        if known is None:
+            entries[:] = [(scripted_by, known := {}), *entries[: _MEMO_ENTRIES - 1]]
+        if (scan, also) not in known:
+            known[scan, also] = scan(self)
+        return cast(T, known[scan, also])
 
     def resolved(self, *, words: bool = True) -> dict[str, Any]:
         """As JSON, with defaults filled in and other files read in. With its words, it is a scenario file."""
@@ -196,6 +208,10 @@ class Scenario(Section):
     def summary(self) -> ScenarioSummary:
         """Gives the scenario as a result holds it, with nothing that is said."""
         return cast(ScenarioSummary, self.resolved(words=False))
+
+
+def _likely_lengths(scenario: Scenario) -> list[float]:
+    return CallScripts(scenario).likely_lengths()
 
 
 def without_words(scenario: Mapping[str, Any]) -> ScenarioSummary:

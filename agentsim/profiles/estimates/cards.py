@@ -1,7 +1,7 @@
 """The catalogue of cards and Apple chips, and the machine that is assumed around one."""
 
 import os
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -12,6 +12,7 @@ from agentsim.profiles.estimates.names import find_name, nearest_names, words
 from agentsim.scenarios.checking import Section, check
 from agentsim.scenarios.document import Document
 from agentsim.scenarios.schema import Device
+from agentsim.scenarios.text import read_text
 from agentsim.scenarios.units import Share
 
 Backend = Literal["cuda", "metal", "cpu"]
@@ -98,13 +99,18 @@ def card_named(gpu_name: str) -> str | None:
     return max(fitting, key=len, default=None)
 
 
+def _read(path: Path) -> dict[str, Card]:
+    return _parse(read_text(path), path)
+
+
 @cache
 def _bundled() -> dict[str, Card]:
     return _read(_BUNDLED)
 
 
-def _read(path: Path) -> dict[str, Card]:
-    document = Document.read(path)
+@lru_cache(maxsize=4)
+def _parse(text: str, path: Path) -> dict[str, Card]:
+    document = Document.of_file(text, path)
     if not isinstance(document.data, dict):
         raise document.origin.error("should be a mapping from each card's name to its figures")
     cards = {name: check(Card, sheet, document.origin.at(name)) for name, sheet in document.data.items()}

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from agentsim.engines.resolved import ResolvedEngine
@@ -28,13 +28,14 @@ class CannotUseCard(BadInput):
 @dataclass(frozen=True)
 class Deployment:
     title: str
-    model: Shape | SpeechModel
+    stage: StageName
+    model: Shape | SpeechModel = field(hash=False)
     runtime: str
     quantisation: str
-    devices: list[str]
+    devices: list[str] = field(hash=False)
     processor: Card  # the card, or its threads of the host
     threads: int
-    settings: Mapping[str, Any]  # the entry's, with its kind's defaults
+    settings: Mapping[str, Any] = field(hash=False)  # the entry's, with its kind's defaults
 
 
 def deploy(entry: ResolvedEngine, card: Card) -> Deployment:
@@ -65,9 +66,11 @@ def deploy(entry: ResolvedEngine, card: Card) -> Deployment:
     if settings.get("streaming") and model.family != "parakeet":
         raise origin.at("streaming").error(f"is for Parakeet, and {title} hears whole clips; remove it")
     if backend != "cpu":
-        return Deployment(title, model, runtime, quantisation, devices, card, 1, settings)
+        return Deployment(title, stage, model, runtime, quantisation, devices, card, 1, settings)
     threads = settings.get("threads") or _CPU_THREADS
-    return Deployment(title, model, runtime, quantisation, ["cpu"], card.host(threads), threads, settings)
+    return Deployment(
+        title, stage, model, runtime, quantisation, ["cpu"], card.host(threads), threads, settings
+    )
 
 
 def device_names(settings: Mapping[str, Any]) -> list[str]:

@@ -2,11 +2,12 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 from agentsim.engines.resolved import ResolvedEngine
-from agentsim.profiles.estimates.cards import find_card
-from agentsim.profiles.estimates.deployments import deploy
+from agentsim.profiles.estimates.cards import Card, find_card
+from agentsim.profiles.estimates.deployments import Deployment, deploy
 from agentsim.profiles.estimates.llm_costs import LlmWork
 from agentsim.profiles.estimates.llm_shapes import Shape
 from agentsim.profiles.estimates.runtimes import RUNTIMES, Efficiency, efficiency_key, fitted_efficiencies
@@ -45,15 +46,22 @@ def estimate(
     """
     _, sheet = find_card(card)
     deployed = deploy(entry, sheet)
+    return (_estimate.__wrapped__ if trying else _estimate)(deployed, sheet, call_tokens, trying)
+
+
+@lru_cache(maxsize=256)
+def _estimate(
+    deployed: Deployment, sheet: Card, call_tokens: int | None, trying: Efficiency | None
+) -> Estimate:
     model, runtime, processor = deployed.model, deployed.runtime, deployed.processor
     work = LlmWork(model, deployed, call_tokens) if isinstance(model, Shape) else SpeechWork(model, deployed)
-    efficiency = trying or fitted_efficiencies()[efficiency_key(entry.stage, runtime, processor.backend)]
+    efficiency = trying or fitted_efficiencies()[efficiency_key(deployed.stage, runtime, processor.backend)]
     sources = 0 if processor.architecture == "other" else efficiency.sources.get(model.family, 0)
     middle, fast, slow = (_written(work.times(one)) for one in (efficiency.middle, *efficiency.ends(sources)))
 
     overhead = RUNTIMES[runtime].memory if processor.backend == "cuda" else _OTHER_MEMORY
     costs = {
-        "stage": entry.stage,
+        "stage": deployed.stage,
         "model": f"{deployed.title} {deployed.quantisation} on {runtime}",
         "source": "estimated",
         "device": deployed.devices,

@@ -1,7 +1,7 @@
 """An LLM's shape, from the catalogue or from its config.json: the sizes that its costs follow from."""
 
 import re
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Annotated, Any, ClassVar
 
@@ -162,8 +162,10 @@ def catalogued_llms() -> dict[str, Shape]:
     }
 
 
+@lru_cache
 def catalogued_llm(model: str) -> str | None:
-    return next((name for name in catalogued_llms() if llm_key(name) == llm_key(model)), None)
+    wanted = llm_key(model)
+    return next((name for name in catalogued_llms() if llm_key(name) == wanted), None)
 
 
 def find_llm(model: str) -> tuple[str, Shape]:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from difflib import get_close_matches
+from functools import lru_cache
 
 _SHORT_LIST = 8
 
@@ -12,6 +13,7 @@ def words(name: str) -> list[str]:
     return re.findall(r"[a-z0-9]+(?:(?<=\d)\.\d[a-z0-9]*)*", name.lower())
 
 
+@lru_cache(maxsize=4096)
 def squeezed(name: str) -> str:
     """The same for `RTX 4090`, `rtx-4090` and `rtx4090`."""
     return "".join(words(name))

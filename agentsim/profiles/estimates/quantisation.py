@@ -1,6 +1,7 @@
 """The formats that weights are kept in."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 from agentsim.profiles.estimates.cards import Architecture
 from agentsim.profiles.estimates.names import find_name, words
@@ -60,6 +61,7 @@ _OTHER_NAMES = {
 SPELLINGS = {name: name for name in QUANTISATIONS} | _OTHER_NAMES
 
 
+@lru_cache
 def quantisation_named(name: str) -> str | None:
     return SPELLINGS.get(find_name(name, SPELLINGS) or "")
 
@@ -68,6 +70,7 @@ def is_gguf(name: str) -> bool:
     return (quantisation_named(name) or "").startswith(("q", "iq"))
 
 
+@lru_cache
 def quantisation_in(name: str) -> str | None:
     """The last that a repository's or a file's name mentions, as in `Qwen2.5-7B-Instruct-Q4_K_M.gguf`."""
     parts = words(name.rpartition("/")[2])

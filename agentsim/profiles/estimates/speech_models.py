@@ -4,6 +4,7 @@ The amounts are counted from each architecture's layer sizes, and are good to pe
 """
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 from pydantic import BaseModel, Field
 
@@ -135,6 +136,7 @@ _OTHER_NAMES = {
 _PACKAGING = {"whisper", "faster", "ct2", "onnx", "ggml", "bin", "en", "nemo"}
 
 
+@lru_cache
 def speech_key(name: str, stage: StageName) -> str | None:
     """The catalogue's name for a hub id or another spelling. All of one voice's versions cost alike."""
     parts = words(name.rstrip("/").rpartition("/")[2])
