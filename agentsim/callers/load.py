@@ -6,7 +6,7 @@ from collections.abc import Callable, Coroutine, Iterable
 
 import anyio
 
-from agentsim.scenarios.loads.traffic import Arrival, Arriving, HeldLines, InBursts
+from agentsim.scenarios.loads.traffic import Arrival, ClosedLoop, InBursts, OpenLoop
 from agentsim.scenarios.schema import Scenario
 from agentsim.waiting import at
 
@@ -28,15 +28,15 @@ class LoadGenerator:
     async def offer_load(self) -> None:
         """Returns once the last call has ended, if the load has a last call."""
         match traffic := self._load.traffic:
-            case HeldLines():
+            case ClosedLoop():
                 await self._hold_lines(traffic)
             case InBursts():
                 await self._burst(traffic)
-            case Arriving():
+            case OpenLoop():
                 arrivals = traffic.arrivals(self._seed, self._warmup)
                 await self._admit(itertools.islice(arrivals, self._load.total_calls), self._origin)
 
-    async def _hold_lines(self, held: HeldLines) -> None:
+    async def _hold_lines(self, held: ClosedLoop) -> None:
         total = unplayed = self._load.total_calls or math.inf
 
         async def keep_busy(line: int) -> None:

@@ -4,7 +4,7 @@ from agentsim.reports.wording import counted, length, number
 from agentsim.results.model import Result
 from agentsim.scenarios.loads.counts import write_moment
 from agentsim.scenarios.loads.schema import Load
-from agentsim.scenarios.loads.traffic import Arriving, HeldLines, InBursts, SteadyRate
+from agentsim.scenarios.loads.traffic import ClosedLoop, InBursts, OpenLoop, SteadyRate
 
 
 def offered_load(result: Result) -> str:
@@ -17,7 +17,7 @@ def offered_load(result: Result) -> str:
         words += f" at scale {load.scale:g}"
     if load.lines:
         words += f" on {counted(load.lines, 'line')}"
-    return words + _at_once(result) if isinstance(load.traffic, Arriving) else words
+    return words + _at_once(result) if isinstance(load.traffic, OpenLoop) else words
 
 
 def is_steady(result: Result) -> bool:
@@ -44,7 +44,7 @@ def _plan(load: Load) -> str:
     match traffic := load.traffic:
         case SteadyRate():
             return f"{_per_minute(traffic.rate)}/min"
-        case HeldLines():
+        case ClosedLoop():
             calls = counted(traffic.lines, "call")
             return f"{counted(len(traffic.steps), 'step')} up to {calls}" if traffic.steps else calls
         case InBursts():

@@ -13,7 +13,7 @@ from agentsim.results.model import Result
 from agentsim.results.over_time import Timeline
 from agentsim.results.statistics import PERCENTILES, binomial_share, ranked, turns_needed
 from agentsim.results.tally import Tally
-from agentsim.scenarios.loads.traffic import HeldLines, SteadyRate
+from agentsim.scenarios.loads.traffic import ClosedLoop, SteadyRate
 from agentsim.scenarios.units import parse_duration
 
 HIGH_ERROR_RATE = 0.25  # well over what the smallest Whisper gets on the bundled callers
@@ -145,7 +145,7 @@ def _unplayed_load(tally: Tally, timeline: Timeline) -> Iterator[RunWarning]:
     run, load, traffic = tally.run, timeline.load, timeline.traffic
     begins = run.scored_from if traffic.stretches else run.origin
     early = run.scored_until - begins < traffic.span - 1e-3
-    lines = traffic.lines if isinstance(traffic, HeldLines) and not traffic.steps else 0
+    lines = traffic.lines if isinstance(traffic, ClosedLoop) and not traffic.steps else 0
     duration, turns, calls = run.scenario.get("duration"), run.scenario.get("turns"), load.total_calls
     needed, limit = traffic.last_call or lines, None
     if calls and isinstance(traffic, SteadyRate):  # the lines fill for as long as a call lasts

@@ -15,7 +15,7 @@ from agentsim.results.model import Check, OverTime, Span
 from agentsim.results.recovery import Stretch, find_spikes
 from agentsim.results.statistics import ALPHA, ranked, turns_needed
 from agentsim.scenarios.loads.schema import Load
-from agentsim.scenarios.loads.traffic import HeldLines, InBursts, ListedCalls, SteadyRate
+from agentsim.scenarios.loads.traffic import ClosedLoop, InBursts, ListedCalls, SteadyRate
 
 _MOST_WINDOWS = 60
 _TURNS_IN_A_WINDOW = 60  # on average; with fewer, a window's p95 is mostly chance
@@ -133,7 +133,7 @@ class Timeline:
 
     def _step(self, step: Stretch) -> Span:
         span = self._span(step.begins, step.ends)
-        if isinstance(self.traffic, HeldLines):
+        if isinstance(self.traffic, ClosedLoop):
             return replace(span, concurrency=step.level)
         return replace(span, arrivals_per_minute=round(60 * step.level, 6))
 

@@ -21,7 +21,7 @@ from agentsim.results.model import Group
 from agentsim.results.statistics import ranked
 from agentsim.results.waste import wasted_by_barge_in
 from agentsim.scenarios.loads.schema import Load
-from agentsim.scenarios.loads.traffic import Arriving, SteadyRate
+from agentsim.scenarios.loads.traffic import OpenLoop, SteadyRate
 
 _MOST_CAUSES = 20
 _WORST_TURNS = 5
@@ -199,7 +199,7 @@ class Tally:
             refused=while_scoring(np.array(run.blockings)) if run.played and not run.unfinished else None,
             ungreeted=np.sort(self._ungreeted),
             capped=bool(self.load.lines),
-            arriving=isinstance(traffic, Arriving),
+            arriving=isinstance(traffic, OpenLoop),
             rate=traffic.rate if isinstance(traffic, SteadyRate) else None,
             turns_a_call=round(self.scored / self.places[0]) if self.places[0] else 1,
         )

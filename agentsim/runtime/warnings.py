@@ -10,7 +10,7 @@ from agentsim.records.run import Run
 from agentsim.records.warnings import RunWarning, warn
 from agentsim.results.tally import Tally
 from agentsim.scenarios.calls import CallScripts
-from agentsim.scenarios.loads.traffic import Arriving
+from agentsim.scenarios.loads.traffic import OpenLoop
 from agentsim.scenarios.schema import Scenario
 from agentsim.scenarios.voices import USUAL_VOICES
 
@@ -55,7 +55,7 @@ def load_warnings(scenario: Scenario, scripts: CallScripts) -> Iterator[RunWarni
     """Once the run has ended."""
     load, warmup = scenario.load, scenario.scored_from
     if (
-        isinstance(load.traffic, Arriving)
+        isinstance(load.traffic, OpenLoop)
         and not load.last_call
         and warmup < (call := scripts.typical_seconds())
     ):

@@ -7,6 +7,7 @@ import pytest
 from agentsim.errors import BadInput
 from agentsim.scenarios.loading import Override, with_changes
 from agentsim.scenarios.loads.demand import expected_calls, expected_seconds
+from agentsim.scenarios.loads.schema import Load
 from tests.playing import EXAMPLE, play, scenario
 
 OPEN = "load.total_calls=null"
@@ -174,3 +175,11 @@ def test_a_load_that_cannot_be_played_is_refused_with_its_line(load, message):
     text = EXAMPLE.replace("{concurrency: 1, ramp: 0s, total_calls: 1}", load)
     with pytest.raises(BadInput, match=f"example.yaml:4: .*{message}"):
         expected_calls(scenario(text=text))
+
+
+def test_a_loads_traffic_is_built_once_and_anew_for_a_changed_copy():
+    load = Load.model_validate({"counts": {"calls": [3, 5], "interval": "60s"}})
+    assert load.traffic is load.traffic
+    assert (load.traffic.planned_calls, load.model_copy(update={"scale": 2}).traffic.planned_calls) == (8, 16)
+    assert load == Load.model_validate(load.model_dump(mode="json", exclude_none=True))
+    assert Load.model_validate({"concurrency": 4, "scale": 2}).traffic.lines == 8

@@ -14,8 +14,9 @@ from typer.testing import CliRunner
 from agentsim.cli.app import app
 from agentsim.engines.local.spec import LocalSpec
 from agentsim.engines.remote.spec import ServerSpec
-from agentsim.engines.resolved import engine_refs
+from agentsim.engines.resolved import engine_refs, resolve
 from agentsim.engines.stack import check_listed
+from agentsim.errors import BadInput
 from agentsim.runtime.dialling import Dialling
 from agentsim.scenarios.document import Document, typed
 from agentsim.scenarios.loading import Override, load_scenario
@@ -38,6 +39,15 @@ def measures(command):
     return command.split()[1] in MEASURING and "--profile" not in command
 
 
+def unknown_engines(scenario):
+    """Yields the error for each name that is no engine, or is one for another stage."""
+    for ref in engine_refs(scenario):
+        try:
+            resolve(scenario, ref)
+        except BadInput as error:
+            yield str(error)
+
+
 def test_the_worked_example_gives_the_silence_that_the_manual_derives():
     assert play(text=blocks(ROOT / "docs/modelled.md", "yaml")[0]).result["silence_ms"]["p50"] == 788
 
@@ -53,7 +63,7 @@ def test_every_yaml_block_is_a_scenario_or_a_change_to_callcenter(page, folder):
         if scenario.agent:
             continue
         check_listed(scenario, scenario.devices)
-        assert engine_refs(scenario)
+        assert [*unknown_engines(scenario)] == [], block
 
 
 class WouldLoad(Exception):

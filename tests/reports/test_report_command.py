@@ -6,7 +6,7 @@ import pytest
 
 from agentsim.errors import BadInput
 from agentsim.records.plain import from_plain, to_plain
-from agentsim.reports.diff.regression import Margin
+from agentsim.reports.diff.regression import Margin, SavedRun, logged_twins
 from agentsim.reports.diff.summary import summarise_diff
 from agentsim.results.model import Result
 from tests.playing import EXAMPLE, play
@@ -199,6 +199,40 @@ def test_chance_alone_fails_no_check_and_is_warned_of():
 def test_the_same_percentiles_do_not_excuse_what_else_went_wrong(runs, change, verdict):
     base = result_in(runs["base"]) | {"turns": turns(1000, 1000)}
     assert diff(base, base | change)["verdict"] == verdict
+
+
+@pytest.mark.parametrize(
+    ("change", "status"),
+    [
+        ("load.concurrency=1", 4),
+        ("calls.think_time=5s", 4),
+        ('calls.dialogues=[{"turns": [{"caller": "Hi?", "agent": "It left on Tuesday."}]}]', 4),
+        ("devices.spare={kind: gpu}", 4),
+        ("seed=9", 0),
+        ("calls.system_prompt=Be brief.", 0),
+        ("load.ramp=1s", 0),
+    ],
+)
+def test_a_gate_passes_only_runs_that_had_the_same_work_on_the_same_machine(tmp_path, change, status):
+    base = save(tmp_path / "base", *STEADY, "load.concurrency=4")
+    new = save(tmp_path / "new", *STEADY, "load.concurrency=4", change)
+    done = command("report", base, new, "--check", "--max-regression", "10%", "--out", tmp_path / "gate")
+    assert (done.exit_code, "cannot be held against" in done.stdout) == (status, status == 4)
+
+
+def test_a_prediction_does_not_pass_a_gate_against_a_measurement_but_is_shown_beside_it(runs):
+    predicted = result_in(runs["base"])
+    measured = predicted | {"basis": "measured"}
+    assert diff(measured, predicted)["verdict"] == "inconclusive"
+    assert diff(measured, predicted, margin=None)["answer"] == "new and base do not differ beyond the noise."
+
+
+def test_a_silence_of_zero_is_paired_as_an_answered_turn(tmp_path):
+    instant = (*STEADY, "asr=0ms", "llm=0ms", "tts=0ms", "turn_taking.endpointing=0ms")
+    folder = save(tmp_path / "run", *instant)
+    run = SavedRun(**vars(from_plain(Result, result_in(folder))), label="run", folder=str(folder))
+    assert run.silence_ms.max == 0
+    assert {silence for twin in logged_twins(run, run) for silence in twin["p95"]} == {0}
 
 
 def test_runs_that_were_not_alike_are_warned_of(runs):

@@ -12,7 +12,7 @@ from agentsim.planning.points import gathered_warnings
 from agentsim.planning.sweep.answer import Blocks, SweepPlan, SweepPoint, settings_line
 from agentsim.planning.sweep.grid import full_key
 from agentsim.records.warnings import RunWarning
-from agentsim.reports.diff.mismatches import mismatches
+from agentsim.reports.diff.mismatches import mismatches, why_unlike
 from agentsim.reports.diff.regression import Margin, SavedRun
 from agentsim.reports.diff.summary import Diff, GatedPoint, Pair, beyond, gathered, labels_of
 from agentsim.reports.saved import load
@@ -20,12 +20,6 @@ from agentsim.reports.wording import counted
 from agentsim.results.judge import WORST_FIRST
 from agentsim.results.model import Result
 from agentsim.results.statistics import ByBlock
-
-_UNLIKE = {
-    "different_basis": "they were not made in the same way",
-    "different_machines": "they are of different machines",
-    "different_calls": "they played different calls",
-}
 
 
 @dataclass(frozen=True)
@@ -91,7 +85,7 @@ def _pair(base: _SavedSweep, before: SweepPoint, new: _SavedSweep, after: SweepP
     twins = None
     if before.silence_blocks_ms and after.silence_blocks_ms:
         twins = _as_numbers(before.silence_blocks_ms), _as_numbers(after.silence_blocks_ms)
-    return Pair(was, now, margin, twins, next((_UNLIKE[one.code] for one in mismatches(was, now)), None))
+    return Pair(was, now, margin, twins, why_unlike(was, now))
 
 
 def _as_numbers(blocks: Blocks) -> ByBlock:

@@ -1,7 +1,7 @@
 """How two saved runs were not alike, which may explain a difference better than the change under test."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,11 +13,22 @@ from agentsim.results.model import Result
 from agentsim.scenarios.schema import WORDS, without_words
 
 _THE_CALLS = ("seed", "language", "load", "calls")  # the scenario's keys that say who calls, and when
+_UNLIKE = {
+    "different_basis": "they were not made in the same way",
+    "different_machines": "they are of different machines",
+    "different_calls": "they played different calls",
+}
 _MOST_NAMED = 4
 _MOST_CHARACTERS = 40
 
 
-def mismatches(base: SavedRun, new: SavedRun) -> Iterator[RunWarning]:
+def why_unlike(base: SavedRun, new: SavedRun, may_differ: Collection[str] = ()) -> str | None:
+    """Words the first mismatch, which keeps a gate from passing."""
+    return next((_UNLIKE[warning.code] for warning in mismatches(base, new, may_differ)), None)
+
+
+def mismatches(base: SavedRun, new: SavedRun, may_differ: Collection[str] = ()) -> Iterator[RunWarning]:
+    """Warns of each way in which two runs differ, apart from the dotted keys in `may_differ`."""
     both = {"base": base.label, "new": new.label}
     if base.basis != new.basis:
         yield warn("different_basis", base_basis=base.basis, new_basis=new.basis, **both)
@@ -25,7 +36,10 @@ def mismatches(base: SavedRun, new: SavedRun) -> Iterator[RunWarning]:
         yield warn("different_machines", differences=_listed(differing), **both)
     settings = [without_words(run.scenario) for run in (base, new)]
     differing = _differences([{key: one.get(key) for key in _THE_CALLS} for one in settings])
-    if None not in (words := [_words(base), _words(new)]) and words[0] != words[1]:
+    # The ramp ends before the scoring, and by default it follows the agent's own speed.
+    differing = {key: values for key, values in differing.items() if key not in ("load.ramp", *may_differ)}
+    keys = [key for key in WORDS["calls"] if f"calls.{key}" not in may_differ]
+    if None not in (words := [_words(base, keys), _words(new, keys)]) and words[0] != words[1]:
         differing["the dialogues or prompts"] = ["", ""]
     if differing:
         yield warn("different_calls", differences=_listed(differing), **both)
@@ -36,13 +50,13 @@ def changed_settings(results: Sequence[Result]) -> dict[str, list[str]]:
     return _differences([without_words(result.scenario) for result in results])
 
 
-def _words(run: SavedRun) -> list[Any] | None:
+def _words(run: SavedRun, keys: list[str]) -> list[Any] | None:
     """Its dialogues and prompts, if they are still beside it. An older result holds them itself."""
     try:
         calls = json.loads(Path(run.folder, SCENARIO).read_bytes())["calls"]
     except (OSError, ValueError, LookupError, TypeError):
         calls = run.scenario.get("calls", {})
-    return [calls.get(key) for key in sorted(WORDS["calls"])] if "dialogues" in calls else None
+    return [calls.get(key) for key in keys] if "dialogues" in calls else None
 
 
 def _hardware(result: Result) -> dict[str, Any]:

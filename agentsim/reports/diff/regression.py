@@ -127,7 +127,11 @@ def logged_twins(base: SavedRun, new: SavedRun) -> Twins | None:
 
     def silences(run: SavedRun) -> dict[tuple[int, int, str], float]:
         turns = read_turns(Path(run.folder)) if Path(run.folder, "turns.jsonl").exists() else ()
-        return {(one.call, one.turn, one.caller_text): one.silence or math.inf for one in turns if one.scored}
+        return {
+            (turn.call, turn.turn, turn.caller_text): math.inf if turn.silence is None else turn.silence
+            for turn in turns
+            if turn.scored
+        }
 
     if base.scenario.get("seed") != new.scenario.get("seed"):
         return None

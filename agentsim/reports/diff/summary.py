@@ -10,7 +10,7 @@ from typing import Any, Literal
 from agentsim.records.files import FORMAT
 from agentsim.records.run import Basis
 from agentsim.records.warnings import RunWarning, warn
-from agentsim.reports.diff.mismatches import mismatches
+from agentsim.reports.diff.mismatches import mismatches, why_unlike
 from agentsim.reports.diff.regression import (
     Change,
     Finding,
@@ -24,6 +24,9 @@ from agentsim.reports.wording import NO_VALUE, slo_figure, slo_part
 from agentsim.results.judge import WORST_FIRST
 from agentsim.results.model import Result, Verdict
 from agentsim.scenarios.schema import without_words
+
+# Another seed is another sample of the same calls, and the prompt is a part of the agent under test.
+_MAY_DIFFER = ("seed", "calls.system_prompt")
 
 
 @dataclass(frozen=True)
@@ -132,7 +135,10 @@ def summarise_diff(runs: Sequence[tuple[Path, Result]], margin: Margin | None) -
         SavedRun(**vars(result), label=label, folder=str(folder))
         for label, (folder, result) in zip(labels_of([folder for folder, _ in runs]), runs, strict=True)
     ]
-    pairs = [Pair(base, new, margin, logged_twins(base, new)) for new in others]
+    pairs = [
+        Pair(base, new, margin, logged_twins(base, new), why_unlike(base, new, _MAY_DIFFER) if margin else None)
+        for new in others
+    ]
     worst = min(pairs, key=lambda pair: WORST_FIRST.index(pair.verdict))
     answer = worst.answer
     if len(pairs) > 1 and worst.verdict == "pass":

@@ -1,6 +1,8 @@
 """The `load` keys: who calls when. docs/load.md describes them for users."""
 
 import re
+from collections.abc import Mapping
+from functools import cached_property
 from typing import Annotated, Any, Self
 
 from pydantic import Field, model_validator
@@ -10,8 +12,8 @@ from agentsim.scenarios.checking import Section
 from agentsim.scenarios.loads.counts import Counts
 from agentsim.scenarios.loads.traffic import (
     ChangingRate,
+    ClosedLoop,
     CountedCalls,
-    HeldLines,
     InBursts,
     ListedCalls,
     SteadyRate,
@@ -82,7 +84,7 @@ class Load(Section):
             raise BadSetting("steps", "has no calls; raise the concurrency of a step")
         if self.steps and len({bool(step.arrival_rate) for step in self.steps if step.concurrency != 0}) > 1:
             raise BadSetting("steps", "mixes concurrency and arrival_rate; use the same one in every step")
-        if self.lines and isinstance(self.traffic, HeldLines):
+        if self.lines and isinstance(self.traffic, ClosedLoop):
             raise BadSetting(
                 "lines", "turns away calls that arrive, and a concurrency has none; use an arrival_rate"
             )
@@ -114,7 +116,13 @@ class Load(Section):
     def kind(self) -> str:
         return next((kind for kind in KINDS if getattr(self, kind)), "concurrency")
 
-    @property
+    def model_copy(self, *, update: Mapping[str, Any] | None = None, deep: bool = False) -> Self:
+        copy = super().model_copy(update=update, deep=deep)
+        if update:
+            vars(copy).pop("traffic", None)  # it was built from the old values
+        return copy
+
+    @cached_property
     def traffic(self) -> Traffic:
         scale = self.scale or 1.0
         if self.arrival_rate:
@@ -125,7 +133,7 @@ class Load(Section):
             )
         if self.steps:
             steps = [Stretch(step.duration, self._scaled(step.concurrency or 0)) for step in self.steps]
-            return HeldLines(int(max(step.level for step in steps)), steps)
+            return ClosedLoop(int(max(step.level for step in steps)), steps)
         if bursts := self.bursts:
             return InBursts(self._scaled(bursts.calls), bursts.idle, bursts.within, bursts.count)
         if counts := self.counts:
@@ -134,7 +142,7 @@ class Load(Section):
             )
         if self.arrivals:
             return ListedCalls(self.arrivals, scale, max(self.ramp, 1.0))
-        return HeldLines(self._scaled(self.concurrency or 1))
+        return ClosedLoop(self._scaled(self.concurrency or 1))
 
     @property
     def last_call(self) -> int | None:

@@ -8,6 +8,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from random import Random
 from typing import NamedTuple
 
@@ -34,7 +35,7 @@ class Traffic(ABC):
         """Of a load that changes by plan. The warm-up has the first one's level, and the last never ends."""
         return ()
 
-    @property
+    @cached_property
     def span(self) -> float:
         """How long its plan is, without the calls' own lengths. 0 for a steady load."""
         return sum(stretch.seconds for stretch in self.stretches)
@@ -63,7 +64,7 @@ class Traffic(ABC):
 
 
 @dataclass(frozen=True)
-class HeldLines(Traffic):
+class ClosedLoop(Traffic):
     """A call that ends is replaced, so slow replies slow the load."""
 
     lines: int
@@ -101,7 +102,7 @@ class InBursts(Traffic):
     within: float
     count: int
 
-    @property
+    @cached_property
     def span(self) -> float:
         return self.count * (self.within + self.idle) - self.idle
 
@@ -122,7 +123,7 @@ class InBursts(Traffic):
         return bursts * (self.within + call + self.idle) - self.idle
 
 
-class Arriving(Traffic):
+class OpenLoop(Traffic):
     """Calls come whether or not the agent keeps up."""
 
     @abstractmethod
@@ -131,7 +132,7 @@ class Arriving(Traffic):
 
 
 @dataclass(frozen=True)
-class SteadyRate(Arriving):
+class SteadyRate(OpenLoop):
     rate: float
 
     def arrivals(self, seed: int, warmup: float) -> Iterator[Arrival]:
@@ -148,7 +149,7 @@ class SteadyRate(Arriving):
 
 
 @dataclass(frozen=True)
-class ChangingRate(Arriving):
+class ChangingRate(OpenLoop):
     steps: Sequence[Stretch]
 
     @property
@@ -183,7 +184,7 @@ class ChangingRate(Arriving):
 class CountedCalls(ChangingRate):
     """Each interval gets exactly its count, at random times within it."""
 
-    @property
+    @cached_property
     def planned_calls(self) -> int:
         return int(sum(round(seconds * rate, 9) for seconds, rate in self.steps) + 0.5)
 
@@ -200,14 +201,14 @@ class CountedCalls(ChangingRate):
 
 
 @dataclass(frozen=True)
-class ListedCalls(Arriving):
+class ListedCalls(OpenLoop):
     """Call k copies call k modulo the list's length, and so plays the same dialogue."""
 
     times: Sequence[float]
     scale: float
     narrowest: float  # copies of calls that are listed together spread over at least this long
 
-    @property
+    @cached_property
     def span(self) -> float:
         return max(self.times)
 
