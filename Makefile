@@ -13,7 +13,7 @@ BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt --editable
 PYTEST := $(BIN)/pytest --numprocesses 2 --dist loadfile
 # These are on the virtual clock, and need no model, browser or compiler.
-QUICK := $(addprefix tests/,authoring callers engines/modelled formats frozen/test_turns.py pipeline profiles/estimates records results scenarios stages)
+QUICK := $(addprefix tests/,authoring callers engines/modelled formats frozen/test_turns.py pipeline profiles/estimates readers records results scenarios stages)
 SCHEMA := agentsim/authoring/scenario.schema.json
 
 quoted = '$(subst ','\'',$1)'

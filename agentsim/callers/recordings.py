@@ -11,8 +11,9 @@ from numpy.typing import NDArray
 from agentsim.audio.audibility import levels, up_to_last_speech
 from agentsim.audio.clips import CALLER_RATE, Audio, Samples
 from agentsim.errors import BadInput, CannotRun
+from agentsim.readers.transcripts.files import HEADERLESS
 from agentsim.scenarios.calls import Recording
-from agentsim.scenarios.dialogues import HEADERLESS, Channel
+from agentsim.scenarios.dialogues import Channel
 
 MAX_RECORDING_SECONDS = 600  # of one line
 

@@ -36,9 +36,9 @@ def cards(
     from agentsim.engines.resolved import ResolvedEngine
     from agentsim.profiles.estimates.alone import Workload
     from agentsim.profiles.estimates.listing import cards_report, list_cards, time_cards
+    from agentsim.readers.document import Key, Origin, Place
     from agentsim.records.turn import STAGES
     from agentsim.reports.terminal import render_blocks
-    from agentsim.scenarios.document import Key, Origin, Place
     from agentsim.scenarios.units import PositiveSeconds
 
     named = [name.strip() for several in names or () for name in several.split(",") if name.strip()]

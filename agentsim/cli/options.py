@@ -171,8 +171,8 @@ def check_status(verdict: str | None) -> int:
 
 def quantity(flag: str, written: str, unit: Any) -> float:
     """An option's value, read as a scenario's key of that unit would be."""
+    from agentsim.readers.document import Document
     from agentsim.scenarios.checking import check
-    from agentsim.scenarios.document import Document
 
     return float(check(unit, written, Document.scalar(written, flag).origin))
 

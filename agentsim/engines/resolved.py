@@ -10,14 +10,13 @@ from agentsim.engines.kinds import BUILT_IN, KINDS, all_kinds, import_kind, play
 from agentsim.engines.local.spec import LocalSpec
 from agentsim.engines.modelled.spec import Hardware
 from agentsim.engines.plugins import split_target
+from agentsim.readers.document import Origin
 from agentsim.records.facts import MODELLED
 from agentsim.records.turn import StageName
 from agentsim.scenarios.checking import suggest
 from agentsim.scenarios.delays import delay_named
-from agentsim.scenarios.document import Origin
 from agentsim.scenarios.entry import EngineEntry
-from agentsim.scenarios.loads.demand import expected_calls
-from agentsim.scenarios.schema import Scenario
+from agentsim.scenarios.schema import Scenario, expected_calls
 
 PER_CALL = "per_call"
 

@@ -9,14 +9,13 @@ from agentsim.engines.libraries import require_together
 from agentsim.engines.local.memory import memory_pools, overfull_pools
 from agentsim.engines.modelled.spec import Hardware
 from agentsim.engines.resolved import engine_refs, listed_engines, per_call_engines, resolve
+from agentsim.readers.document import Origin
 from agentsim.records.facts import MemoryPool
 from agentsim.records.run import Basis
 from agentsim.records.turn import StageName
 from agentsim.scenarios.calls import CallScripts
 from agentsim.scenarios.checking import suggest
-from agentsim.scenarios.document import Origin
-from agentsim.scenarios.loads.demand import expected_calls
-from agentsim.scenarios.schema import Device, Scenario
+from agentsim.scenarios.schema import Device, Scenario, expected_calls
 from agentsim.scenarios.system_prompt import filled, shared_part
 
 

@@ -18,8 +18,8 @@ from agentsim.importers.logged import (
     unit_name,
     unit_of,
 )
+from agentsim.readers.fields import Fields, one_line
 from agentsim.records.turn import StageName
-from agentsim.scenarios.fields import Fields, one_line
 from agentsim.scenarios.units import format_duration
 
 _ERRORS: dict[str, StageName] = {"stt_error": "asr", "llm_error": "llm", "tts_error": "tts"}

@@ -17,7 +17,7 @@ from agentsim.importers.logged import (
     unit_name,
     unit_of,
 )
-from agentsim.scenarios.fields import Fields, one_line
+from agentsim.readers.fields import Fields, one_line
 
 _METRICS = re.compile(
     r"(?i)\b(eou|llm|tts)[ _]metrics\b|using (preemptive) generation|received user (transcript)"

@@ -10,8 +10,8 @@ from functools import cached_property
 from itertools import pairwise
 from typing import Any
 
-from agentsim.scenarios.fields import Fields, find
-from agentsim.scenarios.text import COLOUR_CODE
+from agentsim.readers.fields import Fields, find
+from agentsim.readers.text import COLOUR_CODE
 
 _ISO_TIME = r"\d{4}-\d\d-\d\dT[\d:.]+(?:Z|[-+][\d:]+)"
 # What journalctl, docker compose and kubectl put before each line. It names the process that printed it.

@@ -9,8 +9,8 @@ from dataclasses import dataclass, field
 from statistics import median
 from typing import Any
 
+from agentsim.readers.fields import Fields
 from agentsim.records.turn import StageName
-from agentsim.scenarios.fields import Fields
 from agentsim.text_length import speaking_seconds
 
 LONGEST_DELAY = 300.0  # nobody holds the line through a longer silence, so it is a fault of the log

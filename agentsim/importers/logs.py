@@ -14,8 +14,8 @@ from agentsim.importers.log_lines import PREFIX, shipped
 from agentsim.importers.logged import LONGEST_DELAY, AgentSpeech, LoggedCall
 from agentsim.importers.pairing import PATIENCE, Conversation, pair_turns
 from agentsim.importers.spans import Span, is_span, read_span
-from agentsim.scenarios.fields import Fields, find, read_json
-from agentsim.scenarios.text import files_under, read_text
+from agentsim.readers.fields import Fields, find, read_json
+from agentsim.readers.text import files_under, read_text
 
 MAX_LOG_BYTES = 250_000_000  # of one file, unpacked
 MAX_DAMAGED_RECORDS = 1_000  # in one file

@@ -12,8 +12,8 @@ from statistics import median
 
 from agentsim.importers.logged import AgentSpeech, CallerSpeech, LoggedCall, LoggedRequest, after, model_name
 from agentsim.importers.spans import Span
+from agentsim.readers.fields import one_line
 from agentsim.records.turn import StageName
-from agentsim.scenarios.fields import one_line
 
 _LATENCY, _TTFB, _MODEL = "turn_user_bot_latency_seconds", "metrics_ttfb", "gen_ai_request_model"
 _DURATION, _INTERRUPTED = "turn_duration_seconds", "turn_was_interrupted"

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from agentsim.errors import BadInput
 from agentsim.importers.log_lines import Entry, by_call, read_entries
 from agentsim.importers.logged import AgentSpeech, CallerSpeech, LoggedCall, LoggedRequest, between
-from agentsim.scenarios.fields import one_line, positive
+from agentsim.readers.fields import one_line, positive
 
 _SPEAKING = re.compile(r"(?m)\b(User|Bot)(?: \[\S+\])? (started|stopped) speaking(?: \(strategy.*)?\s*$")
 _OWN_MODULE = re.compile(r"\| (?!pipecat\.)[\w.]+:[\w<>]+:\d+ - ")  # a bot's code may repeat Pipecat's words

@@ -13,11 +13,11 @@ from agentsim.importers.logged import (
     stages_before,
     unit_of,
 )
-from agentsim.scenarios.document import Place
-from agentsim.scenarios.fields import Fields, one_line, positive
-from agentsim.scenarios.transcripts.finding import Finder
-from agentsim.scenarios.transcripts.pairing import without_notes
-from agentsim.scenarios.transcripts.utterances import Speakers, Transcript, Utterance
+from agentsim.readers.document import Place
+from agentsim.readers.fields import Fields, one_line, positive
+from agentsim.readers.transcripts.finding import Finder
+from agentsim.readers.transcripts.pairing import without_notes
+from agentsim.readers.transcripts.utterances import Speakers, Transcript, Utterance
 from agentsim.text_length import has_words, speaking_seconds
 
 # A platform's name, and where its reports keep their latencies.

@@ -6,7 +6,7 @@ from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass
 
-from agentsim.scenarios.fields import Fields
+from agentsim.readers.fields import Fields
 
 
 @dataclass(frozen=True, slots=True)

@@ -13,6 +13,7 @@ from agentsim.errors import BadInput
 from agentsim.planning.study import Study
 from agentsim.planning.trial import Outcome, Trial
 from agentsim.planning.workers import Cores, Workers
+from agentsim.readers.document import Document
 from agentsim.records.folders import SAMPLE
 from agentsim.records.run import Baseline
 from agentsim.records.warnings import RunWarning
@@ -20,7 +21,6 @@ from agentsim.reports.offered import offered_load
 from agentsim.results.judge import times_longer
 from agentsim.results.model import Result
 from agentsim.scenarios.checking import check
-from agentsim.scenarios.document import Document
 from agentsim.scenarios.units import PositiveSeconds
 
 Item = TypeVar("Item")

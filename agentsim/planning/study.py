@@ -15,8 +15,7 @@ from agentsim.results.model import Result
 from agentsim.runtime.run import RunObserver, play
 from agentsim.runtime.setup import RunSetup
 from agentsim.scenarios.loading import Override, with_changes
-from agentsim.scenarios.loads.demand import expected_seconds
-from agentsim.scenarios.schema import Scenario
+from agentsim.scenarios.schema import Scenario, expected_seconds
 
 _LOADING_SECONDS = 10
 _BASELINE_SECONDS = 20

@@ -12,11 +12,11 @@ from agentsim.profiles.estimates.cards import all_cards
 from agentsim.profiles.estimates.estimator import card_profile
 from agentsim.profiles.estimates.names import find_name, nearest_names
 from agentsim.profiles.schema import FORMAT, Profile
+from agentsim.readers.document import Document, typed
+from agentsim.readers.text import read_text
 from agentsim.records.files import writing
 from agentsim.scenarios.checking import check
-from agentsim.scenarios.document import Document, typed
 from agentsim.scenarios.entry import EngineEntry
-from agentsim.scenarios.text import read_text
 
 _BUNDLED = Path(__file__).parent / "bundled"
 

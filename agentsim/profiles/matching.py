@@ -30,8 +30,7 @@ from agentsim.profiles.schema import CostCase, Profile, ProfiledEngine
 from agentsim.records.facts import Provenance
 from agentsim.records.turn import StageName
 from agentsim.scenarios.dialogues import Dialogue
-from agentsim.scenarios.loads.demand import expected_calls
-from agentsim.scenarios.schema import Device, Scenario
+from agentsim.scenarios.schema import Device, Scenario, expected_calls
 
 _USUAL_MODELS = {"whisper": "openai/whisper-base"}  # behind a server of this name that does not say
 _UNWRITTEN = 1.25  # a call's tokens over its dialogue's, for fillers, slots and words that were never typed

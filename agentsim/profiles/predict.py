@@ -16,6 +16,7 @@ from agentsim.engines.resolved import engine_refs, per_call_engines, resolve
 from agentsim.engines.stack import check_listed
 from agentsim.profiles.matching import Match, match_engines
 from agentsim.profiles.schema import CostCase, Profile
+from agentsim.readers.document import typed
 from agentsim.records.facts import Provenance
 from agentsim.records.progress import Progress
 from agentsim.records.summaries import ProfileSummary
@@ -25,7 +26,6 @@ from agentsim.results.model import Result, TopUncertainty
 from agentsim.runtime.run import Played, RunObserver, play
 from agentsim.runtime.setup import RunSetup
 from agentsim.runtime.warnings import KnownRange
-from agentsim.scenarios.document import typed
 from agentsim.scenarios.schema import Device, Scenario
 
 _WEAKEST_FIRST: tuple[Provenance, ...] = ("assumed", "estimated", "published", "calibrated", "measured")

@@ -5,9 +5,9 @@ from typing import Any, Literal, Self
 from pydantic import Field, PrivateAttr, model_validator
 
 from agentsim.errors import BadSetting
+from agentsim.readers.document import Origin
 from agentsim.records.facts import Provenance
 from agentsim.scenarios.checking import Options, Section
-from agentsim.scenarios.document import Origin
 from agentsim.scenarios.schema import Device
 
 FORMAT = 1

@@ -23,8 +23,7 @@ from agentsim.engines.resolved import listed_engine
 from agentsim.errors import CannotRun
 from agentsim.runtime.clocks import on_wall_clock
 from agentsim.scenarios.calls import CallerUtterance, CallScripts
-from agentsim.scenarios.loads.demand import expected_calls, expected_seconds
-from agentsim.scenarios.schema import Scenario
+from agentsim.scenarios.schema import Scenario, expected_calls, expected_seconds
 from agentsim.scenarios.voices import caller_voices
 from agentsim.stages.stage import RequestFailed, Stage
 

@@ -32,8 +32,7 @@ from agentsim.runtime.sampler import Sampler
 from agentsim.runtime.watch import count_lag
 from agentsim.scenarios.calls import Call
 from agentsim.scenarios.endpoints import Address
-from agentsim.scenarios.loads.demand import expected_calls
-from agentsim.scenarios.schema import Scenario
+from agentsim.scenarios.schema import Scenario, expected_calls
 from agentsim.secrets import conceal, hide_in_error
 
 CALLS_PER_DIALLER = 100  # well under the most that one process keeps up with; see docs/figures.md

@@ -6,14 +6,12 @@ from functools import lru_cache
 from pathlib import Path
 from random import Random
 from statistics import fmean
-from typing import TYPE_CHECKING
+from typing import Protocol
 
-from agentsim.scenarios.dialogues import Channel, Exchange
+from agentsim.scenarios.dialogues import Calls, Channel, Exchange
 from agentsim.scenarios.slots import Slots
+from agentsim.scenarios.turn_taking import TurnTaking
 from agentsim.text_length import CHARS_PER_SECOND, speaking_seconds
-
-if TYPE_CHECKING:
-    from agentsim.scenarios.schema import Scenario
 
 REHEARSED_CALLS = 48  # those with negative numbers, which baselines and calibration draw on
 
@@ -85,6 +83,19 @@ class _Caller:
     values: dict[str, str]  # of the slots in those lines
 
 
+class Scripted(Protocol):
+    """The parts of a scenario that its calls follow from."""
+
+    @property
+    def seed(self) -> int: ...
+    @property
+    def calls(self) -> Calls: ...
+    @property
+    def turn_taking(self) -> TurnTaking: ...
+    @property
+    def agent(self) -> object: ...
+
+
 class CallScripts:
     """Callers come from a pool, `variants` for each dialogue, because their audio is made before the run.
 
@@ -94,7 +105,7 @@ class CallScripts:
     `reach` is how many calls there will be audio for. Any beyond it have the earlier ones' callers.
     """
 
-    def __init__(self, scenario: "Scenario", scripted: bool = True, reach: int | None = None) -> None:
+    def __init__(self, scenario: Scripted, scripted: bool = True, reach: int | None = None) -> None:
         self._scripted = scripted
         self._seed, self._calls = scenario.seed, scenario.calls
         self._rules, self._dialled = scenario.turn_taking, scenario.agent is not None

@@ -10,7 +10,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, StringConstraints, 
 from pydantic_core import ErrorDetails
 
 from agentsim.errors import BadInput, BadSetting
-from agentsim.scenarios.document import Key, Origin, typed
+from agentsim.readers.document import Key, Origin, typed
 
 T = TypeVar("T")
 

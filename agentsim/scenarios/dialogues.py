@@ -2,33 +2,26 @@
 
 import re
 import unicodedata
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, ConfigDict, Field, field_validator, model_validator
 
 from agentsim.errors import BadSetting
-from agentsim.scenarios.checking import Section, Words
+from agentsim.readers.document import Document, Origin
+from agentsim.readers.text import COLOUR_CODE, read_text
+from agentsim.readers.transcripts.files import MAX_TURNS, TranscriptReader
+from agentsim.scenarios.checking import Section, Words, check
 from agentsim.scenarios.schema_forms import NAME, OrWrittenAs, mapping, needs_one_of
-from agentsim.scenarios.text import COLOUR_CODE
 from agentsim.scenarios.units import PositiveSeconds, Seconds, Spread, SpreadSeconds
 from agentsim.text_length import has_words
 
-MAX_TURNS = 100_000  # of all the dialogues together
 MAX_VARIANTS = 100
-
-# The encoding of a recording that is bare 8 kHz samples, by its suffix.
-HEADERLESS = (
-    dict.fromkeys((".ulaw", ".mulaw", ".ul", ".pcmu"), "ULAW")
-    | dict.fromkeys((".alaw", ".al", ".pcma"), "ALAW")
-    | {".sln": "PCM_16"}
-)
-# What a folder of recordings is searched for. A turn's `audio` may have any suffix.
-_CONTAINERS = ".wav .flac .mp3 .ogg .oga .opus .au .aiff .m4a .mp4 .aac .webm .mka .amr .gsm .g722 .wma .caf"
-RECORDINGS = {*_CONTAINERS.split(), *HEADERLESS}
 
 _UNSPOKEN = re.compile(rf"{COLOUR_CODE}|[\x00-\x08\x0e-\x1f\x7f\u200b\ufeff]")
 
+_DIALOGUES = ("calls", "dialogues")
 _PATHS = {"anyOf": [NAME, {"type": "array", "items": NAME, "minItems": 1}]}
 
 Channel = Literal["left", "right"]
@@ -115,3 +108,61 @@ class Calls(Reading):
         if sum(len(dialogue.turns) for dialogue in self.dialogues) > MAX_TURNS:
             raise BadSetting("dialogues", f"is over the limit of {MAX_TURNS:,} turns; use a sample of them")
         return self
+
+
+class CheckedDialogues(list[Dialogue]):
+    """Every copy of a scenario shares these."""
+
+    def __deepcopy__(self, memo: object) -> "CheckedDialogues":
+        return self
+
+
+def read_in_calls(calls: dict[str, Any], document: Document) -> None:
+    origin = document.origin.at("calls")
+    prompt = calls.get("system_prompt")
+    if isinstance(prompt, dict):
+        if set(prompt) != {"file"} or not isinstance(prompt["file"], str):
+            raise origin.at("system_prompt").error("write the prompt in quotes, or {file: prompt.txt}")
+        calls["system_prompt"] = read_text(origin.at("system_prompt").existing_file(prompt["file"])).strip()
+    written, origin = calls.get("dialogues"), origin.at("dialogues")
+    if isinstance(written, CheckedDialogues) or not isinstance(written, str | list):
+        return
+    if isinstance(written, list) and not any(isinstance(entry, str) for entry in written):
+        document.set(_DIALOGUES, _checked(Document(written, origin)))
+        return
+    keys = {key: calls[key] for key in Reading.model_fields if calls.get(key) is not None}
+    reading, own_prompt = check(Reading, keys, document.origin.at("calls")), calls.get("system_prompt")
+    if (asked := repr((written, origin.place, reading, own_prompt))) not in document.files_read:
+        reader = TranscriptReader(reading.speakers or {}, reading.fields or {}, bool(reading.keep_brackets))
+        dialogues, prompt = reader.read(Document(written, origin), own_prompt)
+        document.files_read[asked] = _checked(dialogues), prompt
+    dialogues, prompt = document.files_read[asked]
+    document.set(_DIALOGUES, dialogues)
+    if prompt:
+        calls.setdefault("system_prompt", prompt)
+
+
+def open_dialogues(calls: dict[str, Any], document: Document) -> None:
+    """Makes them plain values again, so that an option can change a part of one."""
+    read_in_calls(calls, document)
+    if isinstance(dialogues := calls.get("dialogues"), CheckedDialogues):
+        calls["dialogues"] = [dialogue.model_dump(mode="json", exclude_none=True) for dialogue in dialogues]
+
+
+def _checked(dialogues: Document) -> Document:
+    # The shapes are not checked yet; whatever is passed over here, the schema reports.
+    for number, dialogue in enumerate(dialogues.data):
+        turns = dialogue.get("turns") if isinstance(dialogue, dict) else None
+        for index, turn in enumerate(turns if isinstance(turns, list) else ()):
+            if isinstance(turn, dict) and turn.get("audio"):
+                turn["audio"] = _existing(turn["audio"], dialogues.origin.at(number, "turns", index, "audio"))
+    checked = CheckedDialogues(check(list[Dialogue], dialogues.data, dialogues.origin))
+    within = replace(dialogues.origin, places=dict(dialogues.origin.places))
+    return Document(checked, Origin({(): replace(dialogues.origin.place, within=within)}))
+
+
+def _existing(audio: Any, origin: Origin) -> Any:
+    if isinstance(audio, list):
+        return [_existing(one, origin) for one in audio]
+    # A list made on Windows has backslashes.
+    return origin.existing_file(audio.replace("\\", "/")) if isinstance(audio, str) else audio

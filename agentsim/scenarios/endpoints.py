@@ -10,8 +10,8 @@ from urllib.parse import unquote, urlsplit, urlunsplit
 from pydantic import BeforeValidator
 
 from agentsim.errors import BadSetting
+from agentsim.readers.document import Origin
 from agentsim.scenarios.checking import Section
-from agentsim.scenarios.document import Origin
 from agentsim.secrets import HIDDEN, conceal, remember
 
 

@@ -4,9 +4,9 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
+from agentsim.readers.document import Origin
 from agentsim.records.turn import StageName
 from agentsim.scenarios.checking import check
-from agentsim.scenarios.document import Origin
 
 T = TypeVar("T")
 

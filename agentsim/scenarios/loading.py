@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from agentsim.errors import BadInput
+from agentsim.readers.document import Document, Key, Origin
 from agentsim.scenarios.checking import check
-from agentsim.scenarios.dialogue_files import open_dialogues, read_in_calls
-from agentsim.scenarios.document import Document, Key, Origin
+from agentsim.scenarios.dialogues import open_dialogues, read_in_calls
 from agentsim.scenarios.loads.counts import read_in_counts
 from agentsim.scenarios.loads.schema import ADJUSTMENTS, KINDS
 from agentsim.scenarios.schema import DEFAULT_TTS, Device, Scenario

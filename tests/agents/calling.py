@@ -9,9 +9,9 @@ from agentsim.agents.dialler import Dialler
 from agentsim.agents.transports.interface import Destination, transport
 from agentsim.audio.clips import CALLER_RATE, Audio
 from agentsim.callers.call import Caller
+from agentsim.readers.document import Origin
 from agentsim.scenarios.agent import AgentSettings
 from agentsim.scenarios.calls import Call, CallerUtterance, TurnScript
-from agentsim.scenarios.document import Origin
 from agentsim.scenarios.turn_taking import TurnTaking
 from tests.agents.answering import tone
 

@@ -6,8 +6,8 @@ from jsonschema import Draft7Validator
 from agentsim.authoring.json_schema import scenario_schema
 from agentsim.authoring.starter import SCHEMA_FILE
 from agentsim.errors import BadInput
+from agentsim.readers.document import Document, typed
 from agentsim.runtime.setup import RunSetup
-from agentsim.scenarios.document import Document, typed
 from agentsim.scenarios.loading import Override, bundled_folder
 from tests.playing import EXAMPLE, scenario
 

@@ -6,8 +6,8 @@ import pytest
 
 from agentsim.errors import BadInput
 from agentsim.scenarios.loading import Override, with_changes
-from agentsim.scenarios.loads.demand import expected_calls, expected_seconds
 from agentsim.scenarios.loads.schema import Load
+from agentsim.scenarios.schema import expected_calls, expected_seconds
 from tests.playing import EXAMPLE, play, scenario
 
 OPEN = "load.total_calls=null"

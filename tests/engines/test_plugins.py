@@ -16,7 +16,7 @@ from agentsim.engines.resolved import ResolvedEngine
 from agentsim.engines.stack import stack_of
 from agentsim.errors import BadInput, CannotRun
 from agentsim.plugin import About
-from agentsim.scenarios.document import Document
+from agentsim.readers.document import Document
 from agentsim.scenarios.loading import load_scenario
 from tests.engines.asking import ask, opened
 from tests.engines.contract import TtsContract

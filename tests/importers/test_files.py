@@ -9,7 +9,7 @@ import pytest
 
 from agentsim.errors import BadInput
 from agentsim.importers.logs import MAX_DAMAGED_RECORDS, MAX_LOG_BYTES, read_logs
-from agentsim.scenarios.fields import MAX_JSON_DEPTH
+from agentsim.readers.fields import MAX_JSON_DEPTH
 from tests.importers.importing import CONSOLE, LOGS, OTLP, REPORTS, console_spans, imported, report, saved
 
 

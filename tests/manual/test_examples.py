@@ -17,8 +17,8 @@ from agentsim.engines.remote.spec import ServerSpec
 from agentsim.engines.resolved import engine_refs, resolve
 from agentsim.engines.stack import check_listed
 from agentsim.errors import BadInput
+from agentsim.readers.document import Document, typed
 from agentsim.runtime.dialling import Dialling
-from agentsim.scenarios.document import Document, typed
 from agentsim.scenarios.loading import Override, load_scenario
 from tests.manual.pages import ROOT, blocks, commands, each_page, file_name, write_files
 from tests.playing import play

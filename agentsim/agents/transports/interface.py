@@ -8,8 +8,8 @@ from typing import Protocol, Self
 
 from agentsim.agents.playout import Playout
 from agentsim.audio.clips import Samples
+from agentsim.readers.document import Origin
 from agentsim.scenarios.agent import AgentSettings
-from agentsim.scenarios.document import Origin
 from agentsim.scenarios.endpoints import read_headers, read_secret
 
 FRAME_SECONDS = 0.02

@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from agentsim.engines.local.adapter import Adapter, Settings
-from agentsim.scenarios.document import Origin
+from agentsim.readers.document import Origin
 from agentsim.scenarios.entry import EngineEntry
 
 # Not any suffix: models have names like Qwen/Qwen2.5-0.5B.

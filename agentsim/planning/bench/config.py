@@ -10,11 +10,11 @@ from typing import Any
 
 from agentsim.engines.resolved import EngineRef, ResolvedEngine, unlisted_engine
 from agentsim.errors import BadInput
+from agentsim.readers.document import Document, Origin, Place, typed
+from agentsim.readers.text import read_text
 from agentsim.runtime.setup import RunSetup
-from agentsim.scenarios.document import Document, Origin, Place, typed
 from agentsim.scenarios.endpoints import Address
 from agentsim.scenarios.loading import Override, build_scenario
-from agentsim.scenarios.text import read_text
 from agentsim.secrets import conceal
 from agentsim.stages.sentences import SentenceSplitter
 

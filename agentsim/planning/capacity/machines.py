@@ -19,7 +19,7 @@ from agentsim.profiles.predict import biggest_doubt, cost_source
 from agentsim.records.warnings import RunWarning
 from agentsim.reports.wording import counted
 from agentsim.results.model import TopUncertainty, Verdict
-from agentsim.scenarios.loads.demand import expected_calls
+from agentsim.scenarios.schema import expected_calls
 
 # These tell whoever started one run how to set it up, and a search sets up its own.
 _OF_ONE_RUN = {

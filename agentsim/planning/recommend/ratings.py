@@ -11,8 +11,8 @@ from agentsim.engines.local.adapter import Adapter
 from agentsim.engines.resolved import ResolvedEngine
 from agentsim.planning.study import Study
 from agentsim.profiles.estimates.speech_models import speech_key
+from agentsim.readers.document import Document
 from agentsim.scenarios.checking import Section, Words, check
-from agentsim.scenarios.document import Document
 
 _BUNDLED = Path(__file__).with_name("ratings.yaml")
 

@@ -29,7 +29,7 @@ from agentsim.profiles.files import profile_argument
 from agentsim.records.warnings import RunWarning
 from agentsim.reports.wording import span
 from agentsim.results.model import Result, Verdict
-from agentsim.scenarios.loads.demand import expected_calls
+from agentsim.scenarios.schema import expected_calls
 
 _TURNS = 400  # an underrun rate of 1% takes 299 to be shown
 _TURNS_A_CALL = 8

@@ -16,7 +16,7 @@ from agentsim.planning.series import SEARCH_TURNS, Budget, OutOfTime, Series
 from agentsim.planning.trial import Hopeless, Trial, setup_error
 from agentsim.reports.wording import counted, percent, silence_at
 from agentsim.results.model import Result
-from agentsim.scenarios.loads.demand import expected_calls
+from agentsim.scenarios.schema import expected_calls
 
 Kind = TypeVar("Kind", bound=Candidate)
 

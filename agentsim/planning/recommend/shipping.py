@@ -8,8 +8,8 @@ from typing import Any
 import yaml
 
 from agentsim.engines.resolved import ResolvedEngine, engine_refs, resolve
+from agentsim.readers.document import Origin
 from agentsim.records.warnings import RunWarning
-from agentsim.scenarios.document import Origin
 from agentsim.scenarios.schema import Scenario
 from agentsim.secrets import conceal
 

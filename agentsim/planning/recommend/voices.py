@@ -12,9 +12,9 @@ from agentsim.planning.study import Study
 from agentsim.profiles.describing import but_for_threads, describe, name_without_threads
 from agentsim.profiles.matching import can_predict
 from agentsim.profiles.schema import Profile
+from agentsim.readers.document import Origin, Place
 from agentsim.results.model import Result
 from agentsim.scenarios.checking import suggest
-from agentsim.scenarios.document import Origin, Place
 from agentsim.scenarios.schema import Scenario
 
 MAX_VOICES = 20

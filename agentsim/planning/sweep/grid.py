@@ -11,8 +11,8 @@ from typing import Any
 from agentsim.engines.resolved import engine_refs
 from agentsim.errors import BadInput
 from agentsim.planning.study import Study
+from agentsim.readers.document import typed
 from agentsim.records.turn import STAGES
-from agentsim.scenarios.document import typed
 from agentsim.scenarios.loading import Override, split_values
 from agentsim.scenarios.loads.schema import KINDS, Load
 from agentsim.scenarios.schema import WORDS, Scenario

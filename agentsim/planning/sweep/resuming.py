@@ -25,7 +25,7 @@ from agentsim.reports.saved import load
 from agentsim.reports.wording import counted, span
 from agentsim.results.judge import worst
 from agentsim.results.model import Result
-from agentsim.scenarios.loads.demand import expected_calls
+from agentsim.scenarios.schema import expected_calls
 
 _Job = tuple[str, GridPoint]  # with its digest
 

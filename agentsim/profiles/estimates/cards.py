@@ -9,10 +9,10 @@ from pydantic import Field
 
 from agentsim.errors import BadInput
 from agentsim.profiles.estimates.names import find_name, nearest_names, words
+from agentsim.readers.document import Document
+from agentsim.readers.text import read_text
 from agentsim.scenarios.checking import Section, check
-from agentsim.scenarios.document import Document
 from agentsim.scenarios.schema import Device
-from agentsim.scenarios.text import read_text
 from agentsim.scenarios.units import Share
 
 Backend = Literal["cuda", "metal", "cpu"]

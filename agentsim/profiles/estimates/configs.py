@@ -5,9 +5,9 @@ from typing import Any, TypeVar
 
 from agentsim.engines.local.models.hub import Source
 from agentsim.errors import BadInput, CannotRun
+from agentsim.readers.document import Document
+from agentsim.readers.text import read_text
 from agentsim.scenarios.checking import check
-from agentsim.scenarios.document import Document
-from agentsim.scenarios.text import read_text
 
 T = TypeVar("T")
 

@@ -11,7 +11,7 @@ from agentsim.errors import BadInput
 from agentsim.profiles.estimates.configs import check_config, is_folder, read_config, title_of
 from agentsim.profiles.estimates.names import nearest_names, squeezed, words
 from agentsim.profiles.estimates.quantisation import SPELLINGS, quantisation_named
-from agentsim.scenarios.document import Document, typed
+from agentsim.readers.document import Document, typed
 
 _CATALOGUE = Path(__file__).with_name("llms.yaml")
 _Size = Annotated[int, Field(ge=1, le=10_000_000)]

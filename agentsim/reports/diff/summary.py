@@ -136,7 +136,9 @@ def summarise_diff(runs: Sequence[tuple[Path, Result]], margin: Margin | None) -
         for label, (folder, result) in zip(labels_of([folder for folder, _ in runs]), runs, strict=True)
     ]
     pairs = [
-        Pair(base, new, margin, logged_twins(base, new), why_unlike(base, new, _MAY_DIFFER) if margin else None)
+        Pair(
+            base, new, margin, logged_twins(base, new), why_unlike(base, new, _MAY_DIFFER) if margin else None
+        )
         for new in others
     ]
     worst = min(pairs, key=lambda pair: WORST_FIRST.index(pair.verdict))

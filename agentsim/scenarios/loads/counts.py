@@ -4,15 +4,15 @@ import math
 from dataclasses import replace
 from datetime import date, datetime, time, timedelta
 from itertools import accumulate
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import ConfigDict, Field, PlainSerializer, PlainValidator, model_validator
 
 from agentsim.errors import BadSetting
-from agentsim.scenarios.checking import check
-from agentsim.scenarios.document import Document, Origin
-from agentsim.scenarios.loads.count_files import CountFile, Export
-from agentsim.scenarios.loads.count_times import HOUR, MAX_INTERVALS
+from agentsim.readers.counts.export import Export
+from agentsim.readers.counts.times import HOUR, MAX_INTERVALS
+from agentsim.readers.document import Document, Origin
+from agentsim.scenarios.checking import Section, Words, check
 from agentsim.scenarios.schema_forms import needs_one_of
 from agentsim.scenarios.units import PositiveSeconds
 
@@ -40,6 +40,18 @@ def write_moment(moment: datetime) -> str:
 
 
 Moment = Annotated[datetime, PlainValidator(_read_moment), PlainSerializer(write_moment)]
+
+
+class CountFile(Section):
+    """The keys under `load.counts` that say how to read the file."""
+
+    file: Words | None = None
+    column: Words | list[Words] | None = None
+    where: dict[str, Words | list[Words]] | None = None
+    each_row: Literal["call", "interval"] | None = None
+    empty: Literal["zero"] | None = None
+    day_first: bool | None = None
+    interval: PositiveSeconds | None = None
 
 
 class Counts(CountFile):
@@ -123,7 +135,9 @@ def read_in_counts(load: dict[str, Any], document: Document) -> None:
     how = {key: counts[key] for key in CountFile.model_fields if key in counts}
     if (keys := check(CountFile, how, origin)).file is None:
         raise origin.at("file").error("is missing; name a CSV file of calls per interval")
-    export = Export(origin.at("file").existing_file(keys.file), keys)
+    export = Export(
+        origin.at("file").existing_file(keys.file), **{name: value for name, value in keys if name != "file"}
+    )
     read, arrivals = export.read()
     place = origin.at("file").place
     for key, value in (dict.fromkeys(how) | read).items():

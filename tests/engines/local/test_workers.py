@@ -17,7 +17,7 @@ from agentsim.engines.local import replica
 from agentsim.engines.local.wire import Decoder, Piece, Submit, encode
 from agentsim.engines.resolved import ResolvedEngine
 from agentsim.errors import BadInput, CannotRun
-from agentsim.scenarios.document import Document
+from agentsim.readers.document import Document
 from tests.engines.asking import Answer, ask, opened
 from tests.engines.contract import AsrContract, TtsContract
 

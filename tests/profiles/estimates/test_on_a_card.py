@@ -9,9 +9,9 @@ from agentsim.profiles.estimates.estimator import estimate
 from agentsim.profiles.estimates.subjects import same_model
 from agentsim.profiles.files import load_profile
 from agentsim.profiles.predict import predicted_setup
+from agentsim.readers.document import Origin
 from agentsim.runtime.run import play
 from agentsim.runtime.setup import RunSetup
-from agentsim.scenarios.document import Origin
 from tests.playing import scenario
 
 SERVER = {"kind": "openai-llm", "url": "http://127.0.0.1:1/v1", "model": "llama3.1:8b"}

@@ -51,6 +51,6 @@ if __name__ == "__main__":
     from agentsim.engines.local.worker.life import live, print_option_names
 
     if serving:
-        live(int(sys.argv[1]))
+        live(int(sys.argv[1]), import_from)
     else:
-        print_option_names()
+        print_option_names(import_from)

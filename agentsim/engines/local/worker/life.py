@@ -3,23 +3,25 @@
 import json
 import re
 import sys
+from collections.abc import Callable
 from importlib import metadata
 from pkgutil import resolve_name
 
 from agentsim.engines.local.adapter import Adapter, AsrAdapter, LlmAdapter, TtsAdapter
 from agentsim.engines.local.wire import Decoder, Link, Load, Ready, Refused, describe
 from agentsim.engines.local.worker.batched import Batched
-from agentsim.engines.local.worker.boot import import_from
 from agentsim.engines.local.worker.serial import Serial
 from agentsim.errors import AgentsimError, BadInput, BadSetting
 
+Importer = Callable[[str, str], None]  # imports a package from a file, given its name and that file
 
-def live(descriptor: int) -> None:
+
+def live(descriptor: int, import_from: Importer) -> None:
     link = Link(descriptor)
     (load,) = link.receive(wait=True)
     assert isinstance(load, Load)
     try:
-        kind = _import_adapter(load)
+        kind = _import_adapter(load, import_from)
         settings = kind.Settings(**load.settings)
         adapter = kind(settings, load.files, load.duty)
         server: Batched | Serial
@@ -40,14 +42,14 @@ def live(descriptor: int) -> None:
         server.serve()
 
 
-def print_option_names() -> None:
+def print_option_names(import_from: Importer) -> None:
     """Of the adapter that the Load on standard input names, as the last line."""
     (load,) = Decoder().feed(sys.stdin.buffer.read())
-    takers = _import_adapter(load).option_takers() or []
+    takers = _import_adapter(load, import_from).option_takers() or []
     print(f"\n{json.dumps([name for names in takers for name in names])}")
 
 
-def _import_adapter(load: Load) -> type[Adapter]:
+def _import_adapter(load: Load, import_from: Importer) -> type[Adapter]:
     sys.path += [folder for folder in load.search if folder not in sys.path]
     package = re.split(r"[.:]", load.adapter)[0]
     if load.home and package not in sys.modules:

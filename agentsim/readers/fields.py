@@ -11,7 +11,7 @@ from datetime import datetime
 from typing import Any
 
 from agentsim.errors import BadInput
-from agentsim.scenarios.text import COLOUR_CODE, plain_name
+from agentsim.readers.text import COLOUR_CODE, plain_name
 
 MAX_JSON_DEPTH = 100
 

@@ -1,8 +1,8 @@
 import pytest
 
 from agentsim.errors import BadInput
-from agentsim.scenarios.tables import read_table
-from agentsim.scenarios.text import read_text
+from agentsim.readers.tables import read_table
+from agentsim.readers.text import read_text
 
 CLEAN = "time,calls\n09:00,12\n09:30,1500\n"
 

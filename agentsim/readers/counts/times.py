@@ -10,8 +10,8 @@ from itertools import pairwise
 from statistics import median
 
 from agentsim.errors import BadInput
-from agentsim.scenarios.loads.stamps import DAY, Stamp, read_stamp
-from agentsim.scenarios.tables import Table
+from agentsim.readers.counts.stamps import DAY, Stamp, read_stamp
+from agentsim.readers.tables import Table
 
 MAX_INTERVALS = 600_000  # a year of minutes
 HOUR = 3600

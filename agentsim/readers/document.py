@@ -14,7 +14,7 @@ from typing import Any
 import yaml
 
 from agentsim.errors import BadInput
-from agentsim.scenarios.text import MAX_FILE_BYTES, read_text, unfenced
+from agentsim.readers.text import MAX_FILE_BYTES, read_text, unfenced
 
 Key = tuple[str | int, ...]
 

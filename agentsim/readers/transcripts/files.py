@@ -1,4 +1,4 @@
-"""The files that a scenario's `calls` name, read into it once, however many variations of it are made."""
+"""Reads files and folders of transcripts or recordings as dialogues, in the form that a scenario has."""
 
 import os
 import re
@@ -9,88 +9,42 @@ from pathlib import Path
 from typing import Any
 
 from agentsim.errors import BadInput
-from agentsim.scenarios.checking import check
-from agentsim.scenarios.dialogues import MAX_TURNS, RECORDINGS, Dialogue, Reading
-from agentsim.scenarios.document import Document, Key, Origin, Place
-from agentsim.scenarios.fields import Fields, as_fields, read_json
-from agentsim.scenarios.tables import read_table
-from agentsim.scenarios.text import MAX_FILE_BYTES, files_under, read_text, unfenced
-from agentsim.scenarios.transcripts.finding import LOOKS_LIKE_JSON, Finder, Found, each_call_once
-from agentsim.scenarios.transcripts.pairing import Pairing
-from agentsim.scenarios.transcripts.plain import likely_speakers, read_plain
-from agentsim.scenarios.transcripts.utterances import Speakers, Transcript, Utterance
+from agentsim.readers.document import Document, Key, Origin, Place
+from agentsim.readers.fields import Fields, as_fields, read_json
+from agentsim.readers.tables import read_table
+from agentsim.readers.text import MAX_FILE_BYTES, files_under, read_text, unfenced
+from agentsim.readers.transcripts.finding import LOOKS_LIKE_JSON, Finder, Found, each_call_once
+from agentsim.readers.transcripts.pairing import Pairing
+from agentsim.readers.transcripts.plain import likely_speakers, read_plain
+from agentsim.readers.transcripts.utterances import Role, Speakers, Transcript, Utterance
 
+MAX_TURNS = 100_000  # of all the dialogues together
 MAX_FILES = 20_000
 MAX_LINES = 250_000  # of a file with an utterance on each, so that too many are refused before they are read
+
+# The encoding of a recording that is bare 8 kHz samples, by its suffix.
+HEADERLESS = (
+    dict.fromkeys((".ulaw", ".mulaw", ".ul", ".pcmu"), "ULAW")
+    | dict.fromkeys((".alaw", ".al", ".pcma"), "ALAW")
+    | {".sln": "PCM_16"}
+)
+# What a folder of recordings is searched for. A turn's `audio` may have any suffix.
+_CONTAINERS = ".wav .flac .mp3 .ogg .oga .opus .au .aiff .m4a .mp4 .aac .webm .mka .amr .gsm .g722 .wma .caf"
+RECORDINGS = {*_CONTAINERS.split(), *HEADERLESS}
 
 _TABLES, _JSON, _YAML = {".csv", ".tsv"}, {".json", ".jsonl", ".ndjson"}, {".yaml", ".yml"}
 _TRANSCRIPTS = _TABLES | _JSON | _YAML | {".txt", ".md", ".vtt", ".srt"}
 _OFFICE = {".xlsx", ".xls", ".ods", ".numbers", ".docx", ".doc", ".pdf", ".rtf"}
 _PHONE_NUMBERS = re.compile(r"[\d ()+.-]{7,}")
-_DIALOGUES = ("calls", "dialogues")
 
 
-class CheckedDialogues(list[Dialogue]):
-    """Every copy of a scenario shares these."""
+class TranscriptReader:
+    """The arguments are the keys of `calls` that say how transcripts are read."""
 
-    def __deepcopy__(self, memo: object) -> "CheckedDialogues":
-        return self
-
-
-def read_in_calls(calls: dict[str, Any], document: Document) -> None:
-    origin = document.origin.at("calls")
-    prompt = calls.get("system_prompt")
-    if isinstance(prompt, dict):
-        if set(prompt) != {"file"} or not isinstance(prompt["file"], str):
-            raise origin.at("system_prompt").error("write the prompt in quotes, or {file: prompt.txt}")
-        calls["system_prompt"] = read_text(origin.at("system_prompt").existing_file(prompt["file"])).strip()
-    written, origin = calls.get("dialogues"), origin.at("dialogues")
-    if isinstance(written, CheckedDialogues) or not isinstance(written, str | list):
-        return
-    if isinstance(written, list) and not any(isinstance(entry, str) for entry in written):
-        document.set(_DIALOGUES, _checked(Document(written, origin), origin.place))
-        return
-    keys = {key: calls[key] for key in Reading.model_fields if calls.get(key) is not None}
-    reading, own_prompt = check(Reading, keys, document.origin.at("calls")), calls.get("system_prompt")
-    if (asked := repr((written, origin.place, reading, own_prompt))) not in document.files_read:
-        document.files_read[asked] = _Transcripts(reading).read(Document(written, origin), own_prompt)
-    dialogues, prompt = document.files_read[asked]
-    document.set(_DIALOGUES, dialogues)
-    if prompt:
-        calls.setdefault("system_prompt", prompt)
-
-
-def open_dialogues(calls: dict[str, Any], document: Document) -> None:
-    """Makes them plain values again, so that an option can change a part of one."""
-    read_in_calls(calls, document)
-    if isinstance(dialogues := calls.get("dialogues"), CheckedDialogues):
-        calls["dialogues"] = [dialogue.model_dump(mode="json", exclude_none=True) for dialogue in dialogues]
-
-
-def _checked(dialogues: Document, place: Place) -> Document:
-    # The shapes are not checked yet; whatever is passed over here, the schema reports.
-    for number, dialogue in enumerate(dialogues.data):
-        turns = dialogue.get("turns") if isinstance(dialogue, dict) else None
-        for index, turn in enumerate(turns if isinstance(turns, list) else ()):
-            if isinstance(turn, dict) and turn.get("audio"):
-                turn["audio"] = _existing(turn["audio"], dialogues.origin.at(number, "turns", index, "audio"))
-    checked = CheckedDialogues(check(list[Dialogue], dialogues.data, dialogues.origin))
-    within = replace(dialogues.origin, places=dict(dialogues.origin.places))
-    return Document(checked, Origin({(): replace(place, within=within)}))
-
-
-def _existing(audio: Any, origin: Origin) -> Any:
-    if isinstance(audio, list):
-        return [_existing(one, origin) for one in audio]
-    # A list made on Windows has backslashes.
-    return origin.existing_file(audio.replace("\\", "/")) if isinstance(audio, str) else audio
-
-
-class _Transcripts:
-    def __init__(self, reading: Reading) -> None:
-        self._speakers = Speakers(reading.speakers or {})
-        self._finder = Finder(self._speakers, reading.fields or {})
-        self._pairing = Pairing(self._speakers, bool(reading.keep_brackets))
+    def __init__(self, speakers: Mapping[str, Role], fields: Mapping[Any, str], keep_brackets: bool) -> None:
+        self._speakers = Speakers(speakers)
+        self._finder = Finder(self._speakers, fields)
+        self._pairing = Pairing(self._speakers, keep_brackets)
         self._encodings: list[str] = []
         self._strangers: list[str] = []  # who speak in a text that names nobody known
 
@@ -121,14 +75,11 @@ class _Transcripts:
                 f"every caller's line in {names.data} is a phone number, so it seems to list calls and not "
                 "their words. If another column has the words, name it in calls.fields"
             )
-        places: dict[Key, Place] = {_DIALOGUES: names.origin.place}
+        read, root = (*self._described(dialogues), *self._encodings[:1]), names.origin.key
+        places = {root: replace(names.origin.place, read=read, notes=left_out)}
         for index, dialogue in enumerate(dialogues):
-            places.update(
-                {(*_DIALOGUES, index, *key): place for key, place in dialogue.origin.places.items()}
-            )
-        read = (*self._described(dialogues), *self._encodings[:1])
-        every = Document([dialogue.data for dialogue in dialogues], Origin(places, _DIALOGUES))
-        return _checked(every, replace(names.origin.place, read=read, notes=left_out)), pairing.prompt
+            places |= {(*root, index, *key): place for key, place in dialogue.origin.places.items()}
+        return Document([dialogue.data for dialogue in dialogues], Origin(places, root)), pairing.prompt
 
     def _described(self, dialogues: list[Document]) -> Iterator[str]:
         """Dialogues in a scenario's own form need no description."""

@@ -6,10 +6,10 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from itertools import takewhile
 
-from agentsim.scenarios.document import Place
-from agentsim.scenarios.fields import one_line
-from agentsim.scenarios.text import plain_name
-from agentsim.scenarios.transcripts.utterances import FIELDS, Speakers, Transcript, Utterance
+from agentsim.readers.document import Place
+from agentsim.readers.fields import one_line
+from agentsim.readers.text import plain_name
+from agentsim.readers.transcripts.utterances import FIELDS, Speakers, Transcript, Utterance
 
 _DAY = r"\d{1,4}[-/.]\d\d?[-/.]\d{1,4},?[ T]"
 _CLOCK = rf"(?:{_DAY})?\d\d?:\d\d(?::\d\d)?(?:[.,]\d+)?(?:Z|[-+]\d\d:\d\d| ?[AP]M)?"

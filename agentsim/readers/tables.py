@@ -11,7 +11,7 @@ from itertools import islice
 from pathlib import Path
 
 from agentsim.errors import BadInput
-from agentsim.scenarios.text import plain_name
+from agentsim.readers.text import plain_name
 
 MAX_TITLE_ROWS = 30
 

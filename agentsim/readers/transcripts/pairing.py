@@ -9,8 +9,8 @@ from itertools import groupby
 from typing import Any
 
 from agentsim.errors import BadInput
-from agentsim.scenarios.document import Document, Key, Origin, Place
-from agentsim.scenarios.transcripts.utterances import Speakers, Transcript, Utterance
+from agentsim.readers.document import Document, Key, Origin, Place
+from agentsim.readers.transcripts.utterances import Speakers, Transcript, Utterance
 from agentsim.text_length import has_words
 
 _LONG_CALL = 200  # turns

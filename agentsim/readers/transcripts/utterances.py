@@ -7,9 +7,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
-from agentsim.scenarios.document import Place
-from agentsim.scenarios.fields import Fields
-from agentsim.scenarios.text import plain_name
+from agentsim.readers.document import Place
+from agentsim.readers.fields import Fields
+from agentsim.readers.text import plain_name
 
 Role = Literal["caller", "agent", "system", "tool", "nobody"]
 
