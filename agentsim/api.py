@@ -25,7 +25,7 @@ from agentsim.planning.sweep.grid import full_key
 from agentsim.profiles.files import load_profile
 from agentsim.records.folders import check_unused
 from agentsim.records.plain import to_plain
-from agentsim.runtime.run import RunObserver
+from agentsim.runtime.setup import RunObserver
 from agentsim.scenarios.loading import Override, load_scenario
 
 FileName = str | os.PathLike[str]

@@ -32,7 +32,8 @@ def run(
     from agentsim.reports.answer import next_step
     from agentsim.reports.live import LiveView
     from agentsim.reports.terminal import render_result
-    from agentsim.runtime.run import BrokenRun, RunObserver, play
+    from agentsim.runtime.run import BrokenRun, play
+    from agentsim.runtime.setup import RunObserver
     from agentsim.secrets import hide_in_error
 
     study, out, json, check = asked.study(), output.out, output.json, output.check

@@ -12,8 +12,8 @@ from agentsim.profiles.predict import has_uncertainty, predicted_setup
 from agentsim.profiles.schema import CostCase, Profile
 from agentsim.records.folders import new_folder
 from agentsim.results.model import Result
-from agentsim.runtime.run import RunObserver, play
-from agentsim.runtime.setup import RunSetup
+from agentsim.runtime.run import play
+from agentsim.runtime.setup import RunObserver, RunSetup
 from agentsim.scenarios.loading import Override, with_changes
 from agentsim.scenarios.schema import Scenario, expected_seconds
 

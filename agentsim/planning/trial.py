@@ -16,8 +16,8 @@ from agentsim.results.judge import judge
 from agentsim.results.model import Result, Verdict
 from agentsim.results.statistics import ALPHA, ByBlock, by_block
 from agentsim.results.tally import Tally
-from agentsim.runtime.run import RunObserver, play
-from agentsim.runtime.setup import RunSetup
+from agentsim.runtime.run import play
+from agentsim.runtime.setup import RunObserver, RunSetup
 
 _HOPELESS_ALPHA = 0.0005  # it is spent at every look during a run
 _FEWEST_TURNS = 30  # before the first look,

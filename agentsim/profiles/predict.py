@@ -5,8 +5,8 @@ Where those have a range, the same calls are played again at each end of it.
 
 import math
 import shlex
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import PurePath
 
 import numpy as np
@@ -23,13 +23,13 @@ from agentsim.records.summaries import ProfileSummary
 from agentsim.records.warnings import RunWarning, warn
 from agentsim.results.judge import with_ends
 from agentsim.results.model import Result, TopUncertainty
-from agentsim.runtime.run import Played, RunObserver, play
-from agentsim.runtime.setup import RunSetup
+from agentsim.runtime.run import Played, play
+from agentsim.runtime.sequential import SequentialTest
+from agentsim.runtime.setup import RunObserver, RunSetup
 from agentsim.runtime.warnings import KnownRange
 from agentsim.scenarios.schema import Device, Scenario
 
 _WEAKEST_FIRST: tuple[Provenance, ...] = ("assumed", "estimated", "published", "calibrated", "measured")
-_OUTER_ENDS: tuple[CostCase, ...] = ("fast", "slow")
 _TURNS_TO_WEIGH = 200  # of the same calls with the same luck, so that a difference is the engine's alone
 _SAMPLE_TURNS, _SAMPLE_SECONDS = 2000, 60.0  # an end of a long run is first played for the longer of these
 _SAMPLE_SHARE = 1 / 3  # of the run; a larger sample would waste too much where it settles nothing
@@ -65,6 +65,7 @@ class _Prediction:
     profile: Profile
     matches: dict[str, Match]
     draw: int
+    test: SequentialTest = field(default_factory=SequentialTest)
 
     @classmethod
     def of(cls, scenario: Scenario, profile: Profile, draw: int = 0) -> "_Prediction":
@@ -91,6 +92,7 @@ class _Prediction:
         return replace(
             setup,
             written=written,
+            test=self.test,
             stack=replace(setup.stack, duty=duty, per_call=per_call_engines(scenario)),
             warnings=(*setup.warnings, *self._warnings()),
             profile=self._described(),
@@ -100,18 +102,23 @@ class _Prediction:
             },
         )
 
-    def with_range(self, middle: Result, on_progress: Callable[[Progress], None]) -> Result:
-        """A run that was cut off cannot pass, so it needs no ends."""
+    def with_range(self, middle: Result, observer: RunObserver, test: SequentialTest) -> Result:
+        """Plays both ends, and adds them to the middle. A run that was cut off cannot pass, and gets none."""
         if middle.interrupted or middle.stopped_early or not middle.turns.scored:
             return middle
+        watcher = RunObserver(
+            on_progress=lambda _: observer.on_progress(Progress("range")), seen_enough=observer.seen_enough
+        )
+        # A miss at the middle is one at the slow end too, but a pass has yet to be shown.
+        unproven = replace(middle, verdict="inconclusive" if middle.verdict == "pass" else middle.verdict)
         try:
-            observer = RunObserver(on_progress=lambda _: on_progress(Progress("range")))
-            fast, slow = (self._play_end(end, middle, observer) for end in _OUTER_ENDS)
+            fast = self._play_end("fast", middle, watcher)
+            slow = replace(self, test=test)._play_end("slow", middle, watcher)
+            if fast.stopped_early or slow.stopped_early:
+                return replace(unproven, stopped_early=True)
             return with_ends(middle, fast=fast, slow=slow, doubt=self.biggest_doubt())
         except KeyboardInterrupt:
-            # A miss at the middle is one at the slow end too, but a pass has not been shown.
-            verdict = "inconclusive" if middle.verdict == "pass" else middle.verdict
-            return replace(middle, verdict=verdict, interrupted=True)
+            return replace(unproven, interrupted=True)
 
     def biggest_doubt(self) -> TopUncertainty | None:
         if not (names := self.in_doubt):
@@ -132,9 +139,8 @@ class _Prediction:
 
     def _silence_if_slow(self, name: str) -> float:
         """The mean of the slowest quarter of the first turns, with only this engine at its slow end."""
-        observer = RunObserver(seen_enough=lambda tally: tally.scored >= _TURNS_TO_WEIGH)
-        played = self._play({name: "slow"}, observer, baseline=False)
-        silences = played.tally.evidence().silences[:_TURNS_TO_WEIGH]
+        brief = {"baseline": False, "duration": None, "turns": _TURNS_TO_WEIGH}
+        silences = self._play({name: "slow"}, RunObserver(), **brief).tally.evidence().silences
         slowest = np.sort(np.minimum(silences, self.scenario.turn_taking.timeout))[silences.size * 3 // 4 :]
         return float(slowest.mean()) if slowest.size else 0.0
 

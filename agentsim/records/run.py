@@ -52,6 +52,7 @@ class Run:
     machine: MachineSummary | None
     slo: dict[str, float]
     capacity: dict[str, float]  # of each modelled device: its cores, or 1 for a GPU
+    alpha: float = 0.05  # the chance of a wrong verdict; less for a run that was judged more than once
     cores: float | None = None  # that real engines could use
     memory: list[MemoryPool] = field(default_factory=list)
     profile: ProfileSummary | None = None

@@ -142,7 +142,7 @@ def _percentiles(seconds: Seconds) -> Silence:
 
 def _checks(run: Run, evidence: Evidence, timeline: Timeline) -> tuple[Span | None, dict[str, Check]]:
     """A changing load is judged on its worst span, unless it is only the whole that shows a miss."""
-    whole = judge(run.slo, evidence)
+    whole = judge(run.slo, evidence, alpha=run.alpha)
     span, checks = timeline.worst_span() or (None, {})
     if span and (whole.verdict != "fail" or verdict_of(checks, ()) == "fail"):
         return span, checks

@@ -22,6 +22,7 @@ async def play_calls(
     window: ScoringWindow,
     recorder: Recorder,
     on_tick: Callable[[], None],
+    goes_on: Callable[[], bool],
 ) -> None:
     scenario, rules = setup.scenario, setup.scenario.turn_taking
     distant, now = across_network(agent, rules.network), clock()
@@ -47,7 +48,7 @@ async def play_calls(
     async with anyio.create_task_group() as calls:
         calls.start_soon(offer_load)
         try:
-            while not window.complete:
+            while not window.complete or goes_on():
                 on_tick()
                 if window.idle and not setup.on_wall_clock:  # a predicted idle day needs no ticks
                     await window.wait_for_a_call()

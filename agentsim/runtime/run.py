@@ -1,8 +1,9 @@
 """One run, from its set-up to its result. The clock is chosen here, once."""
 
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager, closing
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import anyio
@@ -19,6 +20,7 @@ from agentsim.records.run import Baseline, RecordedCall
 from agentsim.records.turn import Turn
 from agentsim.records.warnings import warn
 from agentsim.reports.saved import save_result
+from agentsim.results.judge import judge, times_longer
 from agentsim.results.model import Result
 from agentsim.results.summary import summarise
 from agentsim.results.tally import Tally
@@ -29,7 +31,7 @@ from agentsim.runtime.dialling import Dialling
 from agentsim.runtime.interrupts import interruptible
 from agentsim.runtime.sampler import Sampler
 from agentsim.runtime.scoring import ScoringWindow
-from agentsim.runtime.setup import RunSetup
+from agentsim.runtime.setup import RunObserver, RunSetup
 from agentsim.runtime.warnings import load_warnings, range_warnings
 from agentsim.runtime.watch import watching_machine
 from agentsim.stages.stage import Stage
@@ -38,16 +40,6 @@ _SLOWEST_RECORDED = 5
 # A prediction tallies and logs its turns in batches. That code then stays in the CPU's caches, and runs
 # twice as fast as when it alternates with the calls'.
 _TURNS_IN_A_BATCH = 64
-
-
-@dataclass(frozen=True)
-class RunObserver:
-    """Who hears about a run as it goes."""
-
-    on_turn: Callable[[Turn], None] = lambda turn: None
-    on_progress: Callable[[Progress], None] = lambda progress: None
-    # Asked twice a second, or in a prediction after each batch of turns. A run so ended cannot pass.
-    seen_enough: Callable[[Tally], bool] = lambda tally: False
 
 
 @dataclass(frozen=True)
@@ -104,6 +96,7 @@ class _Run:
         self._stages: list[Stage] = []
         self._batch: list[Turn] = []
         self._batches = 0
+        self._extended = False
         self._told: tuple[Phase, int] | None = None  # a prediction has news only when one of those changes
         self._batch_size = 1 if setup.on_wall_clock else _TURNS_IN_A_BATCH
 
@@ -134,9 +127,10 @@ class _Run:
                     await watching.enter_async_context(
                         watching_machine(record, sampler, self._journal.add_sample)
                     )
-                window = ScoringWindow(setup.scenario, record, self._take)
+                window = ScoringWindow(setup.scenario, record, self._take, setup.test)
                 with anyio.CancelScope() as calls:
-                    await play_calls(setup, agent, window, self._recorder, lambda: self._tick(window, calls))
+                    tick, goes_on = partial(self._tick, window, calls), partial(self._checkpoint, window)
+                    await play_calls(setup, agent, window, self._recorder, tick, goes_on)
         record.interrupted = interrupt.cancel_called
 
     @asynccontextmanager
@@ -192,6 +186,24 @@ class _Run:
             self._record.stopped_early = True
             calls.cancel()
 
+    def _checkpoint(self, window: ScoringWindow) -> bool:
+        """Judges the turns so far, and extends the run if more could decide it. Returns whether it did."""
+        test, record = self._setup.test, self._record
+        if not (record.slo and window.extendable):
+            return False
+        self._count_batch()
+        window.update_record()
+        if not self._extended:
+            record.alpha = test.alpha_at_each(self._tally.scored)
+        judgement = judge(record.slo, self._tally.evidence(), alpha=record.alpha)
+        # A summary takes longer, and only it shows the warnings that withhold a verdict until more is played.
+        if judgement.verdict != "inconclusive" and not times_longer(summarise(record, self._tally)):
+            return False
+        if turns := test.next_checkpoint(self._tally.scored, judgement):
+            window.extend(turns)
+            self._extended = True
+        return turns is not None
+
     def _report(self, progress: Progress) -> None:
         self._journal.tick(progress)
         self._observer.on_progress(progress)
@@ -207,6 +219,10 @@ class _Run:
 
     def _conclude(self, quote: bool) -> Result:
         setup, record, journal = self._setup, self._record, self._journal
+        if self._extended:  # a run of that fixed length has the same turns
+            played = setup.written.model_copy(update={"turns": self._tally.scored, "duration": None})
+            record.scenario = played.resolved(words=False)
+            journal.add_scenario(played.resolved)
         if self._folder:
             with journal.noting_failure():
                 self._save_recordings(self._folder)
@@ -216,7 +232,7 @@ class _Run:
             record.warnings.append(warn("not_saved"))
         result = summarise(record, self._tally)
         if setup.with_range:
-            result = setup.with_range(result, self._observer.on_progress)
+            result = setup.with_range(result, self._observer, setup.test)
         if self._folder:
             with journal.noting_failure():
                 save_result(self._folder, result, self._tally, quote=quote)

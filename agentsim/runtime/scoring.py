@@ -1,15 +1,16 @@
 """Which turns are scored and which are cold, and when the run has all that it needs."""
 
 import math
-from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 import anyio
+import numpy as np
 
 from agentsim.records.progress import Phase, Progress
 from agentsim.records.run import Run
 from agentsim.records.turn import Turn
+from agentsim.runtime.sequential import SequentialTest
 from agentsim.scenarios.schema import Scenario
 from agentsim.waiting import clock
 
@@ -19,46 +20,49 @@ _TOLERANCE = 1e-8  # a turn due exactly on an edge of the window must not fall e
 
 
 class ScoringWindow:
-    """A turn is passed to `on_turn` once it has ended and its cancelled work has too."""
+    """A turn is passed to `on_turn` once it has ended and its cancelled work has too.
 
-    def __init__(self, scenario: Scenario, run: Run, on_turn: Callable[[Turn], None]) -> None:
+    Slow turns end last, so a checkpoint waits for every turn that was due before it. Turns that come due
+    meanwhile are held back until it is known whether the window is extended over them.
+    """
+
+    def __init__(
+        self, scenario: Scenario, run: Run, on_turn: Callable[[Turn], None], test: SequentialTest
+    ) -> None:
         self._run, self._on_turn, self._now = run, on_turn, clock()
         self._turns_wanted, self._seconds_wanted = scenario.turns or math.inf, scenario.scored_for or math.inf
         self._calls_wanted = scenario.load.last_call or math.inf
         self.origin = run.origin = self._changed = self._now()
         run.scored_from = run.origin + scenario.scored_from
-        self._until = run.scored_from + self._seconds_wanted
+        self._most_turns, self._latest = test.most_turns, run.scored_from + test.most_seconds
+        self._until = min(run.scored_from + self._seconds_wanted, self._latest)
+        self._held: dict[tuple[int, int], Turn] = {}
+        self._held_arrivals: list[tuple[float, bool]] = []
         self._open: dict[tuple[int, int], Turn] = {}
         self._settling: list[Turn] = []
         self._unchecked_ticks = 0
         self._patience = 2 * scenario.turn_taking.timeout
-        self._call_seconds = 0.0
         self._goes_cold, self._cold = scenario.load.goes_cold, False
-        self._stays: Counter[float] = Counter()  # the calls on the line, by when they began
+        self._staying: set[int] = set()  # where `run.stays` is to get the end of each call on the line
         self._woken: anyio.Event | None = None
         self._load_ended, self._dialled = False, scenario.agent is not None
-        self._calls = self._scored = self._owed = 0  # on the line; turns chosen; those not passed on yet
+        self._scored = self._owed = 0  # the turns that were chosen, and those of them not passed on yet
 
     @contextmanager
     def on_the_line(self) -> Iterator[None]:
-        began = self._now()
-        if not self._calls and began - self._changed >= self._goes_cold - _TOLERANCE:
+        began, stays = self._now(), self._run.stays
+        if not self._staying and began - self._changed >= self._goes_cold - _TOLERANCE:
             self._cold = True
         self._run.calls_started += 1
-        self._stays[began] += 1
-        self._count_calls(+1)
+        stays.extend((began, began))
+        self._staying.add(place := len(stays) - 1)
         self._wake()
         yield
-        self._count_calls(-1)
-        self._run.stays.extend((began, self._changed))
-        self._stays[began] -= 1
-        if not self._stays[began]:
-            del self._stays[began]
+        self._staying.remove(place)
+        stays[place] = self._changed = self._now()
 
     def arrive(self, moment: float, blocked: bool) -> None:
-        if self._in_window(moment):
-            self._run.calls_offered += 1
-            self._run.calls_blocked += blocked
+        self._count_arrival(moment, blocked)
         if blocked:
             self._run.blockings.append(moment)
 
@@ -68,7 +72,7 @@ class ScoringWindow:
 
     @property
     def idle(self) -> bool:
-        return not (self._calls or self._settling or self._load_ended)
+        return not (self._staying or self._settling or self._load_ended)
 
     async def wait_for_a_call(self) -> None:
         """Or for the end of the scoring."""
@@ -77,21 +81,17 @@ class ScoringWindow:
             await self._woken.wait()
 
     def open(self, turn: Turn) -> None:
-        # A call that rang unanswered until the scoring had ended was lost within it.
-        rang_through = turn.error is not None and turn.spoke < self._until <= turn.due
-        turn.scored = not turn.greeting and (self._in_window(turn.due) or rang_through)
         turn.cold = self._cold
-        self._scored += turn.scored
-        self._owed += turn.scored
-        if turn.scored and self._scored == self._turns_wanted:
-            self._until = turn.due
+        if not turn.greeting:
+            self._score(turn)
         self._open[turn.call, turn.turn] = turn
 
     def close(self, turn: Turn) -> None:
         del self._open[turn.call, turn.turn]
         if not turn.greeting:  # which wakes only the TTS
             self._cold = False
-        self._pass_on_if_settled(turn)
+        if (turn.call, turn.turn) not in self._held:
+            self._pass_on_if_settled(turn)
 
     def discard(self, turn: Turn) -> None:
         del self._open[turn.call, turn.turn]
@@ -128,31 +128,68 @@ class ScoringWindow:
         return "warm-up" if now < self._run.scored_from else "scoring" if now <= self._until else "finishing"
 
     def progress(self, queues: dict[str, tuple[int, int]]) -> Progress:
-        now, run = self._now(), self._run
+        now, run, calls = self._now(), self._run, len(self._staying)
         done = max(
             self._scored / self._turns_wanted,
             (now - run.scored_from) / self._seconds_wanted,
-            (run.calls_started + run.calls_blocked - self._calls) / self._calls_wanted,
+            (run.calls_started + run.calls_blocked - calls) / self._calls_wanted,
         )
         return Progress(
-            self.phase, now - run.origin, min(1.0, done), self._calls, self._owed, queues, run.calls_blocked
+            self.phase, now - run.origin, min(1.0, done), calls, self._owed, queues, run.calls_blocked
         )
 
-    def finish(self) -> None:
-        """Pass on whatever is left, as it stands. Open turns never ended, so they cannot be scored."""
+    @property
+    def extendable(self) -> bool:
+        return self._scored < self._most_turns and self._until < self._latest and not self._load_ended
+
+    def extend(self, turns: int) -> None:
+        """Makes the window that many turns long, as if it had been so from the start."""
+        self._turns_wanted, self._seconds_wanted, self._until = turns, math.inf, self._latest
+        held, arrivals, self._held, self._held_arrivals = self._held, self._held_arrivals, {}, []
+        for key, turn in held.items():
+            self._score(turn)
+            if key not in self._open and key not in self._held:
+                self._pass_on_if_settled(turn)
+        for arrival in arrivals:
+            self._count_arrival(*arrival)
+
+    def update_record(self) -> None:
+        """Fills in the run's record as if the run ended now."""
         run = self._run
         run.ended = self._now()
         run.scored_until = max(run.scored_from, min(self._until, run.ended))
-        self._count_calls(0)
-        if run.scored_until > run.scored_from:
-            run.mean_calls = self._call_seconds / (run.scored_until - run.scored_from)
-        for began in self._stays.elements():
-            run.stays.extend((began, run.ended))
-        run.abandoned = [run.ended - turn.due for turn in self._open.values() if turn.scored]
+        for place in self._staying:
+            run.stays[place] = run.ended
+        if span := run.scored_until - run.scored_from:
+            stays = np.array(run.stays).reshape(-1, 2).clip(run.scored_from, run.scored_until)
+            run.mean_calls = float(np.diff(stays).sum()) / span
+
+    def finish(self) -> None:
+        """Passes on whatever is left, as it stands. Open turns never ended, so they cannot be scored."""
+        self.update_record()
+        self._run.abandoned = [self._run.ended - turn.due for turn in self._open.values() if turn.scored]
         for turn in self._open.values():
             turn.scored = False
-        for turn in (*self._settling, *self._open.values()):
+        for turn in (*self._settling, *(self._held | self._open).values()):
             self._on_turn(turn)
+
+    def _score(self, turn: Turn) -> None:
+        # A call that rang unanswered until the scoring had ended was lost within it.
+        if self._in_window(turn.due) or (turn.error is not None and turn.spoke < self._until <= turn.due):
+            turn.scored = True
+            self._scored += 1
+            self._owed += 1
+            if self._scored == self._turns_wanted:
+                self._until = turn.due
+        elif turn.due >= self._run.scored_from and self.extendable:
+            self._held[turn.call, turn.turn] = turn
+
+    def _count_arrival(self, moment: float, blocked: bool) -> None:
+        if self._in_window(moment):
+            self._run.calls_offered += 1
+            self._run.calls_blocked += blocked
+        elif moment >= self._run.scored_from and self.extendable:
+            self._held_arrivals.append((moment, blocked))
 
     def _in_window(self, moment: float) -> bool:
         return self._run.scored_from <= moment + _TOLERANCE < self._until
@@ -168,10 +205,3 @@ class ScoringWindow:
                 return
         self._owed -= turn.scored
         self._on_turn(turn)
-
-    def _count_calls(self, change: int) -> None:
-        now = self._now()
-        span = min(now, self._until) - max(self._changed, self._run.scored_from)
-        self._call_seconds += self._calls * max(0.0, span)
-        self._changed = now
-        self._calls += change

@@ -15,13 +15,26 @@ from agentsim.records.facts import MemoryPool
 from agentsim.records.progress import Progress
 from agentsim.records.run import Basis, Run
 from agentsim.records.summaries import ProfileSummary
+from agentsim.records.turn import Turn
 from agentsim.records.warnings import RunWarning, warn
 from agentsim.results.model import Result
+from agentsim.results.tally import Tally
 from agentsim.runtime.caller_speech import caller_scripts, plan_voices, recorded_speech, synthesised_speech
 from agentsim.runtime.dialling import destination_of
+from agentsim.runtime.sequential import SequentialTest
 from agentsim.runtime.warnings import KnownRange, accent_warnings, dialogue_warnings
 from agentsim.scenarios.calls import CallScripts
 from agentsim.scenarios.schema import Scenario
+
+
+@dataclass(frozen=True)
+class RunObserver:
+    """Who hears about a run as it goes."""
+
+    on_turn: Callable[[Turn], None] = lambda turn: None
+    on_progress: Callable[[Progress], None] = lambda progress: None
+    # Asked twice a second, or in a prediction after each batch of turns. A run so ended cannot pass.
+    seen_enough: Callable[[Tally], bool] = lambda tally: False
 
 
 @dataclass(frozen=True)
@@ -41,7 +54,8 @@ class RunSetup:
     profile: ProfileSummary | None = None  # where the costs came from
     known_ranges: Mapping[str, KnownRange] = field(default_factory=dict)  # by engine
     # Plays the ends of a prediction's range, and adds them to the result of its middle.
-    with_range: Callable[[Result, Callable[[Progress], None]], Result] | None = None
+    with_range: Callable[[Result, RunObserver, SequentialTest], Result] | None = None
+    test: SequentialTest = field(default_factory=SequentialTest)
 
     @classmethod
     def of(cls, scenario: Scenario, agent: Agent | None = None) -> Self:
@@ -88,6 +102,7 @@ class RunSetup:
             machine=describe_machine() if self.on_wall_clock else None,
             slo={name: limit for name, limit in self.scenario.slo if limit is not None},
             capacity={name: device.cores or 1.0 for name, device in self.scenario.devices.items()},
+            alpha=self.test.alpha,
             cores=usable_cores() if self.on_wall_clock else None,
             memory=list(self.memory),
             profile=self.profile,

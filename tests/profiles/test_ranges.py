@@ -9,7 +9,8 @@ from agentsim.profiles.predict import biggest_doubt, cost_source, has_uncertaint
 from agentsim.profiles.schema import Profile
 from agentsim.records.plain import to_plain
 from agentsim.reports.sections import sections
-from agentsim.runtime.run import RunObserver, play
+from agentsim.runtime.run import play
+from agentsim.runtime.setup import RunObserver
 from tests.playing import scenario
 
 CALLS = "asr=hearing", "llm=none", "tts=speaking", "load.total_calls=100"

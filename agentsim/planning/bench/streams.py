@@ -11,8 +11,8 @@ from agentsim.records.files import ms
 from agentsim.records.turn import Turn
 from agentsim.records.warnings import RunWarning, warn
 from agentsim.results.statistics import ratio
-from agentsim.runtime.run import RunObserver, play
-from agentsim.runtime.setup import RunSetup
+from agentsim.runtime.run import play
+from agentsim.runtime.setup import RunObserver, RunSetup
 from agentsim.scenarios.loading import Override, with_changes
 from agentsim.text_length import speaking_seconds
 

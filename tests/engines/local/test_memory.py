@@ -16,8 +16,8 @@ from agentsim.engines.resolved import ResolvedEngine
 from agentsim.planning.study import Study
 from agentsim.records.facts import GpuSample, ProcessSample, Sample
 from agentsim.records.samples import MOST_KEPT, keep_sample
-from agentsim.runtime.run import RunObserver, play
-from agentsim.runtime.setup import RunSetup
+from agentsim.runtime.run import play
+from agentsim.runtime.setup import RunObserver, RunSetup
 from agentsim.scenarios.loading import load_scenario
 from tests.playing import scenario
 from tests.running import HUMMER, reported, run, written

@@ -1,0 +1,44 @@
+"""The one sequential test: a run is played once, and judged at checkpoints until it is decided.
+
+The first checkpoint is the scenario's own length, and each later one has twice the turns. Every checkpoint
+is another chance of a wrong verdict, so they share one error budget equally (Bonferroni's correction).
+"""
+
+import math
+from dataclasses import dataclass
+
+import scipy.special  # noqa: F401 (the judge would load it at the first checkpoint, and stall a measured run)
+
+from agentsim.results.judge import Judgement
+from agentsim.results.statistics import ALPHA
+
+_FUTILE_FROM = 1 / 8  # of the most turns; an earlier figure is too rough to give up on
+
+
+@dataclass(frozen=True)
+class SequentialTest:
+    """How long a run may go on. By default it has one checkpoint, and so is an ordinary run."""
+
+    most_turns: int = 0
+    most_seconds: float = math.inf  # of scoring
+    alpha: float = ALPHA  # the chance of a wrong verdict, over all its checkpoints
+    stops_if_futile: bool = False  # whether it ends undecided once a pass is out of reach
+
+    def alpha_at_each(self, first_turns: int) -> float:
+        """Returns each checkpoint's share of the error budget, given the turns at the first."""
+        return self.alpha / (1 + math.ceil(math.log2(max(1, self.most_turns / max(1, first_turns)))))
+
+    def next_checkpoint(self, turns: int, judgement: Judgement) -> int | None:
+        """Returns the turns at which to judge an undecided run again, or None if it must end."""
+        if turns >= self.most_turns or (self.stops_if_futile and self._is_futile(turns, judgement)):
+            return None
+        return min(self.most_turns, max(1, 2 * turns))
+
+    def _is_futile(self, turns: int, judgement: Judgement) -> bool:
+        """Assumes that the figures stay, and their intervals narrow with the root of twice the most turns."""
+        narrowing = math.sqrt(turns / (2 * self.most_turns))
+        return turns >= _FUTILE_FROM * self.most_turns and any(
+            check.value is None
+            or check.value + ((check.high or check.value) - check.value) * narrowing > check.limit
+            for check in judgement.checks.values()
+        )

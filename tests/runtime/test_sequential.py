@@ -1,0 +1,74 @@
+"""A run that is judged at checkpoints, and goes on until it is decided."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from agentsim.results.evidence import Evidence
+from agentsim.results.judge import judge
+from agentsim.runtime.sequential import SequentialTest
+from agentsim.runtime.setup import RunSetup
+from tests.playing import play_setup, scenario
+
+QUEUED = "engines.voice={kind: modelled, stage: tts, fixed: {median: 200ms, p95: 900ms}, slots: 1}"
+LOADS = ["load={concurrency: 6}", "load={arrival_rate: 40/min, lines: 4}"]
+
+
+def played(*settings, **test):
+    setup = RunSetup.of(scenario(QUEUED, "warmup=10s", *settings))
+    return play_setup(replace(setup, test=SequentialTest(**test)))
+
+
+def scored(run):
+    return sorted((turn.due, turn.call, turn.silence) for turn in run.turns if turn.scored)
+
+
+@pytest.mark.parametrize("load", LOADS)
+@pytest.mark.parametrize("first", ["turns=10", "duration=12s"])
+def test_an_extended_run_is_the_run_of_that_fixed_length(load, first):
+    limits = "slo={silence_p99: 20s, blocked_rate: 90%}"
+    extended = played(load, first, limits, most_turns=300)
+    fixed = played(load, "turns=300", limits)
+    assert scored(extended) == scored(fixed) and len(scored(fixed)) == 300
+    for key in ("scenario", "silence_ms", "breakdown_ms", "load", "lines", "clock"):
+        assert extended.result[key] == fixed.result[key]
+
+
+@pytest.mark.parametrize(("limit", "verdict", "turns"), [("20s", "pass", 160), ("100ms", "fail", 20)])
+def test_it_ends_at_the_first_checkpoint_that_decides(limit, verdict, turns):
+    run = played("load={concurrency: 1}", "turns=20", f"slo.silence_p95={limit}", most_turns=5000)
+    assert (run.typed.verdict, run.typed.turns.scored, run.typed.stopped_early) == (verdict, turns, False)
+
+
+def test_each_further_checkpoint_makes_a_pass_harder():
+    settings = "load={concurrency: 1}", "turns=60", "engines.voice.fixed=1ms", "slo.silence_p95=5s"
+    assert [played(*settings, most_turns=most).typed.turns.scored for most in (60, 1000)] == [60, 120]
+
+
+def test_it_scores_for_no_longer_than_its_seconds():
+    run = played(LOADS[0], "turns=10", "slo.silence_p99=20s", most_turns=5000, most_seconds=100)
+    assert run.typed.clock.scored_until_ms - run.typed.clock.scored_from_ms == 100_000
+
+
+def test_a_figure_that_sits_on_its_limit_is_given_up_on_only_where_that_is_allowed():
+    at_the_limit = f"slo.silence_p50={played(LOADS[0], 'turns=100').typed.silence_ms.p50 - 1}ms"
+    runs = (played(LOADS[0], "turns=100", at_the_limit, most_turns=400, stops_if_futile=on) for on in (1, 0))
+    assert [run.typed.turns.scored for run in runs] == [100, 400]
+
+
+def test_all_the_checkpoints_together_seldom_pass_a_limit_that_is_only_just_missed():
+    test = SequentialTest(most_turns=3200)
+
+    def passes(seed):
+        silences, turns, none = np.random.default_rng(seed).random(3200), 100, np.empty(0)
+        while turns:
+            seen = silences[:turns]
+            evidence = Evidence(np.arange(turns), seen, seen, None, none, none, none)
+            judgement = judge({"silence_p95": 0.9499}, evidence, alpha=test.alpha_at_each(100))
+            if judgement.verdict != "inconclusive":
+                return judgement.verdict == "pass"
+            turns = test.next_checkpoint(turns, judgement)
+        return False
+
+    assert sum(map(passes, range(100))) <= 5
