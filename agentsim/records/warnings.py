@@ -1,27 +1,48 @@
-"""Every reason to doubt a run: its code, its wording, and what it does to the verdict.
+"""Every reason to doubt an answer: its code, its wording, whom it is for, and what it does to the verdict.
 
 Scripts match on the codes, and docs/numbers.md lists them. Each wording says what to do.
 """
 
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Literal
 
 Effect = Literal["no_pass", "no_fail", "no_verdict", "note"]
 
-WARNINGS: dict[Effect, dict[str, str]] = {
+Audience = Literal[
+    "buyer",  # acts on a plan's answer
+    "run author",  # chose one run's length, which a search chooses for itself
+    "operator",  # looks after the machine during a measurement
+    "modeller",  # answers for a profile's costs
+    "engineer",  # reads all the rest
+]
+
+# Where a code has several wordings, a word after a colon tells them apart.
+WARNINGS: dict[tuple[Effect, Audience], dict[str, str]] = {
     # The figures may flatter, so a pass becomes inconclusive. A miss stands.
-    "no_pass": {
-        "interrupted": "The run was interrupted; these are the turns that had ended.{open_turns}",
+    ("no_pass", "run author"): {
         "stopped_early": "The run was stopped early; these are the turns that had ended.{open_turns}",
+        "short_run": "Scoring lasted {seconds:.0f} s, under five times the median silence, so the queues may "
+        "not have settled. Use --duration {needed:.0f}s or more.",
+        "early_turns": "Only {seen:.0%} of the scored turns were turn {turn} of their call or later, against "
+        "{expected:.0%} in the dialogues, and late turns have the longest prompts. Run for longer.",
+    },
+    ("no_pass", "modeller"): {
+        "engine_differs": "These timings are for other settings than the scenario's: {differences}. Change "
+        "the scenario to match, or calibrate with it.",
+        "outside_calibration": "{problem}",
+    },
+    ("no_pass", "buyer"): {
+        "interrupted:plan": "It was interrupted; this answer is from the runs that had ended.",
+        "unfinished:plan": "The plan had not ended when this was written: it was killed, or it is still "
+        "going. To go on from its finished runs, repeat the command with this folder as --out.",
+        "interrupted": "The run was interrupted; these are the turns that had ended.{open_turns}",
         "unfinished": "The run never wrote its result: it was killed, its disk filled, or it is still going. "
         "These figures come from the turns that had ended. The slowest turns end last and are missing, so "
         "the figures flatter. Calls that were refused were not counted.",
-        "short_run": "Scoring lasted {seconds:.0f} s, under five times the median silence, so the queues may "
-        "not have settled. Use --duration {needed:.0f}s or more.",
         "short_warmup": "Scoring began while the lines were still filling, so the load was too light: "
         "{sign}. Set warmup to {needed:.0f}s.",
-        "early_turns": "Only {seen:.0%} of the scored turns were turn {turn} of their call or later, against "
-        "{expected:.0%} in the dialogues, and late turns have the longest prompts. Run for longer.",
         "still_rising": "The silence was still growing at the end, so a longer run would be worse. Run for "
         "longer to see where it settles, or lower the load.",
         "load_cut_short": "{limit} ended the run before all of load.{kind} was played. Raise it, or add "
@@ -31,9 +52,6 @@ WARNINGS: dict[Effect, dict[str, str]] = {
         "`ignore_eos`, or set calls.replies to generated.",
         "spoken_reasoning": "{engine}'s reasoning was spoken as its reply before a </think> gave it away, so "
         "some silences are too short. Start the server with a reasoning parser, or turn reasoning off.",
-        "engine_differs": "These timings are for other settings than the scenario's: {differences}. Change "
-        "the scenario to match, or calibrate with it.",
-        "outside_calibration": "{problem}",
         "no_caller_text": "Some recordings have no text and no real ASR heard them, so the LLM's prompts "
         "lacked their words and were shorter than real ones. Give those turns a caller line.",
         "spoke_out_of_turn": "The agent spoke out of turn {count:,} times in {turns:,} turns. If it did so "
@@ -42,25 +60,53 @@ WARNINGS: dict[Effect, dict[str, str]] = {
         "background_failed": "Background rendering failed ({error}), so it weighed less than it would.",
     },
     # Something besides the engines slowed the run, so a miss becomes inconclusive. A pass stands.
-    "no_fail": {
+    ("no_fail", "operator"): {
         "other_load": "Other processes kept {cores:.1f} cores busy. Stop them and run again.{unless}",
         "cpu_steal": "The hypervisor took {share:.0%} of the CPU time. Repeat the run, or use dedicated "
         "cores.",
     },
     # The figures may be wrong either way.
-    "no_verdict": {
-        "untimed_replies": "The log has no latency for {share:.0%} of its turns, and the figures leave those "
-        "out. Import a log that times every reply.",
+    ("no_verdict", "operator"): {
         "generator_lag": "agentsim itself fell behind: it ran {lag:.0f} ms late at p{rank}, on {cores:.0%} "
         "of a core, and that is in the silence. Give it more cores, or run fewer calls.",
     },
+    ("no_verdict", "buyer"): {
+        "untimed_replies": "The log has no latency for {share:.0%} of its turns, and the figures leave those "
+        "out. Import a log that times every reply.",
+    },
     # The verdict already allows for these, or does not depend on them.
-    "note": {
-        "few_turns": "Too few turns ({turns}) to bound every percentile: {needs}. {advice}",
+    ("note", "buyer"): {
+        "budget_spent": "The budget ran out; this answer is from the runs that had ended.",
+        "engines_left_out": "The budget left no time for {engines}. Raise --budget.",
+        "run_failed": "It ended at a run that could not go on: {error}",
+        "search_cut_short": "The search ended early, so a better setup may have been missed.",
+        "not_sized": "No fleet was shown to meet the SLO with calls that come at random. Allow longer runs, "
+        "with --turns, --duration or --budget.",
+        "no_slo": "The scenario has no `slo`, so nothing was too slow. Set slo.silence_p95.",
+        "not_confirmed": "It was not measured. `agentsim run` on scenario.yaml does that.",
+        "other_machine": "The measurement is of this machine, which is not the one that the profile "
+        "describes.",
+        "server_points_reused": "Earlier measurements of a server or a running agent were reused, and "
+        "agentsim cannot see whether that has changed. If it has, give --overwrite.",
+    },
+    ("note", "run author"): {
+        "few_turns": "Too few turns ({turns}) to bound every figure: {needs}. {advice}",
         "correlated_turns": "Slow turns come in long spells, so these {turns:,} turns are worth only "
         "{worth:,.0f} taken independently. Run for longer to narrow the intervals.",
         "timed_out_turns": "{count:,} of {turns:,} turns timed out, and a percentile among those has no "
         "value. {advice}",
+    },
+    ("note", "operator"): {
+        "worker_restarted": "{worker} {cause}, and was restarted{times}. The turns that it was serving "
+        "failed, and others waited while it loaded. Run again for clean numbers.",
+    },
+    ("note", "modeller"): {
+        "estimated_costs": "These costs are estimated from the sheet of {card}, and were not measured: "
+        "{models}.",
+        "single_stream_profile": "{profile} holds single-stream figures, so their behaviour under load is a "
+        "model, not a measurement: {models}.",
+    },
+    ("note", "engineer"): {
         "failed_turns": "{count:,} of {turns:,} turns failed: {causes}.",
         "lost_greetings": "{count:,} of {of:,} greetings never reached the caller ({cause}). A verdict "
         "counts those calls as unanswered.",
@@ -101,8 +147,6 @@ WARNINGS: dict[Effect, dict[str, str]] = {
         "card_unused": "{engine} ran on the CPU, though this machine has an NVIDIA card. {cause}",
         "gpu_memory_unseen": "The driver does not say how much GPU memory {engine} holds, so only the whole "
         "card's is given. In a container, start it with --pid=host.",
-        "worker_restarted": "{worker} {cause}, and was restarted{times}. The turns that it was serving "
-        "failed, and others waited while it loaded. Run again for clean numbers.",
         "worker_lost": "{cause}. It served no more. Remove the cause and run again.",
         #
         # Of servers.
@@ -124,11 +168,32 @@ WARNINGS: dict[Effect, dict[str, str]] = {
         "first: {cause}",
         #
         # Of profiles.
-        "estimated_costs": "These costs are estimated from the sheet of {card}, and were not measured: "
-        "{models}.",
-        "single_stream_profile": "{profile} holds single-stream figures, so their behaviour under load is a "
-        "model, not a measurement: {models}.",
         "profile_note": "{note}",
+        #
+        # Of plans.
+        "throttled": "More than {calls} can meet this SLO, but only because callers who wait ask less often. "
+        "The machine does not keep up with them, so they are not counted.",
+        "load_replaced": "The scenario's load.{kind} gave way to a fixed number of lines, all busy. Cap the "
+        "lines at that number, or size a fleet for calls that come at random with --busy-hour-calls.",
+        "blocked_rate_unused": "slo.blocked_rate depends on the number of lines, not on the engines, so it "
+        "was not checked. --busy-hour-calls finds the lines that meet it.",
+        "not_isolated": "{point} has no isolated run: {error}.",
+        "routing_replaced": "The scenario's routing ({routing}) was left out, and each engine spoke it all. "
+        "`sweep` compares policies.",
+        "generated_replies": "The replies were generated, so they differ from run to run, and the isolated "
+        "runs {isolated}. Set calls.replies to scripted to compare the engines on the same words.",
+        "non_commercial": "{voice} is not for commercial use{terms}, and rendering beforehand does not "
+        "change that. {fix}",
+        "voice_to_clone": "To clone your voice, {voice} needs a recording of it, which this plan does not "
+        "hold. For a local engine, docs/engines.md has the keys to add to scenario.yaml.",
+        "more_natural_voice": "{voice} also meets the SLO, and is rated {rating:g} for naturalness against "
+        "{own:g}. --naturalness {rating:g} asks for that.",
+        "phrases_found": "The cache holds {sentences} that several dialogues have. It helps only as far as "
+        "your agent says them word for word; list your own in tts.cache.phrases.",
+        "file_incomplete:secret": "scenario.yaml leaves out {engine}'s URL login, query or secrets. Put them "
+        "back.",
+        "file_incomplete:plug-in": "{engine} is a plug-in. Unless it is installed, put its module beside "
+        "scenario.yaml.",
         #
         # Of imports.
         "logged_silence": "Silence here is the framework's own latency, from where its VAD put the end of "
@@ -150,7 +215,9 @@ WARNINGS: dict[Effect, dict[str, str]] = {
     },
 }
 
-_EFFECTS = {code: effect for effect, wordings in WARNINGS.items() for code in wordings}
+_WORDINGS = {key: wording for wordings in WARNINGS.values() for key, wording in wordings.items()}
+_GROUPS = {key.partition(":")[0]: group for group, wordings in WARNINGS.items() for key in wordings}
+_UNKNOWN: tuple[Effect, Audience] = "note", "engineer"  # for a stored code that is no longer given
 
 
 @dataclass(frozen=True)
@@ -159,16 +226,44 @@ class RunWarning:
 
     code: str
     message: str
-    effect: Effect | None = None  # unless given, the table's; a plan's own warnings are notes
+    effect: Effect | None = None  # unless given, the table's
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "effect", self.effect or _EFFECTS.get(self.code, "note"))
+        object.__setattr__(self, "effect", self.effect or _GROUPS.get(self.code, _UNKNOWN)[0])
+
+    @property
+    def audience(self) -> Audience:
+        return _GROUPS.get(self.code, _UNKNOWN)[1]
 
     def as_note(self) -> "RunWarning":
-        """Where it is shown that this cannot have decided the verdict."""
+        """Returns it with no effect, for a run whose verdict it is shown not to have decided."""
         return replace(self, effect="note")
 
 
-def warn(code: str, **values: object) -> RunWarning:
-    """The table's warning, with `values` in its wording."""
-    return RunWarning(code, WARNINGS[_EFFECTS[code]][code].format(**values))
+def warn(key: str, **values: object) -> RunWarning:
+    """Returns the table's warning, with `values` in its wording."""
+    return RunWarning(key.partition(":")[0], _WORDINGS[key].format(**values))
+
+
+def merge_warnings(by_place: Mapping[str, Iterable[RunWarning]]) -> Iterator[RunWarning]:
+    """Gives each code once: as it is where every place has it word for word, and else at its first place."""
+    places: dict[RunWarning, list[str]] = defaultdict(list)
+    for place, warnings in by_place.items():
+        for warning in dict.fromkeys(warnings):
+            places[warning].append(place)
+    alike: dict[str, list[RunWarning]] = defaultdict(list)
+    for warning, where in places.items():
+        if len(where) == len(by_place):
+            yield warning
+        else:  # a profile's notes are its own, and say nothing of another's
+            alike[warning.message if warning.code == "profile_note" else warning.code].append(warning)
+    for warnings in alike.values():
+        first, *others = dict.fromkeys(place for warning in warnings for place in places[warning])
+        more = (
+            f" (and likewise {others[0] if len(others) == 1 else f'{len(others):,} others'})"
+            if others
+            else ""
+        )
+        for warning in warnings:
+            if first in places[warning]:
+                yield replace(warning, message=f"{first}{more}: {warning.message}")

@@ -221,7 +221,7 @@ class _Run:
         setup, record, journal = self._setup, self._record, self._journal
         if self._extended:  # a run of that fixed length has the same turns
             played = setup.written.model_copy(update={"turns": self._tally.scored, "duration": None})
-            record.scenario = played.resolved(words=False)
+            record.scenario = played.summary()
             journal.add_scenario(played.resolved)
         if self._folder:
             with journal.noting_failure():

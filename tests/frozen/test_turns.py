@@ -35,27 +35,10 @@ PREDICTIONS = {
     "published": ("callcenter", {"concurrency": 20, "turns": 60, "tts": "kokoro"}, "m5-max"),
     "estimated": ("clinic", {"concurrency": 10, "turns": 60}, "l40s"),
 }
-OF_A_TURN = [
-    "call",
-    "turn",
-    "scored",
-    "outcome",
-    "reply",
-    "due_ms",
-    "silence_ms",
-    "ended_ms",
-    "underruns_ms",
-    "discarded_ms",
-]
-OF_A_REQUEST = [
-    "engine",
-    "prompt_tokens",
-    "queued_ms",
-    "started_ms",
-    "first_chunk_ms",
-    "ended_ms",
-    "device_ms",
-]
+OF_A_TURN = ["call", "turn", "scored", "outcome", "reply"]
+OF_A_TURN += ["due_ms", "silence_ms", "ended_ms", "underruns_ms", "discarded_ms"]
+OF_A_REQUEST = ["engine", "prompt_tokens"]
+OF_A_REQUEST += ["queued_ms", "started_ms", "first_chunk_ms", "ended_ms", "device_ms"]
 
 
 def played(name):
