@@ -23,8 +23,8 @@ from agentsim.planning.series import Budget, Series
 from agentsim.planning.study import Study
 from agentsim.planning.sweep.grid import full_key
 from agentsim.profiles.files import load_profile
+from agentsim.records.files import to_plain
 from agentsim.records.folders import check_unused
-from agentsim.records.plain import to_plain
 from agentsim.runtime.setup import RunObserver
 from agentsim.scenarios.loading import Override, load_scenario
 

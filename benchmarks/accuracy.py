@@ -19,8 +19,7 @@ from agentsim.profiles.calibration.rounds import calibrate
 from agentsim.profiles.files import load_profile
 from agentsim.profiles.validation import Point, ValidatedPoint, compare
 from agentsim.profiles.wording import profile_report, validation_report
-from agentsim.records.files import write_json
-from agentsim.records.plain import to_plain
+from agentsim.records.files import to_plain, write_json
 from agentsim.reports.terminal import render_blocks
 from agentsim.scenarios.loading import Override, load_scenario
 from agentsim.scenarios.schema import Scenario

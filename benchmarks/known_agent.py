@@ -14,7 +14,7 @@ import sys
 import numpy as np
 from aiohttp import web
 
-from agentsim.audio.encodings import encode
+from agentsim.audio.clips import encode
 
 QUIET_FRAMES = 25
 SILENCE_MS = 20 * QUIET_FRAMES

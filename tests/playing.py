@@ -10,7 +10,7 @@ from pathlib import Path
 
 from agentsim.profiles.files import load_profile
 from agentsim.profiles.predict import predicted_setup
-from agentsim.records.plain import to_plain
+from agentsim.records.files import to_plain
 from agentsim.results.model import Result
 from agentsim.runtime import run
 from agentsim.runtime.setup import RunSetup

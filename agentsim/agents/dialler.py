@@ -20,8 +20,7 @@ from anyio.abc import TaskGroup
 from agentsim.agents.handset import PHASES, Handset, HandsetEvents
 from agentsim.agents.playout import Playout
 from agentsim.agents.transports.interface import FRAME_SECONDS, Connect, Destination, transport
-from agentsim.audio.clips import Audio
-from agentsim.audio.encodings import encode
+from agentsim.audio.clips import Audio, encode
 from agentsim.sockets import allow_many_sockets
 from agentsim.waiting import at, clock
 

@@ -1,7 +1,7 @@
 """One dialled call's audio, whatever the transport: frames go out on time, and replies are listened for."""
 
 import math
-from typing import Protocol
+from typing import Any, Protocol
 
 import anyio
 import numpy as np
@@ -66,10 +66,9 @@ class Handset:
                     )
                     failure = await self._talk(connection, self._finder)
         except* CallFailed as group:
-            cause: BaseException = group
-            while isinstance(cause, BaseExceptionGroup):
+            cause: Any = group
+            while isinstance(cause, ExceptionGroup):
                 cause = cause.exceptions[0]
-            assert isinstance(cause, CallFailed)
             failure = cause
         self._events.lost(failure, self._finder is not None)
 

@@ -7,8 +7,7 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from agentsim.agents.line import CallFailed, NotUnderstood
-from agentsim.audio.clips import Audio, Samples
-from agentsim.audio.encodings import Encoding, decode
+from agentsim.audio.clips import Audio, Encoding, Samples, decode
 from agentsim.waiting import clock
 
 _MOST_QUEUED = 600.0  # seconds

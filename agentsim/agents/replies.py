@@ -10,9 +10,8 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from agentsim.agents.line import CallFailed, NotUnderstood
-from agentsim.audio.clips import Audio
-from agentsim.audio.encodings import is_static
-from agentsim.audio.line_speech import Speech, SpeechDetector
+from agentsim.audio.audibility import Speech, SpeechDetector
+from agentsim.audio.clips import Audio, is_static
 
 GREETING = -1  # in place of a turn's number
 

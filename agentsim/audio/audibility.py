@@ -1,4 +1,12 @@
-"""When sound counts as speech: RMS above -40 dBFS in 10 ms windows, for 50 ms."""
+"""Finds the speech in audio. Sound is audible at an RMS above -40 dBFS in 10 ms windows, for 50 ms.
+
+On a line, speech must also stand out from the noise. A faint sound may be either, so it is judged once it
+stops, swells, or has gone on for long enough to show that it is steady.
+"""
+
+import math
+from collections.abc import Iterable
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -10,12 +18,16 @@ WINDOWS_PER_SECOND = 100
 WINDOWS_IN_A_ROW = 5
 
 AUDIBLE_DBFS = -40
-_MEAN_SQUARE = (32768 * 10 ** (AUDIBLE_DBFS / 20)) ** 2
+_AUDIBLE = (32768 * 10 ** (AUDIBLE_DBFS / 20)) ** 2  # as a mean square
+_LOUDEST_NOISE = (32768 * 10 ** (-25 / 20)) ** 2
 _SPEECH_RANGE_DB = 26  # from the loudest vowel down to the end of a word
 _MUTED_DBFS = -90  # padding, or a line that sends nothing
 _NOISE_WINDOWS = 25
 _STEADY_DB = 2.5
-_OVER_NOISE_DB = 3
+_OVER_NOISE_DB = 3  # in a recording
+_OVER_NOISE = 4  # on a line: times its power, or 6 dB
+_PITCH_PERIODS = (0.004, 0.0125)  # a voice repeats itself within these, and mains hum does not
+_BREAK = 0.1  # of no audio, which no sound carries across
 
 
 class Onset:
@@ -36,8 +48,8 @@ class Onset:
             samples = np.concatenate([self._undecided, samples])
         window = _window(chunk.rate)
         start = 0
-        for index, loud in enumerate(_loud_windows(samples, window), 1):
-            if not loud:
+        for index, power in enumerate(_powers(_windows(samples, window)), 1):
+            if power <= _AUDIBLE:
                 start = index
             elif index - start == WINDOWS_IN_A_ROW:
                 return max(0.0, self._seconds - (samples.size - start * window) / chunk.rate)
@@ -57,8 +69,7 @@ def up_to_last_speech(samples: Samples, rate: int) -> Samples:
 
 def levels(samples: Samples, rate: int) -> NDArray[np.float64]:
     """Each window's, in dBFS."""
-    window = _window(rate)
-    windows = samples[: samples.size // window * window].reshape(-1, window) / 32768
+    windows = _windows(samples, _window(rate)) / 32768
     decibels: NDArray[np.float64] = 10 * np.log10(np.square(windows).mean(axis=1) + 1e-12)
     return decibels
 
@@ -86,7 +97,95 @@ def _window(rate: int) -> int:
     return max(1, rate // WINDOWS_PER_SECOND)
 
 
-def _loud_windows(samples: Samples, window: int) -> list[bool]:
-    windows = samples[: samples.size // window * window].reshape(-1, window).astype(np.float32)
-    loud: list[bool] = (np.einsum("ij,ij->i", windows, windows) > _MEAN_SQUARE * window).tolist()
-    return loud
+def _windows(samples: NDArray[Any], size: int) -> NDArray[Any]:
+    return samples[: samples.size // size * size].reshape(-1, size)
+
+
+def _powers(windows: NDArray[Any]) -> Iterable[float]:
+    floats = windows.astype(np.float32, copy=False)
+    return map(float, np.einsum("ij,ij->i", floats, floats) / windows.shape[1])
+
+
+class Speech(NamedTuple):
+    began: float
+    until: float
+
+
+class _Window(NamedTuple):
+    starts: float
+    power: float
+    samples: NDArray[np.float32]
+
+
+class SpeechDetector:
+    def __init__(self) -> None:
+        self._noise = 0.0
+        self._rate = 0
+        self._heard_until = -math.inf
+        self._part = np.zeros(0, np.float32)  # of a window
+        self._faint: list[_Window] = []  # not yet judged
+        self._in_a_row = 0
+        self._unreported: float | None = None  # when the latest windows in a row began, if too few so far
+
+    def judged_until(self, now: float) -> float:
+        """No speech will be found later that began before this."""
+        if now > self._heard_until + _BREAK:
+            return now - _BREAK
+        waiting = self._faint[0].starts if self._faint else self._heard_until - 1 / WINDOWS_PER_SECOND
+        return waiting if self._unreported is None else self._unreported
+
+    def hear(self, audio: Audio, starts: float) -> list[Speech]:
+        """The stretches of speech that this settles. One that goes on is reported piece by piece."""
+        assert audio.samples is not None
+        found = self.hear_nothing(starts if audio.rate == self._rate else math.inf)
+        self._rate, self._heard_until = audio.rate, starts + audio.seconds
+        size = _window(audio.rate)
+        samples, starts = np.concatenate([self._part, audio.samples]), starts - self._part.size / audio.rate
+        windows = _windows(samples, size)
+        self._part = samples[windows.size :]
+        for index, power in enumerate(_powers(windows)):
+            quiet = power < max(_AUDIBLE / _OVER_NOISE, self._noise * _OVER_NOISE)
+            if quiet and not (self._faint or self._in_a_row):
+                continue
+            self._faint.append(_Window(starts + index * size / audio.rate, power, windows[index]))
+            if quiet or power > _LOUDEST_NOISE or len(self._faint) == _NOISE_WINDOWS:
+                self._judge(found)
+        return found
+
+    def hear_nothing(self, until: float) -> list[Speech]:
+        """After a break, what was left in doubt is speech only if it was the end of some."""
+        found: list[Speech] = []
+        if until > self._heard_until + _BREAK:
+            if self._in_a_row:
+                self._judge(found)
+            self._part, self._faint, self._in_a_row, self._unreported = self._part[:0], [], 0, None
+        return found
+
+    def _judge(self, found: list[Speech]) -> None:
+        windows, self._faint = self._faint, []
+        if len(windows) == _NOISE_WINDOWS and _is_noise(windows, self._rate):
+            self._noise = sum(window.power for window in windows) / len(windows)
+        for starts, power, samples in windows:
+            if power <= max(_AUDIBLE, self._noise * _OVER_NOISE):
+                self._in_a_row, self._unreported = 0, None
+                continue
+            self._in_a_row += 1
+            if self._in_a_row == 1:
+                size = np.abs(samples)
+                self._unreported = starts + int(np.argmax(size >= size.max() / 3)) / self._rate
+            if self._in_a_row >= WINDOWS_IN_A_ROW:
+                began = self._unreported
+                if began is None:
+                    began = found.pop().began if found else starts
+                found.append(Speech(began, starts + samples.size / self._rate))
+                self._unreported = None
+
+
+def _is_noise(windows: list[_Window], rate: int) -> bool:
+    """Noise is steady. So is a long vowel, but that has a pitch."""
+    if np.std(10 * np.log10([window.power + 1 for window in windows])) > _STEADY_DB:
+        return False
+    sound = np.concatenate([window.samples for window in windows])
+    likeness = np.fft.irfft(np.abs(np.fft.rfft(sound - sound.mean())) ** 2)
+    shortest, longest = (round(period * rate) for period in _PITCH_PERIODS)
+    return bool(likeness[shortest:longest].max() <= likeness[0] / 2)

@@ -13,8 +13,8 @@ from pydantic.json_schema import GenerateJsonSchema
 from agentsim.engines.kinds import BUILT_IN, all_kinds, import_kind, plays_any_stage
 from agentsim.engines.resolved import PER_CALL
 from agentsim.errors import BadInput
+from agentsim.scenarios.checking import TEXT, Form
 from agentsim.scenarios.schema import Scenario
-from agentsim.scenarios.schema_forms import TEXT, Form
 
 _TRUTHS = ["yes", "no", "on", "off", "Yes", "No", "On", "Off", "YES", "NO", "ON", "OFF"]
 _OWN_CLASS = {"type": "string", "pattern": r"^[\w.]+:\w+$", "description": "Your own, as module:Class."}

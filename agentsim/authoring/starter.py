@@ -9,7 +9,7 @@ from jinja2 import Environment, StrictUndefined, Template
 from agentsim.engines.kinds import Listing
 from agentsim.errors import BadInput, CannotRun
 from agentsim.records.summaries import MachineSummary
-from agentsim.reports.wording import counted, size
+from agentsim.reports.provenance import machine_in_words
 
 SCHEMA_FILE = Path(__file__).with_name("scenario.schema.json")
 
@@ -57,14 +57,6 @@ def starter_makefile(scenario: Path) -> str:
 
 def as_argument(file: Path) -> str:
     return shlex.quote(f"./{file}" if str(file).startswith("-") else str(file))
-
-
-def machine_in_words(machine: MachineSummary) -> str:
-    cards = [
-        card["name"] + (f" ({size(card['memory_mb'])})" if card["memory_mb"] else "")
-        for card in machine["gpus"]
-    ]
-    return ", ".join([counted(machine["cores"], "core"), f"{size(machine['memory_mb'])} of memory", *cards])
 
 
 def write_new(path: Path, text: str, fix: str = "name a new file, like: agentsim init other.yaml") -> None:

@@ -15,15 +15,10 @@ def init(
     ] = False,
 ) -> None:
     """Write a commented scenario that suits this machine."""
-    from agentsim.authoring.starter import (
-        as_argument,
-        machine_in_words,
-        starter_makefile,
-        starter_scenario,
-        write_new,
-    )
+    from agentsim.authoring.starter import as_argument, starter_makefile, starter_scenario, write_new
     from agentsim.engines.hardware import describe_machine
     from agentsim.engines.kinds import list_engines
+    from agentsim.reports.provenance import machine_in_words
     from agentsim.reports.wording import printable
 
     if makefile:

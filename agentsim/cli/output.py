@@ -9,8 +9,7 @@ from typing import Any
 from rich.console import Console, RenderableType
 
 from agentsim.errors import CannotRun
-from agentsim.records.files import as_json
-from agentsim.records.plain import to_plain
+from agentsim.records.files import as_json, to_plain
 from agentsim.reports.wording import printable
 
 

@@ -11,8 +11,7 @@ def schema(
 ) -> None:
     """Print the JSON Schema of a scenario, for editors."""
     from agentsim.authoring.json_schema import scenario_schema
-    from agentsim.records.files import as_json
-    from agentsim.records.plain import json_schema
+    from agentsim.records.files import as_json, json_schema
     from agentsim.results.model import Result
 
     sys.stdout.write(as_json(json_schema(Result) if result else scenario_schema()))

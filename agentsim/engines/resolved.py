@@ -14,8 +14,7 @@ from agentsim.readers.document import Origin
 from agentsim.records.facts import MODELLED
 from agentsim.records.turn import StageName
 from agentsim.scenarios.checking import suggest
-from agentsim.scenarios.delays import delay_named
-from agentsim.scenarios.entry import EngineEntry
+from agentsim.scenarios.entry import EngineEntry, delay_named
 from agentsim.scenarios.schema import Scenario, expected_calls
 
 PER_CALL = "per_call"

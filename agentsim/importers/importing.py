@@ -1,6 +1,5 @@
 """From imported traffic to a folder: the result that a run would leave, and a scenario."""
 
-import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 from pathlib import Path
@@ -9,9 +8,9 @@ from typing import Any
 import yaml
 
 from agentsim.importers.logs import Logs, describe_skipped
-from agentsim.importers.pairing import PATIENCE
+from agentsim.importers.pairing import PATIENCE, turns_of
 from agentsim.importers.replay import replayable, scenario_keys
-from agentsim.importers.turns import turns_of
+from agentsim.readers.document import Document
 from agentsim.records import journal
 from agentsim.records.facts import EngineFacts
 from agentsim.records.files import write_json, write_text
@@ -23,7 +22,7 @@ from agentsim.reports.saved import save_result
 from agentsim.results.model import Result
 from agentsim.results.summary import summarise
 from agentsim.results.tally import Tally
-from agentsim.scenarios.loading import Override, load_scenario
+from agentsim.scenarios.loading import Override, build_scenario
 
 SCENARIO = "scenario.yaml"
 
@@ -41,9 +40,7 @@ class Import:
         self._logs = logs
         self._replayed = replayable(logs.conversations)
         keys = scenario_keys(self._replayed)
-        with tempfile.TemporaryDirectory() as scratch:
-            write_text(Path(scratch, SCENARIO), _as_yaml(keys))
-            self.scenario = load_scenario(Path(scratch, SCENARIO), overrides)
+        self.scenario = build_scenario(Document.of_file(_as_yaml(keys), Path(SCENARIO)), overrides)
         self._resolved = self.scenario.resolved()
         changed = {str(override.key[0]) for override in overrides} & self._resolved.keys()
         self._keys = keys | {key: self._resolved[key] for key in sorted(changed)}

@@ -8,12 +8,11 @@ from pathlib import Path
 from statistics import median_low
 
 from agentsim.errors import BadInput
-from agentsim.importers import livekit, livekit_log, pipecat, pipecat_log, platforms
+from agentsim.importers import livekit, pipecat, platforms
 from agentsim.importers.filler import filler
 from agentsim.importers.log_lines import PREFIX, shipped
 from agentsim.importers.logged import LONGEST_DELAY, AgentSpeech, LoggedCall
 from agentsim.importers.pairing import PATIENCE, Conversation, pair_turns
-from agentsim.importers.spans import Span, is_span, read_span
 from agentsim.readers.fields import Fields, find, read_json
 from agentsim.readers.text import files_under, read_text
 
@@ -114,7 +113,7 @@ class _Reader:
 
     def __init__(self) -> None:
         self._calls: dict[object, LoggedCall] = {}
-        self._spans: dict[str, Span] = {}
+        self._spans: dict[str, pipecat.Span] = {}
         self._latest = 1.0  # the end of the calls so far
         self.skipped: Counter[str] = Counter()
 
@@ -139,7 +138,9 @@ class _Reader:
         # An agent's own log quotes JSON now and then. A shipper's is all JSON, and most records hold a line.
         if not known and len(inner) > others / 2 and _ALL_JSON.match(text):
             self.read("\n".join(inner), path)
-        elif not known and (calls := livekit_log.read_calls(text) or pipecat_log.read_calls(text, str(path))):
+        elif not known and (
+            calls := livekit.read_metrics_log(text) or pipecat.read_debug_log(text, str(path))
+        ):
             for number, call in enumerate(calls):
                 self._add_call((number, call.began, call.ended), call)
         else:
@@ -147,7 +148,7 @@ class _Reader:
 
     def calls(self) -> list[LoggedCall]:
         """In order of arrival."""
-        calls = [*self._calls.values(), *pipecat.read_calls(self._spans.values(), self.skipped)]
+        calls = [*self._calls.values(), *pipecat.read_traces(self._spans.values(), self.skipped)]
         middle = median_low([call.began for call in calls] or [0.0])
         dated = [call for call in calls if abs(call.began - middle) < _YEARS_APART > abs(call.ended - middle)]
         self.skipped["impossible_time"] += len(calls) - len(dated)
@@ -159,7 +160,7 @@ class _Reader:
         elif livekit.is_report(record):
             session = livekit.Session(record, self.skipped)
             self._add_call(session.identity, session.call())
-        elif (span := read_span(record, pipecat.ATTRIBUTES)) is None:
+        elif (span := pipecat.read_span(record)) is None:
             self.skipped["no_times"] += 1
         elif span.name in pipecat.NAMES:
             self.skipped["duplicate"] += self._spans.setdefault(span.id, span) is not span
@@ -181,7 +182,7 @@ class _Reader:
 
 
 def _is_of_a_call(record: Fields) -> bool:
-    return is_span(record) or bool(platforms.platform_of(record)) or livekit.is_report(record)
+    return pipecat.is_span(record) or bool(platforms.platform_of(record)) or livekit.is_report(record)
 
 
 def _redacted(call: LoggedCall) -> LoggedCall:

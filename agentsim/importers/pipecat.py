@@ -1,34 +1,100 @@
-"""Pipecat's spans, conversation > turn > stt, llm and tts, as calls.
+"""Pipecat's OpenTelemetry traces and its DEBUG log, as calls.
 
+Spans nest as conversation > turn > stt, llm and tts, in the JSON of OTLP, the console exporter or Jaeger.
 An `stt` span runs from the start of speech to the transcript, and its `metrics.ttfb` from the end of speech.
 A `turn` runs until the caller speaks after the reply, or else until 2.5 s after the reply.
 """
 
+import base64
+import binascii
+import re
 from bisect import bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
 from itertools import pairwise
 from statistics import median
 
-from agentsim.importers.logged import AgentSpeech, CallerSpeech, LoggedCall, LoggedRequest, after, model_name
-from agentsim.importers.spans import Span
-from agentsim.readers.fields import one_line
+from agentsim.errors import BadInput
+from agentsim.importers.log_lines import Entry, by_call, read_entries
+from agentsim.importers.logged import (
+    AgentSpeech,
+    CallerSpeech,
+    LoggedCall,
+    LoggedRequest,
+    after,
+    between,
+    model_name,
+)
+from agentsim.readers.fields import Fields, one_line, positive
 from agentsim.records.turn import StageName
 
 _LATENCY, _TTFB, _MODEL = "turn_user_bot_latency_seconds", "metrics_ttfb", "gen_ai_request_model"
 _DURATION, _INTERRUPTED = "turn_duration_seconds", "turn_was_interrupted"
 _PROMPT = "gen_ai_system_instructions"
 _WORDS = ("transcript", "text", "output", "language")
-ATTRIBUTES = {_LATENCY, _TTFB, _MODEL, _DURATION, _INTERRUPTED, _PROMPT, *_WORDS}
+_ATTRIBUTES = {_LATENCY, _TTFB, _MODEL, _DURATION, _INTERRUPTED, _PROMPT, *_WORDS}
 
 _STAGES: dict[str, StageName] = {"stt": "asr", "llm": "llm", "tts": "tts"}
 NAMES = {"conversation", "turn", *_STAGES}
 
 _TURN_END_TIMEOUT = 2.5
 _SPEECH_TIMEOUT = (0.79, 1.1)  # its 0.8 s after speech, and what a busy pipeline adds
+_SPEAKING = re.compile(r"(?m)\b(User|Bot)(?: \[\S+\])? (started|stopped) speaking(?: \(strategy.*)?\s*$")
+_OWN_MODULE = re.compile(r"\| (?!pipecat\.)[\w.]+:[\w<>]+:\d+ - ")  # a bot's code may repeat Pipecat's words
+_TTFB_LINE = re.compile(r"(\w*(STT|LLM|TTS)\w*)#\d+ TTFB: ([\d.]+)")
+_SENTENCE = re.compile(r"Generating TTS:? \[(.*)\]")
+_CALLERS_WORDS = re.compile(r"""Transcription.*?: \[(.*)\]|.role.: .user., .content.: (["'])(.*?)(?<!\\)\2""")
 
 
-def read_calls(spans: Collection[Span], skipped: Counter[str]) -> Iterator[LoggedCall]:
+@dataclass(frozen=True, slots=True)
+class Span:
+    name: str
+    id: str  # with its trace's, as `parent` is
+    parent: str
+    began: float
+    ended: float
+    failed: bool
+    attributes: Fields
+
+
+def is_span(record: Fields) -> bool:
+    """A line of a log may name its span too."""
+    return "span_id" in (record.part("context") or record) and record.keys().isdisjoint(("message", "msg"))
+
+
+def read_span(span: Fields) -> Span | None:
+    """Keeps only the attributes that are read later. Returns None for a span with no times."""
+    began = span.moment("start_time_unix_nano", "start_time")
+    ended = span.moment("end_time_unix_nano", "end_time")
+    if began and "duration" in span:  # Jaeger's, in microseconds
+        ended = ended or began + (span.number("duration") or 0) / 1e6
+    if began is None or ended is None:
+        return None
+    attributes = span.part("attributes") or Fields.of(
+        (one.words("key"), next(iter(one.part("value").values()), one.get("value")))
+        for one in span.parts("attributes", "tags")
+    )
+    context, reference = span.part("context") or span, next(iter(span.parts("references")), Fields())
+    parent = span.words("parent_span_id", "parent_id") or reference.words("span_id")
+    trace, own, parent = map(_plain_id, (context.words("trace_id"), context.words("span_id"), parent))
+    status = span.part("status").words("code", "status_code")
+    failed = status in ("2", "ERROR", "STATUS_CODE_ERROR") or attributes.get("error") is True
+    kept = Fields({name: attributes[name] for name in attributes.keys() & _ATTRIBUTES})
+    name = span.words("name", "operation_name")
+    return Span(name, f"{trace}/{own}", f"{trace}/{parent}", began, ended, failed, kept)
+
+
+def _plain_id(text: str) -> str:
+    """The same in every form, so that a span exported twice is known again."""
+    if text.endswith("="):  # protobuf's own JSON, where OTLP asks for hex
+        with suppress(binascii.Error):
+            text = base64.b64decode(text.encode()).hex()
+    return text.lower().removeprefix("0x").lstrip("0")
+
+
+def read_traces(spans: Collection[Span], skipped: Counter[str]) -> Iterator[LoggedCall]:
     children: defaultdict[str, list[Span]] = defaultdict(list)
     for span in sorted(spans, key=lambda span: span.began):
         children[span.parent].append(span)
@@ -40,11 +106,11 @@ def read_calls(spans: Collection[Span], skipped: Counter[str]) -> Iterator[Logge
             for stray in (span for span in family if span.name in _STAGES):  # it began between two turns
                 inside[max(0, bisect_right(starts, stray.began) - 1)].append(stray)
             unused -= sum(map(len, inside))
-            yield _call(turns, inside)
+            yield _traced_call(turns, inside)
     skipped["no_turn_span"] += unused
 
 
-def _call(turns: list[Span], inside: list[list[Span]]) -> LoggedCall:
+def _traced_call(turns: list[Span], inside: list[list[Span]]) -> LoggedCall:
     services = [span for spans in inside for span in spans]
     metered = any(_TTFB in span.attributes for span in services)
     speech: list[CallerSpeech | AgentSpeech] = []
@@ -127,3 +193,71 @@ def _first_heard(voiced: list[Span], said: list[CallerSpeech], latency: float | 
 def _pass(span: Span) -> LoggedRequest:
     model = model_name(span.attributes.words(_MODEL))
     return LoggedRequest(model, span.began, after(span.began, span.attributes.number(_TTFB)))
+
+
+def read_debug_log(text: str, name: str) -> list[LoggedCall]:
+    if "Bot started speaking" not in text:
+        return []
+    wait = re.search(r"VAD.*stop_secs=(\d+\.?\d*)", text)
+    return [
+        _logged_call(entries, float(wait[1]) if wait else 0.0, name)
+        for entries in by_call(read_entries(text))
+    ]
+
+
+def _logged_call(entries: list[Entry], vad_wait: float, name: str) -> LoggedCall:
+    """A turn here runs from the caller's speech to their next."""
+    turns: list[tuple[defaultdict[str, list[float]], list[Entry]]] = [(defaultdict(list), [])]
+    bot_speaks = False
+    for entry in entries:
+        if (event := _SPEAKING.search(entry.text)) and not _OWN_MODULE.search(entry.text):
+            if event.groups() == ("User", "started") and (len(turns) == 1 or turns[-1][0]["User stopped"]):
+                turns.append((defaultdict(list), []))
+            if event.groups() == ("Bot", "started") and bot_speaks:
+                fix = "import Pipecat's traces instead, or a log for each call"
+                raise BadInput(
+                    f"{name}: mixes calls that overlap, and does not say whose each line is; {fix}"
+                )
+            bot_speaks = event[2] == "started" if event[1] == "Bot" else bot_speaks
+            turns[-1][0][f"{event[1]} {event[2]}"].append(entry.at)
+        turns[-1][1].append(entry)
+    speech = [one for turn in turns for one in _turn(*turn, vad_wait, last=turn is turns[-1])]
+    wait = f", plus the VAD's stop_secs of {vad_wait:g} s" if vad_wait else ", so it lacks the VAD's wait"
+    read_as = (
+        f'Pipecat\'s DEBUG log. A silence runs from "User stopped speaking" to "Bot started speaking"{wait}'
+    )
+    return LoggedCall(
+        "pipecat", entries[0].at, entries[-1].at, speech, {"preset": "pipecat"}, read_as=read_as
+    )
+
+
+def _turn(
+    events: dict[str, list[float]], entries: list[Entry], vad_wait: float, last: bool
+) -> Iterator[CallerSpeech | AgentSpeech]:
+    text = "\n".join(entry.text for entry in entries)
+    stopped = events["User stopped"]
+    due = stopped[0] - vad_wait if stopped else None
+    if due:
+        said = [one_line(one[0] or one[2]) for one in _CALLERS_WORDS.findall(text)]
+        started = min(events["User started"], default=None)
+        yield CallerSpeech(said[-1] if said else "", due, started, confirmed=stopped[-1])
+    if not events["Bot started"]:
+        return
+    began = events["Bot started"][0]
+    passes: defaultdict[str, list[LoggedRequest]] = defaultdict(list)
+    for entry in entries:
+        timed = _TTFB_LINE.search(entry.text)
+        if timed and (due or 0) <= entry.at <= began and (ttfb := positive(timed[3])):
+            passes[timed[2]].append(LoggedRequest(timed[1], entry.at - ttfb, entry.at))
+    called = next((entry.at for entry in entries if "Calling function" in entry.text), None)
+    ended = max((at for at in events["Bot stopped"] if at > began), default=None)
+    yield AgentSpeech(
+        text=one_line(" ".join(_SENTENCE.findall(text))),
+        began=began,
+        ended=ended,
+        latency=between(due, began),
+        interrupted=ended is None and not last,
+        tool=between(called, passes["LLM"][-1].began) if passes["LLM"] else None,
+        llm=tuple(passes["LLM"]),
+        tts=next(iter(passes["TTS"]), None),
+    )

@@ -15,10 +15,9 @@ from agentsim.planning.plan import Cover, Plan, plan_type
 from agentsim.planning.points import doubt_of_reuse
 from agentsim.planning.series import OutOfTime, Series
 from agentsim.planning.study import Study
-from agentsim.records.files import as_json, write_text, writing
+from agentsim.records.files import as_json, to_plain, write_text, writing
 from agentsim.records.folders import check_unused, clear, new_folder
 from agentsim.records.journal import SCENARIO
-from agentsim.records.plain import to_plain
 from agentsim.records.warnings import RunWarning
 from agentsim.reports.pages import write_page
 from agentsim.reports.redrawing import pages_folder

@@ -9,8 +9,7 @@ from pathlib import Path
 from agentsim.errors import CannotRun
 from agentsim.planning.study import Study
 from agentsim.records.folders import new_folder
-from agentsim.records.progress import Progress
-from agentsim.records.run import Baseline
+from agentsim.records.run import Baseline, Progress
 from agentsim.records.turn import Turn
 from agentsim.results.judge import judge
 from agentsim.results.model import Result, Verdict

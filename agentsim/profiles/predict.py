@@ -18,7 +18,7 @@ from agentsim.profiles.matching import Match, match_engines
 from agentsim.profiles.schema import CostCase, Profile
 from agentsim.readers.document import typed
 from agentsim.records.facts import Provenance
-from agentsim.records.progress import Progress
+from agentsim.records.run import Progress
 from agentsim.records.summaries import ProfileSummary
 from agentsim.records.warnings import RunWarning, warn
 from agentsim.results.judge import with_ends
@@ -131,7 +131,7 @@ class _Prediction:
         ends, load = dict.fromkeys(self.matches, end), self.scenario.load
         scored_for = (middle.clock.scored_until_ms - middle.clock.scored_from_ms) / 1000
         seconds = max(_SAMPLE_SECONDS, scored_for * _SAMPLE_TURNS / middle.turns.scored)
-        if seconds <= _SAMPLE_SHARE * scored_for and not (load.traffic.stretches or load.last_call):
+        if seconds <= _SAMPLE_SHARE * scored_for and not (load.traffic.steps or load.last_call):
             sample = self._play(ends, observer, duration=seconds, turns=None).result
             if _settles(end, sample, middle):
                 return sample

@@ -10,9 +10,8 @@ import numpy as np
 
 from agentsim.profiles.predict import predicted_setup
 from agentsim.profiles.schema import Profile
-from agentsim.records.files import FORMAT, ms, write_json
+from agentsim.records.files import FORMAT, ms, to_plain, write_json
 from agentsim.records.folders import new_folder
-from agentsim.records.plain import to_plain
 from agentsim.reports.wording import counted, span
 from agentsim.results.model import Figures, Result
 from agentsim.results.statistics import percentiles

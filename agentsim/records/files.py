@@ -1,19 +1,25 @@
-"""Reading and writing the files of a result."""
+"""Reads and writes the files of a result. A dataclass's types are the only description of its JSON."""
 
 import json
 import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
+
+from pydantic import TypeAdapter
 
 from agentsim.errors import BadInput, CannotRun
-from agentsim.records.plain import Record
 from agentsim.secrets import hide
 
 FORMAT = 1
 
 PLANS = ("capacity", "compare", "recommend", "sweep")  # each is saved as KIND.json
+Record = TypeVar("Record")
+
+
+_adapter: Callable[[type], TypeAdapter[Any]] = cache(TypeAdapter)
 
 
 def moment_ms(seconds: float) -> float:
@@ -75,3 +81,18 @@ def write_text(path: Path, text: str) -> None:
         finally:
             with suppress(OSError):
                 partial.unlink()
+
+
+def to_plain(record: object) -> dict[str, Any]:
+    return dict(_adapter(type(record)).dump_python(record, mode="json", by_alias=True))
+
+
+def from_plain(kind: type[Record], plain: object) -> Record:
+    """Fields that a later version added are passed over. Raises pydantic's ValidationError."""
+    record: Record = _adapter(kind).validate_python(plain)
+    return record
+
+
+def json_schema(kind: type) -> dict[str, Any]:
+    dialect = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
+    return dialect | _adapter(kind).json_schema(mode="serialization")

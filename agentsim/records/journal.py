@@ -9,10 +9,8 @@ from typing import Any
 
 from agentsim.errors import CannotRun
 from agentsim.records.facts import Sample
-from agentsim.records.files import FORMAT, write_json, writing
-from agentsim.records.plain import to_plain
-from agentsim.records.progress import Progress
-from agentsim.records.run import Run
+from agentsim.records.files import FORMAT, to_plain, write_json, writing
+from agentsim.records.run import Progress, Run
 from agentsim.records.samples import SAMPLES, sample_line
 from agentsim.records.turn import Turn
 from agentsim.records.turn_log import TurnLog

@@ -1,4 +1,4 @@
-"""All that a run leaves behind besides its turns, which are too many to keep and are streamed instead."""
+"""A run's progress, and all that it leaves behind besides its turns, which are streamed instead."""
 
 from array import array
 from dataclasses import dataclass, field
@@ -8,12 +8,42 @@ from typing import Annotated, Any, Literal
 from pydantic import Field
 
 from agentsim.records.facts import EngineFacts, MemoryPool, Sample
-from agentsim.records.routing import RoutingRecord
 from agentsim.records.summaries import MachineSummary, ProfileSummary, ScenarioSummary
 from agentsim.records.turn import RequestTiming, Turn
 from agentsim.records.warnings import RunWarning
 
 Basis = Literal["measured", "predicted", "mixed", "imported"]
+Phase = Literal["loading", "trial", "baseline", "warm-up", "scoring", "finishing", "range"]
+
+
+@dataclass
+class Renderings:
+    """One engine's work off the live path."""
+
+    count: int = 0
+    running: float = 0.0
+    audio: float = 0.0
+    device_seconds: float = 0.0
+
+
+@dataclass
+class RoutingRecord:
+    phrases: int = 0  # sentences rendered before the run
+    rendering: float = 0.0  # and the seconds that took
+    learned: int = 0  # sentences that the cache has learned and still holds
+    evicted: int = 0
+    learned_hits: int = 0
+    replayed_hits: int = 0  # those on a sentence that only one dialogue has ever said
+    background: list[tuple[float, float]] = field(default_factory=list)  # when such work was under way
+    renderings: dict[str, Renderings] = field(default_factory=dict)
+    background_error: str | None = None
+
+    def add_rendering(self, job: RequestTiming) -> None:
+        done = self.renderings.setdefault(job.engine, Renderings())
+        done.count += 1
+        done.running += job.running
+        done.audio += job.audio
+        done.device_seconds += job.device_seconds or 0.0
 
 
 @dataclass
@@ -106,3 +136,14 @@ class Run:
     @property
     def fits(self) -> bool:
         return all(pool.fits for pool in self.memory)
+
+
+@dataclass(slots=True)
+class Progress:
+    phase: Phase
+    elapsed: float | None = None  # on the run's clock, once calls have begun
+    done: float = 0.0  # the fraction of the scoring
+    calls: int = 0
+    unanswered: int = 0  # scored turns that have not ended
+    queues: dict[str, tuple[int, int]] = field(default_factory=dict)  # by engine: waiting and running
+    blocked: int = 0  # calls, since the scoring began

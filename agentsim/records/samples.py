@@ -8,8 +8,7 @@ from statistics import fmean
 from pydantic_core import to_json
 
 from agentsim.records.facts import GpuSample, ProcessSample, Sample
-from agentsim.records.files import ms, read_lines
-from agentsim.records.plain import from_plain
+from agentsim.records.files import from_plain, ms, read_lines
 
 SAMPLES = "samples.jsonl"
 MOST_KEPT = 512

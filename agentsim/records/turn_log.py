@@ -7,8 +7,7 @@ from typing import Any, get_type_hints
 
 from pydantic_core import to_json
 
-from agentsim.records.files import moment_ms, ms, read_lines, writing
-from agentsim.records.plain import from_plain
+from agentsim.records.files import from_plain, moment_ms, ms, read_lines, writing
 from agentsim.records.turn import Length, Moment, RequestTiming, Turn
 from agentsim.secrets import hide
 

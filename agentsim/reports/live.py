@@ -7,7 +7,7 @@ from rich.live import Live
 from rich.text import Text
 
 from agentsim.records.files import ms
-from agentsim.records.progress import Progress
+from agentsim.records.run import Progress
 from agentsim.records.turn import Turn
 from agentsim.reports.wording import NO_REPLY, counted, duration, length, printable
 from agentsim.results.distribution import Distribution

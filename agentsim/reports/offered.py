@@ -50,8 +50,8 @@ def _plan(load: Load) -> str:
         case InBursts():
             return f"{counted(traffic.count, 'burst')} of {counted(traffic.calls, 'call')}"
     if traffic.planned_calls is None:
-        top = max(step.level for step in traffic.stretches)
-        return f"{counted(len(traffic.stretches), 'step')} up to {_per_minute(top)}/min"
+        top = max(step.level for step in traffic.steps)
+        return f"{counted(len(traffic.steps), 'step')} up to {_per_minute(top)}/min"
     calls = counted(traffic.planned_calls, "call")
     start = f" from {write_moment(load.counts.start)}" if load.counts and load.counts.start else ""
     alone = traffic.last_call == 1 or not traffic.span

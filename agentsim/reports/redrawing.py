@@ -5,9 +5,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from agentsim.errors import BadInput
-from agentsim.records.files import PLANS, write_json
+from agentsim.records.files import PLANS, to_plain, write_json
 from agentsim.records.folders import check_unused, new_folder
-from agentsim.records.plain import to_plain
 from agentsim.records.samples import read_samples
 from agentsim.reports.diff.page import diff_page
 from agentsim.reports.diff.regression import Margin

@@ -9,9 +9,8 @@ from typing import Any
 from pydantic import ValidationError
 
 from agentsim.errors import BadInput
-from agentsim.records.files import FORMAT, ms, write_json
+from agentsim.records.files import FORMAT, Record, from_plain, ms, to_plain, write_json
 from agentsim.records.journal import UNFINISHED, Unfinished
-from agentsim.records.plain import Record, from_plain, to_plain
 from agentsim.records.run import Run
 from agentsim.records.samples import keep_sample, read_samples
 from agentsim.records.turn_log import read_turns

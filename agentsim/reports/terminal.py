@@ -12,8 +12,7 @@ from rich.text import Text
 from agentsim.reports import blocks
 from agentsim.reports.answer import answer, doubts
 from agentsim.reports.provenance import provenance
-from agentsim.reports.sections import sections
-from agentsim.reports.tables import breakdown_table, engine_table, heard_table
+from agentsim.reports.sections import breakdown_table, engine_table, heard_table, sections
 from agentsim.reports.wording import counted, one_line, printable
 from agentsim.results.model import Result
 

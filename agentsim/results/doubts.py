@@ -143,14 +143,14 @@ def _of_the_load(result: Result, tally: Tally, timeline: Timeline) -> Iterator[R
 def _unplayed_load(tally: Tally, timeline: Timeline) -> Iterator[RunWarning]:
     """A verdict names the whole load, so no setting may keep a part of it out of the scoring."""
     run, load, traffic = tally.run, timeline.load, timeline.traffic
-    begins = run.scored_from if traffic.stretches else run.origin
+    begins = run.scored_from if traffic.steps else run.origin
     early = run.scored_until - begins < traffic.span - 1e-3
     lines = traffic.lines if isinstance(traffic, ClosedLoop) and not traffic.steps else 0
     duration, turns, calls = run.scenario.get("duration"), run.scenario.get("turns"), load.total_calls
     needed, limit = traffic.last_call or lines, None
     if calls and isinstance(traffic, SteadyRate):  # the lines fill for as long as a call lasts
         needed = round(traffic.rate * traffic.settles_in(timeline.mean_stay))
-    if calls and (calls < needed or (early and traffic.stretches)):
+    if calls and (calls < needed or (early and traffic.steps)):
         limit, key = f"The limit of {calls:,} calls", "load.total_calls"
     elif turns and early and tally.scored >= turns:
         limit, key = f"The limit of {turns:,} turns", "turns"

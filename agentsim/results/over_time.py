@@ -33,12 +33,12 @@ class Timeline:
     @property
     def steady(self) -> bool:
         """Whether one part of the run is offered the same load as any other."""
-        lasting = not (self.traffic.stretches or self.load.last_call)
+        lasting = not (self.traffic.steps or self.load.last_call)
         return self._run.played and (lasting or isinstance(self.traffic, InBursts))
 
     @property
     def changing(self) -> bool:
-        levels = {stretch.level for stretch in self.traffic.stretches}
+        levels = {step.level for step in self.traffic.steps}
         return len(levels) > 1 or (isinstance(self.traffic, ListedCalls) and self.traffic.span > 0)
 
     @property
@@ -123,7 +123,7 @@ class Timeline:
 
     def _steps(self) -> list[Stretch]:
         """Those that were scored, as far as they were. The last lasts until the scoring ends."""
-        run, levels = self._run, self.traffic.stretches if self.load.steps else ()
+        run, levels = self._run, self.traffic.steps if self.load.steps else ()
         edges = list(itertools.accumulate((seconds for seconds, _ in levels), initial=run.scored_from))
         return [
             Stretch(begins, min(ends, run.scored_until), level)

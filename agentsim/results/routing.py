@@ -3,7 +3,7 @@
 import numpy as np
 
 from agentsim.records.files import ms
-from agentsim.records.routing import RoutingRecord
+from agentsim.records.run import RoutingRecord
 from agentsim.records.summaries import routing_policy
 from agentsim.results.evidence import Evidence
 from agentsim.results.model import Background, Rendered, Routing, SpeechCache, Voice

@@ -15,8 +15,7 @@ from agentsim.errors import CannotRun
 from agentsim.pipeline.agent import open_pipeline
 from agentsim.records.files import ms
 from agentsim.records.journal import Journal
-from agentsim.records.progress import Phase, Progress
-from agentsim.records.run import Baseline, RecordedCall
+from agentsim.records.run import Baseline, Phase, Progress, RecordedCall
 from agentsim.records.turn import Turn
 from agentsim.records.warnings import warn
 from agentsim.reports.saved import save_result

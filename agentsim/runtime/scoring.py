@@ -7,8 +7,7 @@ from contextlib import contextmanager
 import anyio
 import numpy as np
 
-from agentsim.records.progress import Phase, Progress
-from agentsim.records.run import Run
+from agentsim.records.run import Phase, Progress, Run
 from agentsim.records.turn import Turn
 from agentsim.runtime.sequential import SequentialTest
 from agentsim.scenarios.schema import Scenario

@@ -12,8 +12,7 @@ from agentsim.engines.hardware import describe_machine, usable_cores
 from agentsim.engines.interface import Duty
 from agentsim.engines.stack import Stack, stack_of
 from agentsim.records.facts import MemoryPool
-from agentsim.records.progress import Progress
-from agentsim.records.run import Basis, Run
+from agentsim.records.run import Basis, Progress, Run
 from agentsim.records.summaries import ProfileSummary
 from agentsim.records.turn import Turn
 from agentsim.records.warnings import RunWarning, warn

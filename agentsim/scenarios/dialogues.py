@@ -12,8 +12,7 @@ from agentsim.errors import BadSetting
 from agentsim.readers.document import Document, Origin
 from agentsim.readers.text import COLOUR_CODE, read_text
 from agentsim.readers.transcripts.files import MAX_TURNS, TranscriptReader
-from agentsim.scenarios.checking import Section, Words, check
-from agentsim.scenarios.schema_forms import NAME, OrWrittenAs, mapping, needs_one_of
+from agentsim.scenarios.checking import NAME, OrWrittenAs, Section, Words, check, mapping, needs_one_of
 from agentsim.scenarios.units import PositiveSeconds, Seconds, Spread, SpreadSeconds
 from agentsim.text_length import has_words
 

@@ -1,14 +1,21 @@
-"""An engine as a scenario names it, before anything that knows engines has looked at it."""
+"""An engine as a scenario names it: by an entry under `engines`, or by a delay in place of a name."""
 
+import re
 from collections.abc import Collection
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import Annotated, Any, TypeVar
+
+from pydantic import BeforeValidator
 
 from agentsim.readers.document import Origin
 from agentsim.records.turn import StageName
-from agentsim.scenarios.checking import check
+from agentsim.scenarios.checking import OrWrittenAs, Words, check, mapping
+from agentsim.scenarios.units import DURATION, Spread
 
 T = TypeVar("T")
+SPREAD = mapping(median=DURATION, p95=DURATION)
+
+_AS_A_NAME = re.compile(r"\{\s*median:\s*(?P<median>[^,]*),\s*p95:\s*(?P<p95>[^,]*)\}")
 
 
 @dataclass(frozen=True)
@@ -31,3 +38,28 @@ class EngineEntry:
                 f"{article} {self.kind} engine needs its stage: asr, llm or tts"
             )
         return stage
+
+
+def delay_named(name: str) -> str | dict[str, str] | None:
+    """As a modelled engine's `fixed` is written. None if it is not meant as a delay. Raises ValueError."""
+    written = spread.groupdict() if (spread := _AS_A_NAME.fullmatch(name)) else name
+    if not (spread or re.match(r"[-+]?\.?\d", name)):
+        return None
+    Spread.parse(written)
+    return written
+
+
+def is_spread(written: Any) -> bool:
+    """Whether it is meant as one, rightly written or not."""
+    return isinstance(written, dict) and bool(written.keys() & SPREAD["properties"])
+
+
+def _as_a_name(written: Any) -> Any:
+    """Tables, legends and commands know a stage by its text, so a spread is kept as one would type it."""
+    if not is_spread(written):
+        return written
+    Spread.parse(written)
+    return "{{median: {median}, p95: {p95}}}".format(**written)
+
+
+EngineName = Annotated[Words, BeforeValidator(_as_a_name), OrWrittenAs(SPREAD)]

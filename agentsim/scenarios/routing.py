@@ -8,7 +8,7 @@ from pydantic import Field, model_serializer, model_validator
 from agentsim.errors import BadSetting
 from agentsim.readers.document import Key
 from agentsim.scenarios.checking import Section, Words
-from agentsim.scenarios.delays import EngineName, is_spread
+from agentsim.scenarios.entry import EngineName, is_spread
 from agentsim.scenarios.units import Seconds
 
 MAX_CACHED = 10_000

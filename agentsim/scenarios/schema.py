@@ -14,12 +14,11 @@ from agentsim.readers.document import Document, Origin, typed
 from agentsim.records.summaries import DeviceSummary, ScenarioSummary
 from agentsim.scenarios.agent import AgentSettings
 from agentsim.scenarios.calls import CallScripts
-from agentsim.scenarios.checking import Section, Words, suggest
-from agentsim.scenarios.delays import SPREAD, EngineName
+from agentsim.scenarios.checking import NAME, OrWrittenAs, Section, Words, suggest
 from agentsim.scenarios.dialogues import Calls
+from agentsim.scenarios.entry import SPREAD, EngineName
 from agentsim.scenarios.loads.schema import MAX_CALLS, Load
 from agentsim.scenarios.routing import Routing
-from agentsim.scenarios.schema_forms import NAME, OrWrittenAs
 from agentsim.scenarios.turn_taking import TurnTaking
 from agentsim.scenarios.units import Megabytes, PositiveSeconds, Seconds, Share
 from agentsim.secrets import conceal
@@ -167,7 +166,7 @@ class Scenario(Section):
         """None where a number of turns or of calls ends the run instead."""
         if self.duration or self.turns:
             return self.duration
-        if (traffic := self.load.traffic).stretches:
+        if (traffic := self.load.traffic).steps:
             return traffic.span
         return None if self.load.last_call else max(_SHORTEST_DURATION, self._settling_call)
 

@@ -10,7 +10,7 @@ import anyio
 from agentsim.audio.clips import Audio
 from agentsim.engines.interface import Speak
 from agentsim.errors import CannotRun
-from agentsim.records.routing import RoutingRecord
+from agentsim.records.run import RoutingRecord
 from agentsim.stages.stage import RequestFailed, Stage
 from agentsim.waiting import wake
 

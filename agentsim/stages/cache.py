@@ -4,7 +4,7 @@ from collections import OrderedDict
 from collections.abc import Sequence
 
 from agentsim.audio.clips import Audio
-from agentsim.records.routing import RoutingRecord
+from agentsim.records.run import RoutingRecord
 
 Place = tuple[int, int]  # in the scripts: a dialogue, and a turn of it
 

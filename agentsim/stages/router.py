@@ -10,8 +10,7 @@ import anyio
 
 from agentsim.audio.clips import Audio
 from agentsim.engines.interface import Speak
-from agentsim.records.routing import RoutingRecord
-from agentsim.records.run import Run
+from agentsim.records.run import RoutingRecord, Run
 from agentsim.records.turn import RequestTiming, Turn
 from agentsim.records.warnings import RunWarning, warn
 from agentsim.scenarios.calls import Call

@@ -12,7 +12,7 @@ import os
 import numpy as np
 from aiohttp import web
 
-from agentsim.audio.encodings import decode, encode
+from agentsim.audio.clips import decode, encode
 
 RATE = 8000
 QUIET_FRAMES = 20

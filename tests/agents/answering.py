@@ -15,7 +15,7 @@ from aiohttp import WSMsgType, web
 from aiosipua import SipUAS, UdpSipTransport, build_sdp
 
 from agentsim.agents.transports.pipecat import Frame
-from agentsim.audio.encodings import decode, encode
+from agentsim.audio.clips import decode, encode
 
 SILENCE = 0.4
 REPLY = 0.5

@@ -8,7 +8,7 @@ import soxr
 
 from agentsim.agents.line import NotUnderstood
 from agentsim.agents.playout import Playout
-from agentsim.audio.encodings import decode, encode, is_static
+from agentsim.audio.clips import decode, encode, is_static
 from agentsim.runtime.clocks import on_virtual_clock
 from tests.agents.answering import tone
 from tests.agents.peers import EXAMPLE

@@ -18,7 +18,7 @@ def starter(cores=2, memory_mb=16_000, card=False, without=()):
         return replace(listing, available=listing.kind not in without, devices=devices)
 
     gpus = [{"name": "RTX 3090", "memory_mb": 24_000}] * card
-    machine = {"cores": cores, "memory_mb": memory_mb, "gpus": gpus}
+    machine = {"cpu": "N100", "cores": cores, "memory_mb": memory_mb, "gpus": gpus}
     text = starter_scenario(machine, [as_installed(listing) for listing in list_engines()])
     assert faults(text) == []
     return RunSetup.of(scenario(text=text)).scenario.resolved()

@@ -14,8 +14,7 @@ from agentsim.importers import replay
 from agentsim.importers.filler import filler
 from agentsim.importers.logged import AgentSpeech, CallerSpeech, LoggedCall, LoggedRequest
 from agentsim.importers.logs import read_logs
-from agentsim.importers.pairing import pair_turns
-from agentsim.importers.turns import turns_of
+from agentsim.importers.pairing import pair_turns, turns_of
 from agentsim.results.breakdown import breakdown
 from tests.importers.importing import LATENCY, REPORTS, console_spans, imported, messages, report, saved
 

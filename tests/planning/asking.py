@@ -1,7 +1,7 @@
 """Plans made in this process."""
 
 from agentsim.planning.asking import ask
-from agentsim.records.plain import to_plain
+from agentsim.records.files import to_plain
 
 
 def answered(question, series=None, out=None):

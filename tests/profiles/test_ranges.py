@@ -7,7 +7,7 @@ from agentsim.profiles import predict
 from agentsim.profiles.files import load_profile
 from agentsim.profiles.predict import biggest_doubt, cost_source, has_uncertainty, predicted_setup
 from agentsim.profiles.schema import Profile
-from agentsim.records.plain import to_plain
+from agentsim.records.files import to_plain
 from agentsim.reports.sections import sections
 from agentsim.runtime.run import play
 from agentsim.runtime.setup import RunObserver

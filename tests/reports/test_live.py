@@ -2,7 +2,7 @@ import io
 
 from rich.console import Console
 
-from agentsim.records.progress import Progress
+from agentsim.records.run import Progress
 from agentsim.records.turn import Turn
 from agentsim.reports.live import LiveView
 

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from agentsim.errors import BadInput
-from agentsim.records.plain import from_plain, to_plain
+from agentsim.records.files import from_plain, to_plain
 from agentsim.reports.diff.regression import Margin, SavedRun, logged_twins
 from agentsim.reports.diff.summary import summarise_diff
 from agentsim.results.model import Result

@@ -12,7 +12,7 @@ from agentsim.records.turn_log import read_turns
 from agentsim.reports.blocks import Paragraph, Table
 from agentsim.reports.pages.markdown import as_markdown
 from agentsim.reports.pages.page import Page
-from agentsim.reports.pages.timelines import timeline
+from agentsim.reports.pages.run_page import timeline
 from agentsim.reports.redrawing import redraw
 from agentsim.reports.saved import load_result, load_turns
 from agentsim.results.level import Level

@@ -5,7 +5,7 @@ import pytest
 from scipy.signal import lfilter
 
 from agentsim.records.facts import ProcessSample, Sample
-from agentsim.records.plain import to_plain
+from agentsim.records.files import to_plain
 from agentsim.reports.blocks import Heading, Paragraph, Table
 from agentsim.reports.offered import offered_load
 from agentsim.reports.sections import sections

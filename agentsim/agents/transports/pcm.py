@@ -6,15 +6,14 @@ from dataclasses import dataclass
 
 from agentsim.agents.playout import Playout
 from agentsim.agents.transports.interface import Connection, Destination
-from agentsim.agents.transports.websocket import Socket, open_socket, socket_for
-from agentsim.audio.clips import CALLER_RATE, Samples
-from agentsim.audio.encodings import encode
+from agentsim.agents.transports.websocket import Socket, WebEndpoint, open_socket
+from agentsim.audio.clips import CALLER_RATE, Samples, encode
 
 
 @asynccontextmanager
 async def connect(destination: Destination, playout: Playout) -> AsyncIterator[Connection]:
     rate = destination.settings.sample_rate or CALLER_RATE
-    async with open_socket(*socket_for(destination)) as socket:
+    async with open_socket(*WebEndpoint(destination).socket()) as socket:
         yield _PcmStream(socket, playout, rate, destination.settings.reply_sample_rate or rate)
 
 

@@ -12,17 +12,8 @@ from google.protobuf.message import DecodeError
 from agentsim.agents.line import NotUnderstood
 from agentsim.agents.playout import Playout
 from agentsim.agents.transports.interface import Connection, Destination
-from agentsim.agents.transports.websocket import (
-    Socket,
-    as_json,
-    is_webhook,
-    open_socket,
-    post,
-    socket_for,
-    understanding,
-)
-from agentsim.audio.clips import CALLER_RATE, Samples
-from agentsim.audio.encodings import decode, encode
+from agentsim.agents.transports.websocket import Socket, WebEndpoint, as_json, open_socket, understanding
+from agentsim.audio.clips import CALLER_RATE, Samples, decode, encode
 
 # The part of Pipecat's frames.proto that a caller needs: each message's fields, by number and type.
 _MESSAGES = {
@@ -56,14 +47,13 @@ Frame = _frame_class()
 
 @asynccontextmanager
 async def connect(destination: Destination, playout: Playout) -> AsyncIterator[Connection]:
-    url, headers = socket_for(destination)
-    if is_webhook(destination):
-        answer = await post(
-            destination, json={"transport": "websocket", "body": destination.settings.parameters}
-        )
+    endpoint = WebEndpoint(destination)
+    url, headers = endpoint.socket()
+    if endpoint.is_webhook:
+        answer = await endpoint.post(json={"transport": "websocket", "body": destination.settings.parameters})
         with understanding("an answer to Pipecat's /start"):
             started = json.loads(answer)
-            url, headers = socket_for(destination, started.get("wsUrl") or started["ws_url"])
+            url, headers = endpoint.socket(started.get("wsUrl") or started["ws_url"])
             if started.get("token"):
                 url = url.update_query(token=started["token"])
     async with open_socket(url, headers) as socket:

@@ -9,9 +9,8 @@ from typing import Any
 from agentsim.agents.line import CallFailed, NotUnderstood
 from agentsim.agents.playout import Playout
 from agentsim.agents.transports.interface import Connection, Destination
-from agentsim.agents.transports.websocket import Socket, as_json, open_socket, socket_for, understanding
-from agentsim.audio.clips import Samples
-from agentsim.audio.encodings import encode
+from agentsim.agents.transports.websocket import Socket, WebEndpoint, as_json, open_socket, understanding
+from agentsim.audio.clips import Samples, encode
 from agentsim.waiting import clock
 
 _RATE = 24_000
@@ -22,7 +21,7 @@ _BETA_SESSION = {"input_audio_format": "pcm16", "output_audio_format": "pcm16"}
 
 @asynccontextmanager
 async def connect(destination: Destination, playout: Playout) -> AsyncIterator[Connection]:
-    async with open_socket(*socket_for(destination)) as socket:
+    async with open_socket(*WebEndpoint(destination).socket()) as socket:
         session = _Session(socket, playout)
         await session.begin(destination.settings.session or {})
         yield session

@@ -26,8 +26,7 @@ from aiosipua import (
 from agentsim.agents.line import CallFailed, NotUnderstood
 from agentsim.agents.playout import Playout
 from agentsim.agents.transports.interface import Connection, Destination
-from agentsim.audio.clips import Samples
-from agentsim.audio.encodings import PHONE_RATE, Encoding, encode
+from agentsim.audio.clips import PHONE_RATE, Encoding, Samples, encode
 from agentsim.scenarios.agent import SIP_URL
 from agentsim.sockets import connection_failure
 

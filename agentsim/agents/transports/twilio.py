@@ -17,19 +17,8 @@ from yarl import URL
 from agentsim.agents.line import CallFailed, NotUnderstood
 from agentsim.agents.playout import Playout
 from agentsim.agents.transports.interface import FRAME_SECONDS, Connection, Destination
-from agentsim.agents.transports.websocket import (
-    Socket,
-    as_json,
-    is_given,
-    is_webhook,
-    open_socket,
-    post,
-    socket_for,
-    understanding,
-    without_login,
-)
-from agentsim.audio.clips import Samples
-from agentsim.audio.encodings import PHONE_RATE, Encoding, encode
+from agentsim.agents.transports.websocket import Socket, WebEndpoint, as_json, open_socket, understanding
+from agentsim.audio.clips import PHONE_RATE, Encoding, Samples, encode
 from agentsim.waiting import clock
 
 _ACCOUNT = "AC" + "0" * 32
@@ -37,7 +26,7 @@ _FROM, _TO = "+12025550100", "+12025550199"  # numbers that are kept for fiction
 
 
 @dataclass
-class _Call:
+class _PhoneCall:
     caller: str
     callee: str
     parameters: dict[str, str]
@@ -49,7 +38,7 @@ class _Call:
 class _Dialect:
     stream_key: str
     sequence_key: str
-    start: Callable[[_Call], dict[str, Any]]
+    start: Callable[[_PhoneCall], dict[str, Any]]
     encoding: Encoding = "ULAW"
     count: Callable[[int], str | int] = str  # how a counter is written
 
@@ -109,12 +98,12 @@ _DIALECTS = {
 
 @asynccontextmanager
 async def connect(destination: Destination, playout: Playout) -> AsyncIterator[Connection]:
-    settings = destination.settings
-    call = _Call(settings.from_number or _FROM, settings.to_number or _TO, dict(settings.parameters or {}))
-    url, headers = (
-        await _ask_webhook(destination, call) if is_webhook(destination) else socket_for(destination)
+    settings, endpoint = destination.settings, WebEndpoint(destination)
+    call = _PhoneCall(
+        settings.from_number or _FROM, settings.to_number or _TO, dict(settings.parameters or {})
     )
-    signature = _signed(destination, url, {}) if is_given(destination, url) else {}
+    url, headers = await _ask_webhook(destination, call) if endpoint.is_webhook else endpoint.socket()
+    signature = _signed(destination, url, {}) if endpoint.is_named(url) else {}
     async with open_socket(url, headers | signature) as socket:
         stream = _MediaStream(socket, playout, settings.dialect or "twilio", call)
         await stream.begin()
@@ -122,12 +111,12 @@ async def connect(destination: Destination, playout: Playout) -> AsyncIterator[C
         yield stream
 
 
-async def _ask_webhook(destination: Destination, call: _Call) -> tuple[URL, dict[str, str]]:
+async def _ask_webhook(destination: Destination, call: _PhoneCall) -> tuple[URL, dict[str, str]]:
     """Where its TwiML sends the call, which gains the TwiML's parameters."""
     form = {"CallSid": call.id, "AccountSid": _ACCOUNT, "From": call.caller, "To": call.callee}
     form |= {"CallStatus": "ringing", "Direction": "inbound", "ApiVersion": "2010-04-01"}
-    url, _ = without_login(destination.settings.url)
-    answer = await post(destination, _signed(destination, url, form), data=form)
+    endpoint = WebEndpoint(destination)
+    answer = await endpoint.post(_signed(destination, endpoint.url, form), data=form)
     try:
         twiml = ElementTree.fromstring(answer.strip())
     except ElementTree.ParseError:
@@ -140,7 +129,7 @@ async def _ask_webhook(destination: Destination, call: _Call) -> tuple[URL, dict
     offered = (stream.get("url") or stream.text or "").strip()
     with understanding("TwiML with a <Stream> URL"):
         twilio = destination.settings.dialect in (None, "twilio")
-        return socket_for(destination, offered.partition("?")[0] if twilio else offered)  # it drops a query
+        return endpoint.socket(offered.partition("?")[0] if twilio else offered)  # it drops a query
 
 
 def _signed(destination: Destination, url: URL, form: Mapping[str, str]) -> dict[str, str]:
@@ -154,7 +143,7 @@ def _signed(destination: Destination, url: URL, form: Mapping[str, str]) -> dict
 class _MediaStream:
     rate = PHONE_RATE
 
-    def __init__(self, socket: Socket, playout: Playout, dialect: str, call: _Call) -> None:
+    def __init__(self, socket: Socket, playout: Playout, dialect: str, call: _PhoneCall) -> None:
         self._socket, self._playout, self._call, self._now = socket, playout, call, clock()
         self._name, self._dialect = dialect, _DIALECTS[dialect]
         self._sequence = self._frames = 0
@@ -181,9 +170,8 @@ class _MediaStream:
                 message = json.loads(text)
                 match message["event"]:
                     case "media":
-                        self._playout.play(
-                            b64decode(message["media"]["payload"]), self._dialect.encoding, PHONE_RATE
-                        )
+                        payload = b64decode(message["media"]["payload"])
+                        self._playout.play(payload, self._dialect.encoding, PHONE_RATE)
                     case "playAudio":
                         self._play_as_stated(message["media"])
                     case "mark":

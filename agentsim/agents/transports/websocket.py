@@ -59,48 +59,50 @@ def understanding(protocol: str) -> Iterator[None]:
         raise NotUnderstood(f"the agent sent a message that is not {protocol}") from None
 
 
-def is_webhook(destination: Destination) -> bool:
-    return destination.settings.url.lower().startswith("http")
+class WebEndpoint:
+    """An agent's socket or webhook. Secrets go only to the host and port that the scenario names."""
+
+    def __init__(self, destination: Destination) -> None:
+        settings = destination.settings
+        self.is_webhook, self._pinned = settings.url.lower().startswith("http"), bool(settings.stream_url)
+        self.url, self._headers = _with_headers(settings.url, destination)
+        self._stream, self._stream_headers = _with_headers(settings.stream_url or settings.url, destination)
+
+    def is_named(self, url: URL) -> bool:
+        """True if the scenario names that socket's host and port."""
+        return (url.host, url.port) == (self._stream.host, self._stream.port)
+
+    async def post(self, headers: Mapping[str, str] = {}, **body: Any) -> bytes:
+        """Asks the webhook. `body` is aiohttp's `data` or `json`."""
+        sent = {**self._headers, **headers}
+        async with _client() as client, client.post(self.url, headers=sent, **body) as answer:
+            if answer.status >= 300:
+                raise CallFailed(f"the webhook answered HTTP {answer.status}")
+            text = b""
+            while len(text) < _LONGEST_ANSWER and (more := await answer.content.readany()):
+                text += more
+            return text
+
+    def socket(self, offered: str | None = None) -> tuple[URL, dict[str, str]]:
+        """Returns the socket's URL and the headers that may go to it. `offered` is the webhook's answer."""
+        given = self._stream
+        if offered is None or self._pinned:
+            return given, self._stream_headers
+        url = URL(offered)
+        if url.host != given.host or url.scheme not in ("ws", "wss"):
+            raise NotUnderstood(
+                f"the webhook sends calls to {Address(offered)}, and only the host in agent.url is dialled. "
+                "Set agent.stream_url to the socket that should take them"
+            )
+        if not self.is_named(url):
+            return url, {}
+        # One listener cannot differ in its encryption, though a bot behind no proxy may say that it does.
+        return url.with_scheme(given.scheme.replace("http", "ws")).with_port(given.port), self._stream_headers
 
 
-def is_given(destination: Destination, url: URL) -> bool:
-    """Whether the scenario names that socket's host and port, so that it may have the secrets."""
-    given = URL(destination.settings.stream_url or destination.settings.url)
-    return (url.host, url.port) == (given.host, given.port)
-
-
-async def post(destination: Destination, headers: Mapping[str, str] = {}, **body: Any) -> bytes:
-    """Asks the webhook. `body` is aiohttp's `data` or `json`."""
-    url, login = without_login(destination.settings.url)
-    async with (
-        _client() as client,
-        client.post(url, headers={**login, **destination.headers, **headers}, **body) as answer,
-    ):
-        if answer.status >= 300:
-            raise CallFailed(f"the webhook answered HTTP {answer.status}")
-        text = b""
-        while len(text) < _LONGEST_ANSWER and (more := await answer.content.readany()):
-            text += more
-        return text
-
-
-def socket_for(destination: Destination, offered: str | None = None) -> tuple[URL, dict[str, str]]:
-    """The socket's URL, and the headers that may go to it. `offered` is the webhook's answer."""
-    settings = destination.settings
-    given, login = without_login(settings.stream_url or settings.url)
-    if offered is None or settings.stream_url:
-        return given, login | destination.headers
-    url = URL(offered)
-    if url.host != given.host or url.scheme not in ("ws", "wss"):
-        raise NotUnderstood(
-            f"the webhook sends calls to {Address(offered)}, and only the host in agent.url is dialled. "
-            "Set agent.stream_url to the socket that should take them"
-        )
-    if not is_given(destination, url):
-        return url, {}
-    # The same listener cannot differ in its encryption, though a bot behind no proxy may say that it does.
-    url = url.with_scheme(given.scheme.replace("http", "ws")).with_port(given.port)
-    return url, login | destination.headers
+def _with_headers(written: str, destination: Destination) -> tuple[URL, dict[str, str]]:
+    """Moves a URL's login into the headers that go with it."""
+    return URL(written).with_user(None).with_fragment(None), Address(written).headers | destination.headers
 
 
 @asynccontextmanager
@@ -111,11 +113,6 @@ async def open_socket(url: URL, headers: Mapping[str, str]) -> AsyncIterator[Soc
             yield socket
         finally:
             await socket.hang_up()
-
-
-def without_login(written: str) -> tuple[URL, dict[str, str]]:
-    """A URL, and its login as a header."""
-    return URL(written).with_user(None).with_fragment(None), Address(written).headers
 
 
 def as_json(message: Any) -> str:

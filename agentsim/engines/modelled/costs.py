@@ -6,8 +6,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from agentsim.errors import BadSetting
 from agentsim.records.facts import Provenance
-from agentsim.scenarios.checking import Options, Section
-from agentsim.scenarios.schema_forms import OrWrittenAs
+from agentsim.scenarios.checking import Options, OrWrittenAs, Section
 from agentsim.scenarios.units import Megabytes, Seconds, Share, Spread, SpreadSeconds
 
 _Factor = Annotated[float, Field(gt=0)]

@@ -5,8 +5,7 @@ from typing import Any
 import anyio
 import numpy as np
 
-from agentsim.audio.clips import CALLER_RATE, Audio, Samples
-from agentsim.audio.encodings import is_static
+from agentsim.audio.clips import CALLER_RATE, Audio, Samples, is_static
 from agentsim.engines.interface import Duty, Generate, Message, Request, Speak, Transcribe, opening
 from agentsim.engines.remote.client import Client, Delivery, ServerFault
 from agentsim.errors import CannotRun

@@ -14,8 +14,7 @@ from agentsim.audio.clips import Audio
 from agentsim.planning.bench.figures import BenchResult, EngineFigures, TextFigures, summarise
 from agentsim.planning.bench.measuring import Bench
 from agentsim.planning.points import in_a_list
-from agentsim.records.files import write_json, write_text, writing
-from agentsim.records.plain import to_plain
+from agentsim.records.files import to_plain, write_json, write_text, writing
 from agentsim.reports.blocks import Answer, Block, Heading, Paragraph, Table, Warnings
 from agentsim.reports.pages.markdown import blocks_as_markdown
 from agentsim.reports.provenance import machine_in_words

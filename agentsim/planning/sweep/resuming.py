@@ -18,8 +18,7 @@ from agentsim.planning.series import Series, check_can_lengthen, left_out
 from agentsim.planning.sweep.answer import Blocks, Missing, SweepPlan, SweepPoint, outcome_line, settings_line
 from agentsim.planning.sweep.grid import GridPoint
 from agentsim.planning.trial import Trial
-from agentsim.records.files import ms, write_json, writing
-from agentsim.records.plain import to_plain
+from agentsim.records.files import ms, to_plain, write_json, writing
 from agentsim.records.warnings import RunWarning
 from agentsim.reports.saved import load
 from agentsim.reports.wording import counted, span

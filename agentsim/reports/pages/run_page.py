@@ -1,23 +1,32 @@
 """The page of one run: what the terminal says, with charts and single turns."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
 from agentsim.records.facts import Sample
+from agentsim.records.files import ms
 from agentsim.records.run import RecordedCall
+from agentsim.records.turn import Turn
 from agentsim.reports.answer import answer, doubts
 from agentsim.reports.blocks import Block, Heading, Paragraph, Table
-from agentsim.reports.pages.page import Chart, Figure, Page, Player, Timeline
+from agentsim.reports.pages.page import Bar, Chart, Figure, Page, Player, Timeline
 from agentsim.reports.pages.silence_charts import breakdown_chart, percentile_chart
 from agentsim.reports.pages.time_charts import time_charts
-from agentsim.reports.pages.timelines import timeline
 from agentsim.reports.provenance import facts, provenance
-from agentsim.reports.sections import sections
-from agentsim.reports.tables import breakdown_rows, breakdown_table, engine_table, heard_table, shown_parts
-from agentsim.reports.wording import NO_VALUE, counted, percent, silence, size
+from agentsim.reports.sections import (
+    breakdown_rows,
+    breakdown_table,
+    engine_table,
+    heard_table,
+    sections,
+    shown_parts,
+)
+from agentsim.reports.wording import NO_VALUE, counted, duration, percent, silence, size
 from agentsim.results.model import Result
 from agentsim.results.tally import Tally
 
 _LEAD_IN_SECONDS = 2
+_MOST_CHARACTERS = 400
 
 
 def run_page(result: Result, tally: Tally, samples: Iterable[Sample], *, quote: bool = False) -> Page:
@@ -94,3 +103,49 @@ def _memory(result: Result) -> Iterator[Block]:
     if rows:
         yield Heading("Memory")
         yield Table(["device", "holds", "needed", "available"], rows, labels=(0, 1))
+
+
+def timeline(turn: Turn, origin: float = 0.0, *, quote: bool = False) -> Timeline:
+    until = turn.ended if turn.silence is None else turn.audible
+    length = max((until or turn.due) - turn.due, 1e-6)
+    lanes = defaultdict(list)
+    for lane, part, began, ended in _stretches(turn):
+        start = max(0.0, began - turn.due)
+        seconds = (length if ended is None else min(length, ended - turn.due)) - start
+        if seconds > 1e-4:
+            note = duration(1000 * seconds)
+            lanes[lane].append(Bar(part, start / length, seconds / length, note))
+    title = f"call {turn.call}, turn {turn.turn}, {turn.due - origin:,.1f} s into the run"
+    if turn.silence is None:
+        title = f"{turn.outcome.replace('_', ' ')}; {title}"
+    return Timeline(
+        silence(ms(turn.silence)), title, [*_words(turn, quote)], [*lanes.items()], duration(1000 * length)
+    )
+
+
+def _stretches(turn: Turn) -> Iterator[tuple[str, str, float, float | None]]:
+    """Each one's lane, part, beginning and end."""
+    if turn.confirmed is None and not turn.jobs:
+        yield "the agent", "other", turn.due, turn.audible
+        return
+    yield "endpointing", "endpointing", turn.due, turn.confirmed or turn.jobs[0].ready
+    passes = [job for job in turn.jobs if job.stage == "llm"]
+    for job in turn.jobs:
+        if turn.tool and passes[1:] and job is passes[-1]:
+            yield "tool", "tool", job.ready - turn.tool, job.ready
+        yield job.engine, f"{job.stage}_queue", job.queued, job.ended if job.started is None else job.started
+        if job.started is not None:
+            yield job.engine, job.stage, job.started, job.ended or job.first_chunk
+    if turn.audible is not None:
+        played = turn.audible - turn.leading_silence
+        yield "network", "network", played - turn.network, played
+        yield "quiet audio", "leading_silence", played, turn.audible
+
+
+def _words(turn: Turn, quote: bool) -> Iterator[tuple[str, str]]:
+    misheard = turn.transcript if turn.transcript != turn.caller_text else None
+    agent = "never said" if turn.silence is None else "agent"
+    said = {"caller": turn.caller_text, "heard as": misheard, agent: turn.reply} if quote else {}
+    for who, words in (said | {"error": turn.error}).items():
+        if words:
+            yield who, words if len(words) <= _MOST_CHARACTERS else f"{words[:_MOST_CHARACTERS]}…"

@@ -9,7 +9,7 @@ from agentsim.records.files import ms
 from agentsim.reports.pages import plotting
 from agentsim.reports.pages.page import Chart
 from agentsim.reports.pages.plotting import Json, Mark, Series, axis, label, ticks
-from agentsim.reports.tables import Parts, less_unanswered, part_name, shown_parts
+from agentsim.reports.sections import Parts, less_unanswered, part_name, shown_parts
 from agentsim.reports.wording import NO_REPLY, duration
 from agentsim.results.model import Result
 from agentsim.results.statistics import PERCENTILES, nearest_rank

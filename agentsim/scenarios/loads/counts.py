@@ -12,8 +12,7 @@ from agentsim.errors import BadSetting
 from agentsim.readers.counts.export import Export
 from agentsim.readers.counts.times import HOUR, MAX_INTERVALS
 from agentsim.readers.document import Document, Origin
-from agentsim.scenarios.checking import Section, Words, check
-from agentsim.scenarios.schema_forms import needs_one_of
+from agentsim.scenarios.checking import Section, Words, check, needs_one_of
 from agentsim.scenarios.units import PositiveSeconds
 
 _NO_DATE = date(1, 1, 1)  # that of a time of day that came without one

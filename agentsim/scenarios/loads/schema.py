@@ -8,7 +8,7 @@ from typing import Annotated, Any, Self
 from pydantic import Field, model_validator
 
 from agentsim.errors import BadSetting
-from agentsim.scenarios.checking import Section
+from agentsim.scenarios.checking import NAME, OrWrittenAs, Section
 from agentsim.scenarios.loads.counts import Counts
 from agentsim.scenarios.loads.traffic import (
     ChangingRate,
@@ -20,7 +20,6 @@ from agentsim.scenarios.loads.traffic import (
     Stretch,
     Traffic,
 )
-from agentsim.scenarios.schema_forms import NAME, OrWrittenAs
 from agentsim.scenarios.units import PerSecond, PositiveSeconds, Seconds
 
 MAX_CALLS = 20_000  # at once

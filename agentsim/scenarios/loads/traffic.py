@@ -30,15 +30,13 @@ class Stretch(NamedTuple):
 
 
 class Traffic(ABC):
-    @property
-    def stretches(self) -> Sequence[Stretch]:
-        """Of a load that changes by plan. The warm-up has the first one's level, and the last never ends."""
-        return ()
+    # Where the load changes by plan. The warm-up has the first one's level, and the last never ends.
+    steps: Sequence[Stretch] = ()
 
     @cached_property
     def span(self) -> float:
         """How long its plan is, without the calls' own lengths. 0 for a steady load."""
-        return sum(stretch.seconds for stretch in self.stretches)
+        return sum(step.seconds for step in self.steps)
 
     @property
     def planned_calls(self) -> int | None:
@@ -69,10 +67,6 @@ class ClosedLoop(Traffic):
 
     lines: int
     steps: Sequence[Stretch] = ()
-
-    @property
-    def stretches(self) -> Sequence[Stretch]:
-        return self.steps
 
     def shifts(self, line: int, warmup: float, ramp: float) -> Iterator[tuple[float, float]]:
         """When a line may begin calls. The lines that a step adds open one by one, over the ramp."""
@@ -150,11 +144,7 @@ class SteadyRate(OpenLoop):
 
 @dataclass(frozen=True)
 class ChangingRate(OpenLoop):
-    steps: Sequence[Stretch]
-
-    @property
-    def stretches(self) -> Sequence[Stretch]:
-        return self.steps
+    steps: Sequence[Stretch] = ()
 
     def arrivals(self, seed: int, warmup: float) -> Iterator[Arrival]:
         random = stream(seed, "arrivals")

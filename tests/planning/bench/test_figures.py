@@ -12,7 +12,7 @@ from agentsim.planning.bench.config import USUAL_TEXTS, BenchConfig, plan_engine
 from agentsim.planning.bench.figures import fixed_cost, summarise
 from agentsim.planning.bench.measuring import Bench
 from agentsim.planning.bench.report import as_markdown, for_terminal
-from agentsim.records.plain import to_plain
+from agentsim.records.files import to_plain
 from agentsim.stages.stage import Stage
 
 TEXTS = read_texts(USUAL_TEXTS)

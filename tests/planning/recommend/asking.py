@@ -9,7 +9,7 @@ from agentsim.planning.recommend.recommendation import Brief, Recommendation
 from agentsim.planning.series import Budget, Series
 from agentsim.planning.study import Study
 from agentsim.profiles.files import load_profile
-from agentsim.records.plain import to_plain
+from agentsim.records.files import to_plain
 from agentsim.scenarios.loading import load_scenario
 from tests.planning.asking import answered
 from tests.playing import scenario
