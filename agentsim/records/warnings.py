@@ -240,7 +240,7 @@ class RunWarning:
         return replace(self, effect="note")
 
 
-def warn(key: str, **values: object) -> RunWarning:
+def warn(key: str, /, **values: object) -> RunWarning:
     """Returns the table's warning, with `values` in its wording."""
     return RunWarning(key.partition(":")[0], _WORDINGS[key].format(**values))
 
