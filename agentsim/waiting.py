@@ -14,46 +14,47 @@ from anyio.abc import TaskGroup
 
 
 def clock() -> Callable[[], float]:
-    """The same time as `anyio.current_time`."""
+    """Returns a function that reads the same time as `anyio.current_time`."""
     return asyncio.get_running_loop().time
 
 
 def wake(signal: Future[None] | None) -> None:
-    """Not a method of a subclass, which would lose the short cuts that a task takes with a plain Future."""
+    """Wakes whoever waits on it. A subclass of Future would lose the short cuts that a task takes."""
     if signal is not None and not signal.done():  # as it is if its task was cancelled
         signal.set_result(None)
 
 
 def at(moment: float) -> Future[None]:
     """Await it to sleep until exactly then."""
-    signal: Future[None] = Future()
-    signal.get_loop().call_at(moment, wake, signal)
+    loop = asyncio.get_running_loop()
+    signal: Future[None] = Future(loop=loop)
+    loop.call_at(moment, wake, signal)
     return signal
 
 
 class Alarm:
     """One task sleeps until a moment, and whoever has news for it can wake it sooner."""
 
-    __slots__ = ("_signal", "_timer")
+    __slots__ = ("_moment", "_signal", "_timer", "loop")
 
     def __init__(self) -> None:
+        self.loop = asyncio.get_running_loop()
         self._signal: Future[None] | None = None
-        self._timer: asyncio.TimerHandle | None = None
 
     def sleep_until(self, moment: float) -> Future[None]:
-        self._signal = Future()
-        self._timer = self._signal.get_loop().call_at(moment, wake, self._signal)
+        self._signal = Future(loop=self.loop)
+        self._moment, self._timer = moment, self.loop.call_at(moment, wake, self._signal)
         return self._signal
 
     def ring(self) -> None:
-        if self._signal and self._timer:
+        if self._signal:
             self._timer.cancel()
             wake(self._signal)
 
     def ring_by(self, moment: float) -> None:
-        if self._signal and self._timer and moment < self._timer.when():
+        if self._signal and moment < self._moment:
             self._timer.cancel()
-            self._timer = self._signal.get_loop().call_at(moment, wake, self._signal)
+            self._moment, self._timer = moment, self.loop.call_at(moment, wake, self._signal)
 
 
 @asynccontextmanager

@@ -7,11 +7,11 @@ from agentsim.callers.call_recording import CallRecording
 from agentsim.callers.playback import Playback
 from agentsim.records.turn import Turn
 from agentsim.scenarios.turn_taking import TurnTaking
-from agentsim.waiting import Alarm, clock
+from agentsim.waiting import Alarm
 
 
 class Listening:
-    """A line's ReplyListener, which fills in `turn`. The caller cuts in `interrupt_after` it is audible."""
+    """Hears a reply, and fills in `turn`. The caller cuts in `interrupt_after` the reply is audible."""
 
     def __init__(
         self,
@@ -22,10 +22,11 @@ class Listening:
     ) -> None:
         self.turn = turn
         self.skipped: float | None = None  # when it turned out to be no turn
-        self._rules, self._recording, self._interrupt_after = rules, recording, interrupt_after
+        self._recording, self._interrupt_after = recording, interrupt_after
+        self._stall_timeout = rules.stall_timeout
         self._playback = Playback(rules.underrun_gap)
         self._filler: Playback | None = None
-        self._now, self._alarm = clock(), Alarm()
+        self._alarm = Alarm()
         self._gives_up = self._deadline = turn.due + rules.timeout
         self._cuts_in = math.inf
         self._sent: float | None = None  # when the agent had sent all of it, or had failed
@@ -35,16 +36,20 @@ class Listening:
     # What comes down the line.
 
     def filler(self, chunk: Audio, at: float) -> None:
-        self._filler = self._filler or Playback(self._rules.underrun_gap)
-        self._play(self._filler, chunk, at)
+        self._filler = self._filler or Playback(self._playback.tolerance)
+        starts = self._filler.add(chunk, at)
+        if self._recording:
+            self._recording.agent(starts, chunk)
 
     def sound(self, chunk: Audio, at: float) -> None:
         if self.turn.ended is not None:
             return
-        starts = self._play(self._playback, chunk, max(at, self._filler.ends or at) if self._filler else at)
+        starts = self._playback.add(chunk, max(at, self._filler.ends or at) if self._filler else at)
+        if self._recording:
+            self._recording.agent(starts, chunk)
         if (audible := self._playback.audible) is None or audible > self._deadline:
             return
-        self._gives_up = starts + chunk.seconds + self._rules.stall_timeout
+        self._gives_up = starts + chunk.seconds + self._stall_timeout
         if self.turn.audible is None:
             self.turn.audible, self.turn.leading_silence = audible, self._playback.leading_silence
             if self._interrupt_after is not None:
@@ -69,15 +74,15 @@ class Listening:
 
     async def until_over_or_cutting_in(self) -> float | None:
         """Returns when the caller cuts in, which may be still to come, or None if they do not."""
-        while self._sent is None and self._now() < (moment := min(self._gives_up, self._cuts_in)):
+        while self._sent is None and self._alarm.loop.time() < (moment := min(self._gives_up, self._cuts_in)):
             await self._alarm.sleep_until(moment)
-        if self._error is None and self._cuts_in < self._over:
+        if self._interrupt_after is not None and self._error is None and self._cuts_in < self._over:
             self.turn.barged_in, self.turn.think = self._cuts_in, 0.0
         return self.turn.barged_in
 
     async def until_it_stops(self) -> None:
-        """Once the caller has cut in."""
-        while self._stopped is None and self._now() < self._over:
+        """Waits for the reply to fall silent, once the caller has cut in."""
+        while self._stopped is None and self._alarm.loop.time() < self._over:
             await self._alarm.sleep_until(self._over)
 
     def conclude(self) -> float:
@@ -99,14 +104,8 @@ class Listening:
             self._credit(self._filler)
         return ended
 
-    def _play(self, playback: Playback, chunk: Audio, at: float) -> float:
-        starts = playback.add(chunk, at)
-        if self._recording:
-            self._recording.agent(starts, chunk)
-        return starts
-
     def _credit(self, filler: Playback) -> None:
-        """It ends the silence, and the pause after it is no underrun. The time-out is the answer's."""
+        """A filler ends the silence, and the pause after it is no underrun. The time-out is the answer's."""
         turn = self.turn
         turn.answer_audible, turn.audible, turn.leading_silence = (
             turn.audible,
@@ -119,7 +118,7 @@ class Listening:
 
     @property
     def _over(self) -> float:
-        """When the reply will have played, or the caller will give up on the rest of it."""
+        """Returns when the reply will have played, or the caller will give up on the rest of it."""
         return self._gives_up if self._sent is None else max(self._sent, self._playback.ends or self._sent)
 
     def _cut_off(self, spoken_over: float, stops: float) -> float:
@@ -130,6 +129,6 @@ class Listening:
 
     def _fault(self, gave_up: bool) -> str | None:
         if self.turn.audible is not None:
-            return f"the reply stalled for {self._rules.stall_timeout:g} s" if gave_up else None
+            return f"the reply stalled for {self._stall_timeout:g} s" if gave_up else None
         said_something = self.turn.reply or self._playback.chunks
         return "the reply had no audible speech" if said_something else "the reply was empty"

@@ -14,7 +14,7 @@ class _Gap(NamedTuple):
 
 
 class Playback:
-    """`tolerance` is the longest gap that is not an underrun."""
+    """Plays one reply. `tolerance` is the longest gap that is not an underrun."""
 
     def __init__(self, tolerance: float = 0.02) -> None:
         self.audible: float | None = None  # when the speech begins, which may be still to come
@@ -22,7 +22,7 @@ class Playback:
         self.ends: float | None = None  # when what has come so far will have played
         self.seconds = 0.0  # of audio so far
         self.chunks = 0
-        self._tolerance = tolerance
+        self.tolerance = tolerance
         self._onset = Onset()
         self._gaps: list[_Gap] = []
         self._began = 0.0
@@ -39,10 +39,9 @@ class Playback:
         self.seconds += chunk.seconds
         self.chunks += 1
         if self.audible is None and (quiet := self._onset.find(chunk)) is not None:
-            self.leading_silence = quiet
-            self.audible = (
-                self._began + quiet + sum(gap.seconds for gap in self._gaps if not self._in_speech(gap))
-            )
+            self.leading_silence, self.audible = quiet, self._began + quiet
+            if self._gaps:
+                self.audible += sum(gap.seconds for gap in self._gaps if not self._in_speech(gap))
         return starts
 
     def cut(self, spoken_over: float, stops: float, more_was_coming: bool) -> float:
@@ -60,11 +59,11 @@ class Playback:
 
     @property
     def underruns(self) -> list[float]:
-        """The length of each. A gap before the speech has begun is part of the silence instead."""
-        if self.audible is None:
+        """Lists their lengths. A gap before the speech has begun is part of the silence instead."""
+        if self.audible is None or not self._gaps:
             return []
         return [
-            gap.seconds for gap in self._gaps if self._in_speech(gap) and gap.seconds > self._tolerance + 1e-9
+            gap.seconds for gap in self._gaps if self._in_speech(gap) and gap.seconds > self.tolerance + 1e-9
         ]
 
     def _in_speech(self, gap: _Gap) -> bool:

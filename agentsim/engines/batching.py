@@ -10,17 +10,16 @@ Invariants:
 """
 
 import math
-import operator
 from bisect import bisect_left
 from collections import OrderedDict, deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, MutableSequence, Sequence
 from dataclasses import dataclass
-from itertools import compress, count
 from typing import Generic, NamedTuple, TypeVar
 
 from agentsim.engines.interface import Message
 
 Token = TypeVar("Token")
+Tokens = TypeVar("Tokens", bound=Sequence[object])
 
 
 @dataclass(slots=True, eq=False)
@@ -29,8 +28,8 @@ class Generation(Generic[Token]):
 
     call: int | None  # None once the call has ended
     sequence: int
-    held: list[Token]
-    pending: list[Token]  # what is left of the prompt, and after that the token just generated
+    held: MutableSequence[Token]
+    pending: MutableSequence[Token]  # what is left of the prompt, and after that the token just generated
     prompted: bool = False  # the whole prompt has been fed
     shared: int = 0  # how many of its first tokens are the system prompt's
     size: int = 0  # the tokens that it takes of the pool
@@ -40,7 +39,7 @@ class Feed(NamedTuple, Generic[Token]):
     """One generation's part in a step. Whatever its sequence holds from `position` on is stale."""
 
     generation: Generation[Token]
-    tokens: list[Token]
+    tokens: Sequence[Token]
     position: int
     is_prompt: bool
     yields: bool  # the step gives it a token, to be answered with `advance` or `finish`
@@ -49,29 +48,31 @@ class Feed(NamedTuple, Generic[Token]):
 class Scheduler(Generic[Token]):
     """Every sequence is taken to begin with `shared`, the system prompt, already in its cache.
 
-    `pool` limits the tokens of all the sequences together, as a paged KV cache does.
+    It is of the same type as the prompts. `pool` limits the tokens of all the sequences together, as a paged
+    KV cache does.
     """
 
     def __init__(
         self, sequences: int, step_tokens: int, shared: Sequence[Token] = (), pool: float = math.inf
     ) -> None:
         self._step_tokens = step_tokens
-        self._shared = list(shared)
+        self._shared = shared
         self._unused = iter(range(sequences))
-        self._free: list[tuple[int, list[Token]]] = []
+        self._free: list[tuple[int, Sequence[Token]]] = []
         self._idle: OrderedDict[int, Generation[Token]] = OrderedDict()  # by call, the longest idle first
         self._unreserved = pool - len(self._shared)
         self._idle_tokens = 0
         self.running: list[Generation[Token]] = []
         self.prompting: deque[Generation[Token]] = deque()  # those of them with some prompt left to feed
 
-    def has_room(self, prompt: list[Token], reply: int) -> bool:
-        """Whether the pool holds this much more, once the idle calls are evicted."""
-        own = len(prompt) - common_prefix(self._shared, prompt) + reply
-        return own <= self._unreserved or not self.running
+    def has_room(self, prompt: MutableSequence[Token], reply: int) -> bool:
+        """True if the pool holds this much more, once the idle calls are evicted."""
+        excess = len(prompt) + reply - self._unreserved
+        return excess <= 0 or not self.running or excess <= common_prefix(self._shared, prompt)
 
-    def admit(self, call: int, prompt: list[Token], reply: int = 0) -> Generation[Token]:
+    def admit(self, call: int, prompt: MutableSequence[Token], reply: int = 0) -> Generation[Token]:
         """Start a generation. There must be fewer running than there are sequences, and room in the pool."""
+        cached: Sequence[Token]
         if call in self._idle:
             last = self._wake(call)
             sequence, cached = last.sequence, last.held
@@ -81,7 +82,7 @@ class Scheduler(Generic[Token]):
         kept = min(common_prefix(cached, prompt), len(prompt) - 1)
         shared = common_prefix(self._shared, prompt)
         size = len(prompt) - shared + reply
-        generation = Generation(call, sequence, prompt[:kept], prompt[kept:], shared=shared, size=size)
+        generation = Generation(call, sequence, prompt[:kept], prompt[kept:], False, shared, size)
         self.running.append(generation)
         self.prompting.append(generation)
         self._unreserved -= size
@@ -90,11 +91,12 @@ class Scheduler(Generic[Token]):
         return generation
 
     def next_step(self) -> list[Feed[Token]]:
-        """A token from each generation that is replying, then prompts in the room left."""
-        return [self._feed(one, 1) for one in self.running if one.prompted] + self.next_prompts()
+        """Feeds a token from each generation that is replying, then prompts in the room left."""
+        replies = [self._feed(generation, 1) for generation in self.running if generation.prompted]
+        return replies + self.next_prompts()
 
     def next_prompts(self) -> list[Feed[Token]]:
-        """The prompts' part of a step, oldest first."""
+        """Feeds the prompts' part of a step, oldest first."""
         feeds, room = [], self._step_tokens - len(self.running) + len(self.prompting)
         while room > 0 and self.prompting:
             feeds.append(feed := self._feed(self.prompting[0], room))
@@ -135,7 +137,7 @@ class Scheduler(Generic[Token]):
         generation.prompted = feed.yields
         return feed
 
-    def _take_sequence(self) -> tuple[int, list[Token]]:
+    def _take_sequence(self) -> tuple[int, Sequence[Token]]:
         if not self._free:
             unused = next(self._unused, None)
             if unused is not None:
@@ -156,25 +158,32 @@ class Scheduler(Generic[Token]):
 
 
 def fit_prompt(
-    messages: Sequence[Message], tokenize: Callable[[Sequence[Message]], list[Token]], room: int
-) -> list[Token] | None:
-    """The prompt, less as many of the call's oldest exchanges as it takes to fit in `room` tokens.
+    messages: Sequence[Message], tokenize: Callable[[Sequence[Message]], Tokens], room: int
+) -> Tokens | None:
+    """Drops as many of the call's oldest exchanges as it takes for the prompt to fit in `room` tokens.
 
-    None if even the system prompt and the caller's last words are too long.
+    Returns None if even the system prompt and the caller's last words are too long.
     """
     if len(whole := tokenize(messages)) <= room:
         return whole
     system = [message for message in messages if message.role == "system"]
     starts = [index for index, message in enumerate(messages) if message.role == "user"]
 
-    def since(start: int) -> list[Token]:
+    def since(start: int) -> Tokens:
         return tokenize([*system, *messages[start:]])
 
     first = bisect_left(starts, True, lo=1, key=lambda start: len(since(start)) <= room)
     return since(starts[first]) if first < len(starts) else None
 
 
-def common_prefix(a: list[Token], b: list[Token]) -> int:
-    if a == b[: len(a)]:
-        return len(a)
-    return next(compress(count(), map(operator.ne, a, b)), len(b))
+def common_prefix(a: Sequence[Token], b: Sequence[Token]) -> int:
+    """Counts the first tokens that two sequences of one type share, by bisection on whole slices."""
+    same, end = 0, min(len(a), len(b))
+    most = end
+    while same < most:
+        if a[same:end] == b[same:end]:
+            same = end
+        else:
+            most = end - 1
+        end = (same + most + 1) // 2
+    return same

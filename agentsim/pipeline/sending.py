@@ -24,8 +24,8 @@ class AudioSender:
 
     def send(self, chunk: Audio) -> None:
         if self._held is None:
-            now = self._now()
-            self.runs_dry = max(now, self.runs_dry or now) + chunk.seconds
+            now, runs_dry = self._now(), self.runs_dry
+            self.runs_dry = (runs_dry if runs_dry and runs_dry > now else now) + chunk.seconds
             self._deliver(chunk, now)
             return
         self._held.append(chunk)

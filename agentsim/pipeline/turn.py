@@ -116,7 +116,8 @@ class AgentTurn:
 
     async def _speak(self, sentences: Sentences, audio: AudioSender) -> None:
         first = True
-        async for text, ready in sentences:
+        while sentence := await sentences.read():
+            text, ready = sentence
             queued = await self._once_confirmed(ready) if first else self._now()
             needed, first = audio.runs_dry or queued, False
             audio.begin_sentence()
@@ -178,7 +179,7 @@ class AgentTurn:
         turn, history = self._turn, self._talk.history
         if turn.transcript is None and not turn.greeting:
             history.add("user", turn.caller_text)
-        if self._reply and (text := self._reply.text):
+        if self._reply and (text := self._reply.text.strip()):
             turn.reply = text
             history.add("assistant", text)
 

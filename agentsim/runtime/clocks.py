@@ -2,11 +2,10 @@
 
 import asyncio
 import gc
-import itertools
+from bisect import bisect_left
 from collections import deque
 from collections.abc import Awaitable, Callable
 from contextvars import Context
-from heapq import heappop, heappush
 from typing import Any, TypeVar, TypeVarTuple
 
 import anyio
@@ -49,20 +48,14 @@ class Deadlock(RuntimeError):
     """Every task waits, and no timer is left that could wake one."""
 
 
-class _Call(list[Any]):
-    """A callback that waits its turn: when, its place in line, the function, its arguments and its context.
+class _Handle(list[Any]):
+    """A callback that waits its turn: the function, its arguments and its context. A cancelled one is empty.
 
-    It does the work of asyncio's handles. As a list it is made and ordered with no Python code running.
+    It does the work of asyncio's handles. As a list it is made and cancelled with no Python code running.
     """
 
     __slots__ = ()
-
-    def when(self) -> float:
-        moment: float = self[0]
-        return moment
-
-    def cancel(self) -> None:
-        self[2] = None
+    cancel = list.clear
 
 
 class VirtualLoop(asyncio.BaseEventLoop):
@@ -78,24 +71,27 @@ class VirtualLoop(asyncio.BaseEventLoop):
     def __init__(self) -> None:
         super().__init__()
         self._now = 0.0
-        self._soon: deque[_Call] = deque()
-        self._timers: list[_Call] = []
-        self._order = itertools.count()
+        self._soon: deque[_Handle] = deque()
+        # The next timer is last. Most are set for the near future, so sorted lists are quicker than a heap.
+        self._timers: list[_Handle] = []
+        self._negated_moments: list[float] = []
 
     def time(self) -> float:
         return self._now
 
     def call_soon(self, callback: Callable[[*Ts], object], *args: *Ts, context: Context | None = None) -> Any:
-        self._soon.append(call := _Call((self._now, 0, callback, args, context)))
-        return call
+        self._soon.append(handle := _Handle((callback, args, context)))
+        return handle
 
     call_soon_threadsafe = call_soon
 
     def call_at(
         self, when: float, callback: Callable[[*Ts], object], *args: *Ts, context: Context | None = None
     ) -> Any:
-        heappush(self._timers, call := _Call((when, next(self._order), callback, args, context)))
-        return call
+        place = bisect_left(self._negated_moments, -when)
+        self._negated_moments.insert(place, -when)
+        self._timers.insert(place, handle := _Handle((callback, args, context)))
+        return handle
 
     def call_later(
         self, delay: float, callback: Callable[[*Ts], object], *args: *Ts, context: Context | None = None
@@ -103,15 +99,21 @@ class VirtualLoop(asyncio.BaseEventLoop):
         return self.call_at(self._now + delay, callback, *args, context=context)
 
     def _run_once(self) -> None:
-        soon, timers = self._soon, self._timers
-        while not self._stopping:
-            if not (soon or timers):
+        soon, timers, negated_moments = self._soon, self._timers, self._negated_moments
+        while True:  # unlike `while condition`, this lets Python 3.11 specialise a loop that is entered once
+            if self._stopping:
+                return
+            if soon:
+                handle = soon.popleft()
+            elif timers:
+                handle, when = timers.pop(), -negated_moments.pop()
+                if when > self._now and handle:
+                    self._now = when
+            else:
                 raise Deadlock(f"nothing can happen after {self._now:g} s")
-            when, _, callback, args, context = soon.popleft() if soon else heappop(timers)
-            if callback is None:
+            if not handle:
                 continue
-            if when > self._now:
-                self._now = when
+            callback, args, context = handle
             if context is None:
                 callback(*args)
             else:

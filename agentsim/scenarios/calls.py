@@ -1,12 +1,12 @@
 """Turns a scenario into seeded calls. Call k is the same whatever the engines, the load or the clock."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from pathlib import Path
 from random import Random
 from statistics import fmean
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from agentsim.scenarios.dialogues import Calls, Channel, Exchange
 from agentsim.scenarios.slots import Slots
@@ -16,13 +16,14 @@ from agentsim.text_length import CHARS_PER_SECOND, speaking_seconds
 REHEARSED_CALLS = 48  # those with negative numbers, which baselines and calibration draw on
 
 _SAMPLED_CALLS = 500
+_KEPT_CALLS = 4096
 _GUESSED_SECONDS = 2.0  # of a recording with no text, for planning; a run listens to it
 _GUESSED_REPLY_SECONDS = 100 / CHARS_PER_SECOND  # of a generated reply
 _EARLIEST, _LATEST = 0.1, 0.75  # of a reply's likely length, so that it is still playing when interrupted
 
 
 def stream(seed: int, *purpose: object) -> Random:
-    """Randomness for one purpose, so that drawing more for one never shifts another."""
+    """Returns a random stream for one purpose, so that drawing more for one never shifts another."""
     return Random("/".join(map(str, (seed, *purpose))))
 
 
@@ -34,8 +35,7 @@ class Recording:
     end: float | None = None
 
 
-@dataclass(frozen=True, slots=True)
-class CallerUtterance:
+class CallerUtterance(NamedTuple):
     """Something that a caller says."""
 
     text: str  # empty where only the recording is known
@@ -60,13 +60,13 @@ class TurnScript:
 
     @property
     def likely_seconds(self) -> float:
-        """Of the whole turn, less the silence that the engines cause."""
+        """Estimates the length of the whole turn, less the silence that the engines cause."""
         reply, cut = self.likely_reply_seconds, self.interrupt_after
         listening = cut if cut is not None and cut < reply else reply + self.think
         return self.line.seconds + (self.tool or 0.0) + listening
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)  # likewise; runs share their calls, so neither is ever changed
 class Call:
     number: int
     turns: tuple[TurnScript, ...]
@@ -78,7 +78,7 @@ class Call:
 
 
 @dataclass(frozen=True)
-class _Caller:
+class _Variant:
     lines: tuple[CallerUtterance, ...]
     values: dict[str, str]  # of the slots in those lines
 
@@ -94,6 +94,21 @@ class Scripted(Protocol):
     def turn_taking(self) -> TurnTaking: ...
     @property
     def agent(self) -> object: ...
+
+
+@dataclass(frozen=True)
+class _Source:
+    """All that a scenario's calls are made from."""
+
+    seed: int
+    reach: int
+    settings: tuple[object, ...] = field(hash=False)
+
+
+@lru_cache(maxsize=16)
+def _made_from(source: _Source) -> tuple[dict[tuple[int, int], _Variant], dict[int, Call]]:
+    """Keeps the pool and the first calls, since a plan plays the same ones at many loads."""
+    return {}, {}
 
 
 class CallScripts:
@@ -113,15 +128,23 @@ class CallScripts:
         self._size = len(scenario.calls.dialogues)
         self._everyone = self._size * scenario.calls.variants
         self._reach = min(reach or self._everyone, self._everyone)
-        self._pool: dict[tuple[int, int], _Caller] = {}
+        turn_taking = self._rules.greeting, self._rules.tool_calls, self._rules.barge_in
+        settings = self._calls, turn_taking, scripted, self._dialled
+        self._pool, self._kept = _made_from(_Source(self._seed, self._reach, settings))
 
     @property
     def lines(self) -> list[CallerUtterance]:
-        """Every line that a caller can say, once each."""
+        """Lists every line that a caller can say, once each."""
         callers = self._callers(range(-REHEARSED_CALLS, self._reach))
         return list({line: None for caller in callers for line in caller.lines})
 
     def call(self, number: int) -> Call:
+        call = self._kept.get(number) or self._make_call(number)
+        if number < _KEPT_CALLS:
+            self._kept[number] = call
+        return call
+
+    def _make_call(self, number: int) -> Call:
         index, variant = self._dealt(number)
         dialogue, caller = self._calls.dialogues[index], self._caller(index, variant)
         values = dict(caller.values)
@@ -144,11 +167,11 @@ class CallScripts:
         return Call(number, turns, index, dialogue.kind, greeting, think, self._dialled)
 
     def typical_seconds(self, silence: float = 1.5) -> float:
-        """Roughly how long a call lasts when each reply begins after that silence."""
+        """Estimates how long a call lasts when each reply begins after that silence."""
         return fmean(self.likely_lengths(silence))
 
     def likely_lengths(self, silence: float = 1.5) -> list[float]:
-        """Of a call with each dialogue, or with a sample of them."""
+        """Estimates the length of a call with each dialogue, or with a sample of them."""
         return [
             speaking_seconds(call.greeting or "")
             + call.think
@@ -159,7 +182,7 @@ class CallScripts:
     def _directed(
         self, number: int, turns: tuple[TurnScript, ...], written: list[Exchange]
     ) -> tuple[TurnScript, ...]:
-        """With their share of tool calls and interruptions. What a dialogue says of a turn stands."""
+        """Adds their share of tool calls and interruptions. What a dialogue says of a turn stands."""
         tools, barge_in = self._rules.tool_calls, self._rules.barge_in
         if not (tools.share or barge_in.share or any(exchange.calls_tool for exchange in written)):
             return turns
@@ -182,17 +205,17 @@ class CallScripts:
         return tuple(map(direct, turns, written))
 
     def _dealt(self, number: int) -> tuple[int, int]:
-        """A call's dialogue and variant. Dialogues are dealt like cards: all before any comes again."""
+        """Picks a call's dialogue and variant. All the dialogues are dealt before any comes again."""
         if self._reach < self._everyone:
             number = number % self._reach if number >= 0 else ~(~number % REHEARSED_CALLS)
         deal, place = divmod(number, self._size)
         index = place if self._calls.order == "listed" else _shuffled(self._size, self._seed, deal)[place]
         return index, (self._seed + deal) % self._calls.variants
 
-    def _callers(self, numbers: range) -> Iterator[_Caller]:
+    def _callers(self, numbers: range) -> Iterator[_Variant]:
         return (self._caller(*self._dealt(number)) for number in numbers)
 
-    def _caller(self, index: int, variant: int) -> _Caller:
+    def _caller(self, index: int, variant: int) -> _Variant:
         if (index, variant) not in self._pool:
             values: dict[str, str] = {}
             random = stream(0, "caller", index, variant)
@@ -200,7 +223,7 @@ class CallScripts:
                 self._line(turn, self._words(turn, values, random), index + variant)
                 for turn in self._calls.dialogues[index].turns
             )
-            self._pool[index, variant] = _Caller(lines, values)
+            self._pool[index, variant] = _Variant(lines, values)
         return self._pool[index, variant]
 
     def _words(self, turn: Exchange, values: dict[str, str], random: Random) -> str:

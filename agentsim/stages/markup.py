@@ -1,6 +1,7 @@
 """Markdown and emoji are not spoken. LiveKit drops both by default, and some voices would read them out."""
 
 import re
+from functools import lru_cache
 
 _EMOJI = "\u20e3\u231a-\u23ff\u2600-\u27bf\u2b00-\u2bff\ufe0f\U0001f000-\U0001faff\U000e0020-\U000e007f"
 
@@ -20,8 +21,9 @@ _UNSPOKEN = re.compile(
 )
 
 
+@lru_cache(maxsize=4096)  # scripted replies recur
 def without_markup(sentence: str) -> str:
-    """Empty if the sentence was nothing else."""
+    """Returns an empty string if the sentence was nothing but markup."""
     if not _MAY_HAVE_MARKUP.search(sentence):
         return sentence
     return " ".join(_UNSPOKEN.sub("", _LINK.sub(r"\1", sentence)).split())

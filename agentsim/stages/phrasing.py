@@ -1,4 +1,4 @@
-"""Two ways in which frameworks depart from one sentence, one request."""
+"""Cuts a reply into requests for TTS, as the scenario's framework would."""
 
 from collections.abc import Sequence
 
@@ -10,16 +10,11 @@ _PAUSES = ",;:—–،"  # before a space, so that "1,200" and "10:30" stay whol
 _BARE_PAUSES = "，、；："
 
 
-class Phrasing:
-    """Splits as SentenceSplitter does, but for these.
-
-    A sentence of under `shortest` characters waits, and goes with the next. The reply's opening goes as
-    soon as it has `first_clause` characters and comes to a pause such as a comma.
-    """
+class FirstClauseSplitter(SentenceSplitter):
+    """Releases a reply's opening at its first pause, such as a comma, after `first_clause` characters."""
 
     def __init__(self, language: str, shortest: int, first_clause: int | None) -> None:
-        self._splitter, self._shortest = SentenceSplitter(language), shortest
-        self._held: list[str] = []
+        super().__init__(language, shortest)
         self._first_clause = first_clause  # None once the opening has gone
         self._opening = ""
 
@@ -31,14 +26,10 @@ class Phrasing:
             if not char.isspace() and self._at_a_pause(self._first_clause):
                 pieces += self.flush()
             self._opening += char
-            pieces += self._long_enough(self._splitter.push(char))
+            pieces += super().push(char)
             if pieces:
                 self._first_clause = None
-        return [*pieces, *self._long_enough(self._splitter.push(text))]
-
-    def flush(self) -> Sequence[str]:
-        rest, self._held = [*self._held, *self._splitter.flush()], []
-        return [" ".join(rest)] if rest else []
+        return [*pieces, *super().push(text)]
 
     def _at_a_pause(self, fewest: int) -> bool:
         clause = self._opening.strip()
@@ -46,25 +37,16 @@ class Phrasing:
             return False
         return clause[-1] in _BARE_PAUSES or (clause[-1] in _PAUSES and self._opening[-1].isspace())
 
-    def _long_enough(self, sentences: Sequence[str]) -> list[str]:
-        pieces = []
-        for sentence in sentences:
-            self._held.append(sentence)
-            if len(piece := " ".join(self._held)) >= self._shortest:
-                pieces.append(piece)
-                self._held = []
-        return pieces
 
-
-def splitter_for(scenario: Scenario) -> SentenceSplitter | Phrasing:
-    """For one reply."""
+def splitter_for(scenario: Scenario) -> SentenceSplitter:
+    """Makes a splitter for one reply."""
     rules = scenario.turn_taking
-    if rules.shortest_sentence or rules.first_clause:
-        return Phrasing(scenario.language, rules.shortest_sentence, rules.first_clause)
-    return SentenceSplitter(scenario.language)
+    if rules.first_clause:
+        return FirstClauseSplitter(scenario.language, rules.shortest_sentence, rules.first_clause)
+    return SentenceSplitter(scenario.language, rules.shortest_sentence)
 
 
 def as_spoken(scenario: Scenario, reply: str) -> list[str]:
-    """The requests that TTS gets for a whole reply."""
+    """Returns the requests that TTS gets for a whole reply."""
     splitter = splitter_for(scenario)
     return list(filter(None, map(without_markup, [*splitter.push(reply), *splitter.flush()])))

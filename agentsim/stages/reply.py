@@ -1,12 +1,10 @@
 """The LLM's reply on its way to TTS: text goes in as it streams, and sentences come out."""
 
 from asyncio import Future
-from collections import deque
 from collections.abc import Callable
 
 from agentsim.records.turn import RequestTiming
 from agentsim.stages.markup import without_markup
-from agentsim.stages.phrasing import Phrasing
 from agentsim.stages.sentences import SentenceSplitter
 from agentsim.stages.stage import RequestFailed
 from agentsim.waiting import wake
@@ -15,24 +13,21 @@ Sentence = tuple[str, float]  # its text, and when that was ready
 
 
 class Sentences:
-    """`job` is the LLM's, if there is one. Once that has failed, reading raises RequestFailed."""
+    """Holds a reply's sentences until they are read. `job` is the LLM's, if there is one."""
+
+    __slots__ = ("_closed", "_job", "_now", "_reader", "_splitter", "_unread", "text")
 
     def __init__(
-        self, splitter: SentenceSplitter | Phrasing, job: RequestTiming | None, now: Callable[[], float]
+        self, splitter: SentenceSplitter, job: RequestTiming | None, now: Callable[[], float]
     ) -> None:
-        self._now = now
-        self._splitter, self._job = splitter, job
-        self._pieces: list[str] = []
-        self._unread: deque[Sentence] = deque()
+        self._splitter, self._job, self._now = splitter, job, now
+        self.text = ""  # all that has been written
+        self._unread: list[Sentence] = []
         self._closed = False
         self._reader: Future[None] | None = None
 
-    @property
-    def text(self) -> str:
-        return "".join(self._pieces).strip()
-
     def write(self, piece: str) -> None:
-        self._pieces.append(piece)
+        self.text += piece
         for sentence in self._splitter.push(piece):
             self._offer(sentence)
 
@@ -42,18 +37,14 @@ class Sentences:
             self._offer(sentence)
         wake(self._reader)
 
-    def __aiter__(self) -> "Sentences":
-        return self
-
-    async def __anext__(self) -> Sentence:
+    async def read(self) -> Sentence | None:
+        """Returns the next sentence, or None after the last. Raises RequestFailed once the LLM has failed."""
         if not self._unread and not self._closed:
             self._reader = Future()
             await self._reader
         if self._job and self._job.error is not None:
             raise RequestFailed(self._job)
-        if not self._unread:
-            raise StopAsyncIteration
-        return self._unread.popleft()
+        return self._unread.pop(0) if self._unread else None
 
     def _offer(self, sentence: str) -> None:
         if text := without_markup(sentence):

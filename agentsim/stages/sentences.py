@@ -16,7 +16,10 @@ _BARE_STOPS = "。！？｡।॥؟۔։።፧။។"  # these end a sentence wit
 _STOPS = ".!?…‼⁇⁈⁉．\u037e" + _BARE_STOPS
 _CLOSERS = "\"')]}*_`”’»›」』）】》"
 _TURNED_CLOSERS = "“‘«‹"  # they close a quotation in German, but after "。" they open one
-_STOP_OR_NEWLINE = re.compile(f"[{_STOPS}\n]")
+_STOPS_AND_NEWLINE = frozenset(_STOPS + "\n")
+_MARKS = re.escape(_STOPS + _CLOSERS)
+# What may end a sentence: its stops and closing quotes, or none before a new line, and then white space.
+_ENDING = re.compile(rf"([{_BARE_STOPS}][{_MARKS}]*|[{_STOPS}][{_MARKS}{_TURNED_CLOSERS}]*|(?=\n))(\s*)")
 _WORD = re.compile(r"[\w.:,'’$€£#/-]+")
 _DOTTED = re.compile(r"(?:[^\W\d]{1,2}\.)+[^\W\d]")  # "p.m", "U.S", "Ph.D"
 _LOOK_BACK = 40  # characters: enough for an abbreviation and the word before it
@@ -68,98 +71,80 @@ _DOTTED_ORDINALS = _words("cs da de et fi hr hu is lv nb nn no pl sk sl sr tr") 
 
 @cache
 def _abbreviations(language: str) -> frozenset[str]:
-    """As they are written within a sentence, and at its start."""
+    """Returns each as it is written within a sentence, and as it is at the start of one."""
     own = " ".join(words for languages, words in _LEADING.items() if language in languages.split()).split()
     own += [] if language == "en" else ["dr", "prof"]
     return _ENGLISH | {form for word in own for form in (word, word.capitalize())}
 
 
 class SentenceSplitter:
-    """Takes a reply piece by piece. After `flush` it is ready for another."""
+    """Takes a reply piece by piece. After `flush` it is ready for another.
 
-    __slots__ = ("_gap", "_language", "_marks", "_pending", "_pieces")
+    A sentence of under `shortest` characters waits, and goes with the next.
+    """
 
-    def __init__(self, language: str) -> None:
-        language = base_language(language)
-        self._language = language
-        self._pieces: list[str] = []  # the sentence so far; none is empty
-        self._pending = False  # whether the text so far ends in what may be a sentence's end, made of:
-        self._marks: list[str] = []  # its stops and closing quotes,
-        self._gap: list[str] = []  # and the white space after them
+    __slots__ = ("_held", "_language", "_shortest", "_text", "_undecided")
+
+    def __init__(self, language: str, shortest: int = 0) -> None:
+        self._language, self._shortest = language, shortest
+        self._held = ""  # the sentences that were too short, each with a space after it
+        self._text = ""  # the sentence so far
+        self._undecided = 0  # how many of its last characters may turn out to have ended it
 
     def push(self, text: str) -> Sequence[str]:
-        """The sentences that this piece completes."""
-        if self._pending or _STOP_OR_NEWLINE.search(text):
-            return self._scan(text)
-        if text:
-            self._pieces.append(text)
-        return ()
+        """Returns the sentences that this piece completes."""
+        self._text += text
+        if not self._undecided and _STOPS_AND_NEWLINE.isdisjoint(text):
+            return ()
+        sentences, self._text, self._undecided = _cut(self._language, self._text, self._undecided + len(text))
+        released = []
+        for sentence in sentences:
+            if len(joined := self._held + sentence) < self._shortest:
+                self._held = joined + " "
+            else:
+                self._held = ""
+                released.append(joined)
+        return released
 
     def flush(self) -> Sequence[str]:
-        """What is left when the stream ends."""
-        self._settle()
-        return self._release()
+        """Returns what is left when the stream ends."""
+        rest = (self._held + self._text.strip()).rstrip()
+        self._held, self._text, self._undecided = "", "", 0
+        return (rest,) if rest else ()
 
-    def _scan(self, text: str) -> Sequence[str]:
-        sentences: list[str] = []
-        at = 0
-        while at < len(text):
-            if not self._pending:
-                stop = _STOP_OR_NEWLINE.search(text, at)
-                end = stop.start() if stop else len(text)
-                if end > at:
-                    self._pieces.append(text[at:end])
-                self._pending, at = stop is not None, end
-            elif self._extend_ending(text[at]):
-                at += 1
-            else:
-                ended = self._ends_before(text[at])
-                self._settle()
-                if ended:
-                    sentences += self._release()
-        return sentences
 
-    def _extend_ending(self, char: str) -> bool:
-        if char.isspace():
-            self._gap.append(char)
-        elif self._gap:
-            return False
-        elif char in _STOPS or self._closes(char):
-            self._marks.append(char)
-        else:
-            return False
+@lru_cache(maxsize=8192)  # scripted replies recur
+def _cut(language: str, text: str, unread: int) -> tuple[tuple[str, ...], str, int]:
+    """Looks for endings in the last `unread` characters.
+
+    Returns the whole sentences, the text after them, and how much of that is an ending still undecided.
+    """
+    sentences, begins, undecided = [], 0, 0
+    for ending in _ENDING.finditer(text, len(text) - unread):
+        start, end = ending.span()
+        if end == len(text):
+            undecided = end - start
+        elif _ends(language, text[max(begins, start - _LOOK_BACK) : start], ending[1], ending[2], text[end]):
+            sentences.append(text[begins:end].strip())
+            begins = end
+    return tuple(filter(None, sentences)), text[begins:], undecided
+
+
+def _ends(language: str, before: str, marks: str, gap: str, following: str) -> bool:
+    if "\n" in gap:
         return True
-
-    def _closes(self, char: str) -> bool:
-        return char in _CLOSERS or (char in _TURNED_CLOSERS and self._marks[0] not in _BARE_STOPS)
-
-    def _settle(self) -> None:
-        self._pieces += self._marks + self._gap
-        self._pending, self._marks, self._gap = False, [], []
-
-    def _release(self) -> Sequence[str]:
-        sentence = "".join(self._pieces).strip()
-        self._pieces = []
-        return (sentence,) if sentence else ()
-
-    def _ends_before(self, following: str) -> bool:
-        if "\n" in self._gap:
-            return True
-        marks = "".join(self._marks)
-        before = "".join(self._pieces[-_LOOK_BACK:])[-_LOOK_BACK:]
-        if following in _STOPS or following in ",;:)]" or not before.strip():
-            return False
-        if marks[0] in _BARE_STOPS:
-            return True
-        if not self._gap:
-            return unicodedata.category(following) == "So"  # an emoji needs no space before it
-        if marks == "." and not before.endswith(". "):
-            return _full_stop_ends(self._language, before, following)
-        # "Well... maybe" and '"Why?" she asked' run on.
-        return marks.strip("?!") == "" or not following.islower()
+    if following in _STOPS or following in ",;:)]" or not before.strip():
+        return False
+    if marks[0] in _BARE_STOPS:
+        return True
+    if not gap:
+        return unicodedata.category(following) == "So"  # an emoji needs no space before it
+    if marks == "." and not before.endswith(". "):
+        return _full_stop_ends(base_language(language), before, following)
+    # "Well... maybe" and '"Why?" she asked' run on.
+    return marks.strip("?!") == "" or not following.islower()
 
 
-@lru_cache(maxsize=1024)  # scripted replies recur
 def _full_stop_ends(language: str, before: str, following: str) -> bool:
     leading = _abbreviations(language)
     if not before[-1].isalnum():  # which the vowel signs of Indian scripts are not

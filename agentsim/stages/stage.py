@@ -7,15 +7,14 @@ import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from operator import attrgetter
 from typing import Any
 
 import anyio
 
-from agentsim.audio.clips import Audio
 from agentsim.engines.checked import CheckedReplica
 from agentsim.engines.interface import (
     Cancel,
-    Chunk,
     Engine,
     EngineReport,
     Replica,
@@ -24,9 +23,11 @@ from agentsim.engines.interface import (
     Transcribe,
 )
 from agentsim.records.turn import RequestTiming
-from agentsim.waiting import clock, wake
+from agentsim.waiting import wake
 
 OnChunk = Callable[[Any], None]  # text from ASR and the LLM, audio from TTS
+
+_RUNNING, _CALLS = attrgetter("running"), attrgetter("calls")
 
 
 class RequestFailed(Exception):
@@ -46,26 +47,27 @@ class _Lane:
 
 
 class Stage:
-    """Earliest deadline first, and among requests that give none, first come, first served.
+    """Serves the earliest deadline first, and requests that give none in order of arrival.
 
     ASR and TTS replicas share one queue, unless each call has its own. An LLM's calls stick to a replica,
     which holds their KV cache, so each of those has its own queue too.
     """
 
     def __init__(self, engine: Engine, per_call: bool = False) -> None:
-        self.engine, self.now = engine, clock()
+        self.engine, self._loop = engine, asyncio.get_running_loop()
+        self.now = self._loop.time
         self.waiting = self.running = self.most_running = 0
         self._slots = engine.facts.slots or sys.maxsize
         self._sticky = per_call or engine.facts.stage == "llm"
         shared: list[tuple[float, int, Ticket]] = []
         real = engine.facts.source == "measured"
-        replicas = [CheckedReplica(one) if real else one for one in engine.replicas]
-        self._lanes = [_Lane(one, [] if self._sticky else shared) for one in replicas]
+        replicas = [CheckedReplica(replica) if real else replica for replica in engine.replicas]
+        self._lanes = [_Lane(replica, [] if self._sticky else shared) for replica in replicas]
         self._arrivals = itertools.count()
         self._homes: dict[int, _Lane] = {}
 
     def job(self, ready: float | None = None, queued: float | None = None) -> RequestTiming:
-        """A blank record for a request to this stage. Its times default to now."""
+        """Makes a blank record for a request to this stage. Its times default to now."""
         queued = self.now() if queued is None else queued
         facts = self.engine.facts
         return RequestTiming(facts.name, facts.stage, queued if ready is None else ready, queued)
@@ -82,14 +84,15 @@ class Stage:
 
         One that is still queued after `patience` leaves unanswered, and its job is marked as moved.
         """
-        ended: asyncio.Future[None] = asyncio.Future()
+        ended: asyncio.Future[None] = asyncio.Future(loop=self._loop)
         ticket = self.start(request, job, on_chunk, partial(wake, ended), deadline)
         if patience is not None and job.started is None:
-            ended.get_loop().call_at(job.queued + patience, ticket._move_on)
+            self._loop.call_at(job.queued + patience, ticket._move_on)
         try:
             await ended
-        finally:
+        except BaseException:
             ticket.cancel()
+            raise
         if job.error is not None:
             raise RequestFailed(job)
 
@@ -102,10 +105,10 @@ class Stage:
         deadline: float = 0.0,
     ) -> "Ticket":
         """Queue a request without waiting for it."""
-        if isinstance(request, Transcribe):
-            job.work = request.audio.seconds
-        elif isinstance(request, Speak):
+        if type(request) is Speak:
             job.work = len(request.text)
+        elif type(request) is Transcribe:
+            job.work = request.audio.seconds
         lane = self._lanes[0] if len(self._lanes) == 1 else self._lane_for(request.call)
         ticket = Ticket(self, lane, request, job, on_chunk, on_end)
         if lane.running < self._slots and not lane.queue:
@@ -113,7 +116,8 @@ class Stage:
         else:
             heapq.heappush(lane.queue, (deadline, next(self._arrivals), ticket))
             self.waiting += 1
-            self._fill(lane)
+            if lane.running < self._slots:
+                self._fill(lane)
         return ticket
 
     def end_call(self, call: int) -> None:
@@ -123,15 +127,15 @@ class Stage:
             lane.replica.end_call(call)
 
     async def wait_until_idle(self) -> None:
-        """Cancelled work may still hold a slot."""
+        """Waits for cancelled work too, which may still hold a slot."""
         while self.running:
             await anyio.sleep(0.01)
 
     def _lane_for(self, call: int) -> _Lane:
         if not self._sticky:
-            return min(self._lanes, key=lambda lane: lane.running)
+            return min(self._lanes, key=_RUNNING)
         if call not in self._homes:
-            self._homes[call] = min(self._lanes, key=lambda lane: lane.calls)
+            self._homes[call] = min(self._lanes, key=_CALLS)
             self._homes[call].calls += 1
         return self._homes[call]
 
@@ -151,7 +155,7 @@ class Stage:
         self.running += 1
         if self.running > self.most_running:
             self.most_running = self.running
-        job, now = ticket._job, self.now()
+        job, now = ticket._job, self._loop.time()
         # Audio that is sent as it is spoken is submitted early, and its service begins when it is complete.
         job.started = now if now > job.queued else job.queued
         ticket._lane = lane
@@ -196,7 +200,7 @@ class Ticket:
         self._cancel: Cancel | None = None
 
     def cancel(self) -> None:
-        """Whatever is left of it."""
+        """Cancels whatever is left of the request."""
         if self._job.ended is not None:
             return
         self._job.cancelled = True
@@ -215,13 +219,13 @@ class Ticket:
         self._stage.waiting -= 1
         self._job.ended = self._stage.now()
 
-    def chunk(self, chunk: Chunk) -> None:
+    def chunk(self, chunk: Any) -> None:
         job = self._job
         if job.cancelled:
             return
         if job.first_chunk is None:
-            job.first_chunk = self._stage.now()
-        if isinstance(chunk, Audio):
+            job.first_chunk = self._stage._loop.time()
+        if job.stage == "tts":
             job.audio += chunk.seconds
         self._on_chunk(chunk)
 
@@ -229,7 +233,7 @@ class Ticket:
         job = self._job
         if report.started is not None:
             job.started = report.started
-        job.ended = self._stage.now() if report.ended is None else report.ended
+        job.ended = self._stage._loop.time() if report.ended is None else report.ended
         job.error, job.device_seconds, job.alone = report.error, report.device_seconds, report.alone
         if job.stage == "llm":
             job.work, job.prompt_tokens = report.tokens, report.prompt_tokens

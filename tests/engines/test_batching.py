@@ -32,7 +32,7 @@ def test_replies_go_first_and_a_long_prompt_is_fed_in_the_room_left():
 
 
 def test_a_call_pays_only_for_what_its_sequence_lacks():
-    scheduler = Scheduler(1, 100, shared="sys")
+    scheduler = Scheduler(1, 100, shared=list("sys"))
     assert turn(scheduler, 1, "sysabc") == "abc"
     assert turn(scheduler, 1, "sysabcde") == "de"
     assert turn(scheduler, 1, "sysaXc") == "Xc"
@@ -44,7 +44,7 @@ def test_the_last_token_is_fed_even_if_it_is_cached():
 
 
 def test_calls_with_the_same_words_share_only_the_system_prompt():
-    scheduler = Scheduler(1, 100, shared="sys")
+    scheduler = Scheduler(1, 100, shared=list("sys"))
     assert [turn(scheduler, call, "sysabc") for call in range(3)] == ["abc"] * 3
 
 
@@ -72,7 +72,7 @@ moves = st.sampled_from(list(product(["admit", "step", "cancel", "end"], range(5
 
 @given(st.integers(1, 4), st.lists(moves, min_size=20, max_size=80))
 def test_every_token_is_sampled_from_its_own_calls_text_and_nothing_else(sequences, moves):
-    scheduler = Scheduler(sequences, step_tokens=5, shared="sys")
+    scheduler = Scheduler(sequences, step_tokens=5, shared=list("sys"))
     caches = [[(token, None) for token in "sys"] for _ in range(sequences)]  # with the call that fed each
     texts, calls = {}, {}
     for move, call, prompt in moves:

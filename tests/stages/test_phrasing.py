@@ -2,11 +2,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from agentsim.stages.phrasing import Phrasing
+from agentsim.stages.phrasing import FirstClauseSplitter
 
 
 def cut(pieces, shortest=0, first_clause=None):
-    phrasing = Phrasing("en", shortest, first_clause)
+    phrasing = FirstClauseSplitter("en", shortest, first_clause)
     return [*(out for piece in pieces for out in phrasing.push(piece)), *phrasing.flush()]
 
 

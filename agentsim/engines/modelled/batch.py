@@ -5,7 +5,7 @@ As in the real worker, new requests and cancellations are seen between steps.
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from random import Random
 
 from agentsim.engines.interface import EngineReport, Listener
@@ -14,32 +14,33 @@ from agentsim.engines.modelled.devices import Device, Tenant
 from agentsim.scenarios.calls import stream
 from agentsim.scenarios.units import Spread
 
+_UNUSED = Random(0)  # the same for all calls, so that the steps of costs with no spread can be cached
+
 
 class RandomStreams:
-    """One stream for each call and stage, so that a call meets the same luck in any order of arrival."""
+    """There is one stream for each call and stage, so a call draws the same costs in any order of arrival."""
 
     def __init__(self, costs: Costs, seed: int) -> None:
         self._seed, self._stage, self._scale, self._jitter = seed, costs.stage, costs.scale, costs.jitter
         self.has_spreads = any(isinstance(value, Spread) and value.sigma for _, value in costs)
-        self._unused = Random()  # the same for all calls, so that costs with no spread can be kept
         self._streams: dict[int, Random] = {}
 
     def draw(self, call: int) -> tuple[Random, float]:
-        """The stream to draw a request's costs from, and the factor on all of them."""
+        """Returns the stream to draw a request's costs from, and the factor on all of them."""
         if not (self.has_spreads or self._jitter):
-            return self._unused, self._scale
+            return _UNUSED, self._scale
         if call not in self._streams:
             self._streams[call] = stream(self._seed, call, self._stage)
         random = self._streams[call]
         factor = self._scale * random.lognormvariate(0, self._jitter)
-        return (random if self.has_spreads else self._unused), factor
+        return (random if self.has_spreads else _UNUSED), factor
 
     def forget(self, call: int) -> None:
         self._streams.pop(call, None)
 
 
 @dataclass(frozen=True, slots=True)
-class Seat:
+class Placement:
     """Where a replica's steps run, and what it costs to run them together."""
 
     device: Device
@@ -48,24 +49,28 @@ class Seat:
     busy: float  # the cores or cards that a step keeps busy
 
 
-class Work:
+@dataclass(slots=True, eq=False)
+class ActiveRequest:
     """A request inside an engine."""
 
-    def __init__(self, listener: Listener, factor: float) -> None:
-        self.listener, self.factor = listener, factor
-        self.admission = 0.0  # its time on the host before it joined
-        self.started: float | None = None
-        self.alone = self.device_seconds = 0.0
-        self.over = False  # done or cancelled, so that it is given nothing more
+    listener: Listener
+    factor: float  # on all of its costs
+    placement: Placement
+    _: KW_ONLY
+    admission: float = 0.0  # its time on the host before it joined
+    started: float | None = None
+    alone: float = 0.0
+    device_seconds: float = 0.0
+    over: bool = False  # done or cancelled, so that it is given nothing more
 
-    def report(self, seat: Seat, tokens: int = 0, prompt_tokens: int = 0) -> None:
-        busy = self.device_seconds * seat.busy
+    def report(self, tokens: int = 0, prompt_tokens: int = 0) -> None:
+        busy = self.device_seconds * self.placement.busy
         self.listener.end(EngineReport(None, self.started, None, tokens, prompt_tokens, busy, self.alone))
 
 
 class Batch(ABC):
-    def __init__(self, seat: Seat) -> None:
-        self._seat = seat
+    def __init__(self, placement: Placement) -> None:
+        self._placement, self._device = placement, placement.device
         self._stepping = False
 
     @abstractmethod
@@ -79,19 +84,16 @@ class Batch(ABC):
     def _wake(self) -> None:
         if not self._stepping:
             self._stepping = True
-            device = self._seat.device
-            self._begin_step(device.ending or device.loop.time())
+            self._step(self._device.ending or self._device.loop.time())
 
-    def _begin_step(self, now: float) -> None:
-        if (planned := self._plan_step()) is None:
+    def _step(self, now: float) -> None:
+        if planned := self._plan_step():
+            self._device.run(now + planned[0], planned[1], self._placement.tenant, self._end_step)
+        else:
             self._stepping = False
-            return
-        host, seconds = planned
-        self._seat.device.run(now + host, seconds, self._seat.tenant, self._end_step)
 
     def _end_step(self, due: float) -> None:
-        device = self._seat.device
-        device.ending = due
+        self._device.ending = due
         self._deliver()
-        self._begin_step(due)
-        device.ending = None
+        self._step(due)
+        self._device.ending = None

@@ -83,6 +83,10 @@ class Costs(Section):
                 raise BadSetting("host", f"{key} is not a cost of {self.stage}; remove it")
         return self
 
+    def __hash__(self) -> int:
+        """Lets equal costs share a cache, though some fields cannot be hashed."""
+        return hash((self.stage, self.model, self.scale))
+
     @property
     def device_groups(self) -> list[tuple[str, ...]]:
         size = self.tensor_parallel

@@ -9,7 +9,7 @@ class Curve:
         self._xs, self._ys = zip(*sorted(points.items()), strict=True)
 
     def level(self, x: float) -> float:
-        """Beyond the points, the nearest one's value."""
+        """Interpolates, and beyond the points takes the nearest one's value."""
         xs, ys = self._xs, self._ys
         right = bisect_left(xs, x)
         if right == 0 or right == len(xs):
@@ -18,5 +18,5 @@ class Curve:
         return float(ys[left] + (ys[right] - ys[left]) * (x - xs[left]) / (xs[right] - xs[left]))
 
     def proportional(self, x: float) -> float:
-        """Beyond the last point, in proportion to x: no gain is assumed that was not seen."""
+        """Grows in proportion to x beyond the last point, so no gain is assumed that was not seen."""
         return self.level(x) * max(1.0, x / float(self._xs[-1]))

@@ -12,7 +12,6 @@ from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 from operator import attrgetter
 
 from agentsim.engines.modelled.curve import Curve
@@ -23,63 +22,64 @@ Done = Callable[[float], None]  # told when the step was due to end
 
 @dataclass(frozen=True, eq=False)
 class Tenant:
-    """How one engine's steps weigh on a device."""
+    """The load that one engine's steps put on a device."""
 
     threads: float = 1.0
-    crowding: Curve | None = None  # by the other busy threads: how much slower than its fair share it runs
+    # By the number of other busy threads: how much slower than its fair share a step runs.
+    interference: Curve | None = None
 
 
 class Device(ABC):
-    # While a step's results are handed out, when it was due to end. One that follows it begins then, since
-    # wall-clock timers fire up to 1 ms late.
-    ending: float | None = None
+    def __init__(self) -> None:
+        self.loop = asyncio.get_running_loop()
+        # While a step's results are handed out, when it was due to end. One that follows it begins then,
+        # since wall-clock timers fire up to 1 ms late.
+        self.ending: float | None = None
 
     @abstractmethod
     def run(self, arrives: float, seconds: float, tenant: Tenant, done: Done) -> None:
-        """`arrives` is still to come for a step that first spends time on the host."""
-
-    @cached_property
-    def loop(self) -> asyncio.AbstractEventLoop:
-        return asyncio.get_running_loop()
+        """Runs a step. `arrives` is still to come for a step that first spends time on the host."""
 
 
 def build_device(spec: schema.Device) -> Device:
     if spec.kind == "gpu" and spec.sharing != "sliced":
         return Serial()
-    return Shared(spec.cores or 1)
+    return ProcessorSharing(spec.cores or 1)
 
 
 class Unshared(Device):
-    """No hardware in common with anything: every step takes its own time."""
+    """It has no hardware in common with anything, so every step takes its own time."""
 
     def run(self, arrives: float, seconds: float, tenant: Tenant, done: Done) -> None:
         self.loop.call_at(arrives + seconds, done, arrives + seconds)
 
 
-class Ganged(Device):
-    """Several cards that one replica spans. A step runs on each, and ends when the last has finished."""
+class TensorParallel(Device):
+    """One replica spans several cards. A step runs on each, and ends when the last has finished."""
 
     def __init__(self, cards: Sequence[Device]) -> None:
+        super().__init__()
         self._cards = cards
 
     def run(self, arrives: float, seconds: float, tenant: Tenant, done: Done) -> None:
         finished = itertools.count(1)
 
-        def one_done(ended: float) -> None:
+        def card_done(ended: float) -> None:
             if next(finished) == len(self._cards):
                 done(ended)
 
         for card in self._cards:
-            card.run(arrives, seconds, tenant, one_done)
+            card.run(arrives, seconds, tenant, card_done)
 
 
 class Serial(Device):
-    """One step at a time, in order of arrival, as on a single Metal queue.
+    """It runs one step at a time, in order of arrival, as on a single Metal queue.
 
     So a step's end is booked as soon as it is handed over, and moves only if another arrives before it.
     """
 
     def __init__(self) -> None:
+        super().__init__()
         self._free = 0.0  # when the last booked step ends
         # Steps that have yet to arrive, each with what `_free` was before it, and its timer.
         self._coming: deque[tuple[float, float, Done, float, asyncio.TimerHandle]] = deque()
@@ -119,10 +119,11 @@ class _Group:
 _PLACE = attrgetter("place")
 
 
-class Shared(Device):
-    """Cores shared equally among busy threads. A time-sliced GPU is this with one core."""
+class ProcessorSharing(Device):
+    """The cores are shared equally among busy threads. A time-sliced GPU is this with one core."""
 
     def __init__(self, cores: float) -> None:
+        super().__init__()
         self._cores = cores
         self._groups: dict[Tenant, _Group] = {}
         self._busy: list[_Group] = []
@@ -140,46 +141,42 @@ class Shared(Device):
     def _begin(self, now: float, seconds: float, tenant: Tenant, done: Done) -> None:
         if (group := self._groups.get(tenant)) is None:
             group = self._groups[tenant] = _Group(tenant, len(self._groups))
-        if not self._finishing:
-            self._advance(now)
         if group not in self._busy:
-            group.odometer = 0.0
+            group.odometer = group.rate = 0.0
             bisect.insort(self._busy, group, key=_PLACE)
-        heapq.heappush(group.steps, (group.odometer + seconds, next(self._order), done))
+        elif now > self._updated:
+            seconds += group.odometer + (now - self._updated) * group.rate
+        else:
+            seconds += group.odometer
+        heapq.heappush(group.steps, (seconds, next(self._order), done))
         if not self._finishing:
-            self._plan()
+            self._plan(now)
 
-    def _advance(self, now: float) -> None:
-        if now > self._updated:
-            for group in self._busy:
-                group.odometer += (now - self._updated) * group.rate
-            self._updated = now
-
-    def _plan(self) -> None:
-        if self._timer is not None:
-            self._timer.cancel()
-        threads = 0.0
+    def _plan(self, now: float) -> None:
+        """Brings the odometers up to date, shares out the cores anew, and times the next step to end."""
+        if now < self._updated:
+            now = self._updated
+        elapsed, threads, self._updated = now - self._updated, 0.0, now
         for group in self._busy:
+            group.odometer += elapsed * group.rate
             threads += group.tenant.threads * len(group.steps)
-        share = self._cores / threads if threads > self._cores else 1.0
-        first, soonest = None, math.inf
+        share, soonest = self._cores / threads if threads > self._cores else 1.0, math.inf
+        first = group
         for group in self._busy:
-            tenant = group.tenant
-            group.rate = share / tenant.crowding.level(threads - tenant.threads) if tenant.crowding else share
-            if (left := (group.steps[0][0] - group.odometer) / group.rate) < soonest:
+            curve = group.tenant.interference
+            group.rate = rate = share / curve.level(threads - group.tenant.threads) if curve else share
+            if (left := (group.steps[0][0] - group.odometer) / rate) < soonest:
                 first, soonest = group, left
-        if first is not None:
-            ends = self._updated + soonest
-            self._timer = self.loop.call_at(ends, self._finish, first, ends)
+        if self._timer:
+            self._timer.cancel()
+        self._timer = self.loop.call_at(now + soonest, self._finish, first, now + soonest)
 
     def _finish(self, group: _Group, now: float) -> None:
-        self._timer = None
-        self._advance(now)
         # `done` usually hands over the next step. Planning once, after it, saves a timer for each token.
-        self._finishing = True
+        self._timer, self._finishing = None, True
         heapq.heappop(group.steps)[2](now)
         self._finishing = False
         if not group.steps:
             self._busy.remove(group)
         if self._busy:
-            self._plan()
+            self._plan(now)

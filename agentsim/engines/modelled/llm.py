@@ -1,72 +1,81 @@
 """The modelled LLM: the real worker's scheduler, with a cost where the decoding would be."""
 
 import math
+from array import array
 from collections import deque
 from collections.abc import Sequence
-from functools import lru_cache, partial
+from dataclasses import dataclass
+from functools import cache, lru_cache, partial
 from random import Random
 
 from agentsim.engines.batching import Generation, Scheduler, fit_prompt
 from agentsim.engines.interface import Cancel, EngineReport, Generate, Listener, Message, Request, opening
-from agentsim.engines.modelled.batch import Batch, RandomStreams, Seat, Work
+from agentsim.engines.modelled.batch import ActiveRequest, Batch, Placement, RandomStreams
 from agentsim.engines.modelled.costs import NO_HOST, LlmCosts
+from agentsim.scenarios.units import Spread
 from agentsim.text_length import split_tokens
 
 _UNLIMITED = 1 << 30
-# System prompts are long, and may be new in every turn, so they stay out of the large cache.
-_split_system_prompt = lru_cache(maxsize=128)(split_tokens.__wrapped__)
+_REPLY_OPENING = Message("assistant", "")
 
 
-def prompt_tokens(messages: Sequence[Message], token_chars: int | None, message_tokens: int) -> list[str]:
-    tokens: list[str] = []
-    for role, content in messages:
-        tokens += (role,) * message_tokens
-        tokens += (_split_system_prompt if role == "system" else split_tokens)(content, token_chars)
-    tokens += ("assistant",) * message_tokens
+def prompt_tokens(messages: Sequence[Message], token_chars: int | None, message_tokens: int) -> "array[int]":
+    """Gives each token its hash as an id. An array is copied and compared far sooner than a list."""
+    tokens = array("q")
+    for message in (*messages, _REPLY_OPENING):
+        tokens += _message_ids(message, token_chars, message_tokens)
     return tokens
 
 
-class _Answer(Work):
-    def __init__(
-        self,
-        listener: Listener,
-        factor: float,
-        random: Random,
-        call: int,
-        prompt: list[str],
-        reply: tuple[str, ...],
-    ) -> None:
-        super().__init__(listener, factor)
-        self.random, self.call, self.prompt, self.reply = random, call, prompt, reply
-        self.joined = False
-        self.generation: Generation[str] | None = None  # while it has a sequence
-        self.reading = 0.0  # in its next step: what it costs to read its prompt, or its context
-        self.context = len(prompt)  # the tokens that it holds by then
-        self.tokens = self.prompt_tokens = 0
+@lru_cache(maxsize=2048)
+def _message_ids(message: Message, token_chars: int | None, message_tokens: int) -> "array[int]":
+    tokens = (message.role,) * message_tokens + split_tokens.__wrapped__(message.content, token_chars)
+    return array("q", map(hash, tokens))
+
+
+@dataclass(slots=True, eq=False)
+class _LlmRequest(ActiveRequest):
+    random: Random
+    call: int
+    prompt: "array[int]"
+    reply: tuple[str, ...]
+    context: int  # the tokens that it holds by its next step
+    reading: float = 0.0  # what it costs in that step to read its prompt, or its context
+    joined: bool = False
+    generation: Generation[int] | None = None  # while it has a sequence
+    tokens: int = 0
+    prompt_tokens: int = 0
 
 
 class LlmReplica:
     def __init__(
-        self, costs: LlmCosts, seat: Seat, streams: RandomStreams, system_prompt: str, kv_tokens: float
+        self,
+        costs: LlmCosts,
+        placement: Placement,
+        streams: RandomStreams,
+        system_prompt: str,
+        kv_tokens: float,
     ) -> None:
-        self._costs, self._streams, self._together = costs, streams, costs.batches
+        self._placement, self._streams = placement, streams
+        self._token_chars, self._together = costs.token_chars, costs.batches
         self._context = int(min(costs.context or _UNLIMITED, kv_tokens))
         self._tokenize = partial(
             prompt_tokens, token_chars=costs.token_chars, message_tokens=costs.message_tokens
         )
         shared = self._tokenize(opening(system_prompt)) if costs.prefix_cache == "shared" else []
-        self._new_batch = partial(_LlmBatch, costs, seat, shared, kv_tokens)
+        self._new_batch = partial(_LlmBatch, costs, placement, shared, kv_tokens)
         self._batches: dict[int | None, _LlmBatch] = {}  # the one for all calls, or else one for each
 
     def submit(self, request: Request, listener: Listener) -> Cancel:
         assert isinstance(request, Generate)
-        call, reply = request.call, split_tokens(request.script or "", self._costs.token_chars)
+        call, reply = request.call, split_tokens(request.script or "", self._token_chars)
         prompt = fit_prompt(request.messages, self._tokenize, self._context - len(reply))
         if prompt is None:
             listener.end(EngineReport(f"the prompt and reply do not fit in a context of {self._context}"))
             return lambda: None
         random, factor = self._streams.draw(call)
-        answer = _Answer(listener, factor, random, call, prompt or [""], reply)
+        prompt = prompt or array("q", [0])
+        answer = _LlmRequest(listener, factor, self._placement, random, call, prompt, reply, len(prompt))
         key = None if self._together else call
         batch = self._batches.get(key) or self._batches.setdefault(key, self._new_batch())
         batch.submit(answer)
@@ -79,39 +88,53 @@ class LlmReplica:
             self._batches[None].scheduler.end_call(call)
 
 
+def _step_costs(
+    costs: LlmCosts, placement: Placement, replying: int, members: int
+) -> tuple[Spread, float, float, float, float, float]:
+    """Divides a step among its members. Each bears an equal part of `per_step`, and of the decoding."""
+    host = costs.host or NO_HOST
+    decoding_part = placement.batch_cost(replying) / (replying or 1)
+    unshared = costs.per_step + host.per_step + host.per_token
+    on_host = host.per_step / members + host.per_token
+    return (
+        costs.per_token,
+        costs.per_context_token,
+        decoding_part,
+        costs.per_step / members,
+        unshared,
+        on_host,
+    )
+
+
 class _LlmBatch(Batch):
     """The scheduler admits, evicts and cuts up prompts. It hears of a reply's tokens only at their end."""
 
-    def __init__(self, costs: LlmCosts, seat: Seat, shared: list[str], kv_tokens: float) -> None:
-        super().__init__(seat)
+    def __init__(
+        self, costs: LlmCosts, placement: Placement, shared: Sequence[int], kv_tokens: float
+    ) -> None:
+        super().__init__(placement)
         self.scheduler = Scheduler(costs.slots or _UNLIMITED, costs.step_tokens, shared, kv_tokens)
         self._costs, self._host, self._paged = costs, costs.host or NO_HOST, kv_tokens < math.inf
-        self._step_costs = (  # read once, for a loop that runs on every token
-            costs.per_step,
-            costs.per_token,
-            costs.per_context_token,
-            self._host.per_step,
-            self._host.per_token,
-        )
-        self._waiting: deque[_Answer] = deque()  # for room in the KV pool
-        self._prompting: dict[Generation[str], _Answer] = {}
-        self._replying: list[_Answer] = []  # each gets a token from the step under way
-        self._cancelled: deque[_Answer] = deque()
+        self._step_costs = cache(partial(_step_costs, costs, placement))
+        self._waiting: deque[_LlmRequest] = deque()  # for room in the KV pool
+        self._prompting: dict[Generation[int], _LlmRequest] = {}
+        self._replying: list[_LlmRequest] = []  # each gets a token from the step under way
+        self._cancelled: deque[_LlmRequest] = deque()
 
-    def submit(self, answer: _Answer) -> None:
+    def submit(self, answer: _LlmRequest) -> None:
         if self._host.fixed:
             answer.alone = answer.admission = self._host.fixed * answer.factor
-            self._seat.device.loop.call_later(answer.admission, self._join, answer)
+            self._device.loop.call_later(answer.admission, self._join, answer)
         else:
             self._join(answer)
 
-    def cancel(self, answer: _Answer) -> None:
+    def cancel(self, answer: _LlmRequest) -> None:
         if not answer.over:
             answer.over = True
             if answer.joined:
                 self._cancelled.append(answer)
 
-    def _join(self, answer: _Answer) -> None:
+    def _join(self, answer: _LlmRequest) -> None:
         if answer.over:
             self._finish(answer)
             return
@@ -134,14 +157,11 @@ class _LlmBatch(Batch):
         replying = self._replying
         if not replying and not self._prompting:
             return None
-        per_step, per_token, per_context_token, host_per_step, host_per_token = self._step_costs
         host, unread = self._add_prompts() if self._prompting else (0.0, None)
-        # The batch's decoding is one cost, of which each sequence bears an equal part. So is `per_step`.
         size, seconds = len(replying), 0.0
-        members, part = size + 1 if unread else size, self._seat.batch_cost(size) / (size or 1)
-        step_part, host_part = per_step / members, host_per_step / members
-        unshared, on_host = per_step + host_per_step + host_per_token, host_part + host_per_token
-        decoding, varies = per_token.median, per_token.sigma > 0
+        members = size + 1 if unread else size
+        per_token, per_context_token, part, step_part, unshared, on_host = self._step_costs(size, members)
+        decoding, varies = per_token.median, per_token.sigma > 0.0
         for answer in replying:
             factor, reading = answer.factor, answer.reading
             if varies:
@@ -155,21 +175,21 @@ class _LlmBatch(Batch):
             host += on_host * factor
         if unread:
             share = (step_part + unread.reading) * unread.factor
-            unread.alone += (per_step + host_per_step + unread.reading) * unread.factor
+            unread.alone += (self._costs.per_step + self._host.per_step + unread.reading) * unread.factor
             unread.device_seconds += share
             seconds += share
-            host += host_part * unread.factor
+            host += self._host.per_step / members * unread.factor
         return host, seconds
 
-    def _add_prompts(self) -> tuple[float, _Answer | None]:
-        """Returns their time on the host, and the one whose prompt the step cuts short, if any."""
+    def _add_prompts(self) -> tuple[float, _LlmRequest | None]:
+        """Adds prompts to the step. Returns their time on the host, and any that the step cuts short."""
         costs, host, unread = self._costs, 0.0, None
         for generation, tokens, position, _, yields in self.scheduler.next_prompts():
             answer = self._prompting[generation]
             answer.prompt_tokens += len(tokens)
             answer.reading = costs.per_context_token * position + costs.per_prompt_token * len(tokens)
             if answer.started is None:
-                answer.started = self._seat.device.loop.time() - answer.admission
+                answer.started = self._device.loop.time() - answer.admission
                 answer.reading += costs.fixed.draw(answer.random)
             on_host = self._host.per_prompt_token * len(tokens) * answer.factor
             answer.alone += on_host
@@ -199,15 +219,14 @@ class _LlmBatch(Batch):
             self._replying = [answer for answer in self._replying if not answer.over]
             self._admit_waiting()
 
-    def _finish(self, answer: _Answer) -> None:
+    def _finish(self, answer: _LlmRequest) -> None:
         if generation := answer.generation:
             self._prompting.pop(generation, None)
-            generation.held += answer.reply[
-                : max(0, answer.context - len(answer.prompt) - 1)
-            ]  # those fed back
+            fed_back = answer.reply[: max(0, answer.context - len(answer.prompt) - 1)]
+            generation.held.extend(map(hash, fed_back))
             if self._costs.prefix_cache == "none":
-                generation.held.clear()
+                del generation.held[:]
             self.scheduler.finish(generation)
         if answer.started is None:  # it only waited
-            answer.started = self._seat.device.loop.time()
-        answer.report(self._seat, answer.tokens, answer.prompt_tokens)
+            answer.started = self._device.loop.time()
+        answer.report(answer.tokens, answer.prompt_tokens)

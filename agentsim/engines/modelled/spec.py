@@ -4,13 +4,13 @@ import math
 from collections import Counter
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
-from functools import cache
+from functools import cache, cached_property
 
 from agentsim.engines.interface import About, Duty, Engine, EngineSpec, Needs, Replica
-from agentsim.engines.modelled.batch import RandomStreams, Seat
+from agentsim.engines.modelled.batch import Placement, RandomStreams
 from agentsim.engines.modelled.costs import COSTS, AsrCosts, LlmCosts, TtsCosts
 from agentsim.engines.modelled.curve import Curve
-from agentsim.engines.modelled.devices import Ganged, Tenant, Unshared, build_device
+from agentsim.engines.modelled.devices import Device, Tenant, TensorParallel, Unshared, build_device
 from agentsim.engines.modelled.llm import LlmReplica, prompt_tokens
 from agentsim.engines.modelled.speech import SpeechReplica, steps_of
 from agentsim.records.facts import EngineFacts
@@ -25,11 +25,15 @@ class Hardware:
 
     def __init__(self, specs: Mapping[str, schema.Device] | None = None) -> None:
         self.specs = specs or {}
-        self.devices = {name: build_device(spec) for name, spec in self.specs.items()}
         self.engines: list[ModelledSpec] = []
 
+    @cached_property
+    def devices(self) -> dict[str, Device]:
+        """Builds the devices when the first engine opens, since they need the run's event loop."""
+        return {name: build_device(spec) for name, spec in self.specs.items()}
+
     def spare_memory(self, pool: str, duty: Duty) -> float:
-        """In MB, once every engine has the least that it needs."""
+        """Returns the MB that are left once every engine has the least that it needs."""
         size = self.specs[pool].memory
         needed = sum(sum(engine.least_memory(duty).get(pool, {}).values()) for engine in self.engines)
         return math.inf if size is None else max(0.0, size - needed)
@@ -49,7 +53,7 @@ class ModelledSpec(EngineSpec):
                 raise entry.origin.at("device").error(f"{device!r} is not under `devices`; {known}")
         # Each replica's devices. Every device that is listed gets at least one replica.
         groups = self.costs.device_groups or [()]
-        self._placement = [groups[n % len(groups)] for n in range(max(self.costs.replicas, len(groups)))]
+        self._groups = [groups[n % len(groups)] for n in range(max(self.costs.replicas, len(groups)))]
         hardware.engines.append(self)
 
     def check(self, duty: Duty) -> None:
@@ -67,7 +71,7 @@ class ModelledSpec(EngineSpec):
                 )
 
     def least_memory(self, duty: Duty) -> Needs:
-        """By pool: host memory, VRAM, or one that both draw on."""
+        """Returns its needs by pool: host memory, VRAM, or one that both draw on."""
         parts = {f"{self.name} {part}": mb for part, mb in self._memory_per_replica(duty).items() if mb}
         return {
             pool: {part: mb * replicas for part, mb in parts.items()}
@@ -77,17 +81,18 @@ class ModelledSpec(EngineSpec):
     @asynccontextmanager
     async def open(self, duty: Duty) -> AsyncIterator[Engine]:
         costs, streams = self.costs, RandomStreams(self.costs, duty.seed)
-        seats = {group: self._seat(group) for group in dict.fromkeys(self._placement)}
+        placements = {group: self._placement(group) for group in dict.fromkeys(self._groups)}
         replicas: list[Replica]
         if isinstance(costs, LlmCosts):
             pool = self._kv_tokens(costs, duty)
             replicas = [
-                LlmReplica(costs, seats[g], streams, duty.system_prompt, pool) for g in self._placement
+                LlmReplica(costs, placements[group], streams, duty.system_prompt, pool)
+                for group in self._groups
             ]
         else:
             assert isinstance(costs, AsrCosts | TtsCosts)
-            steps = steps_of(costs, streams)
-            replicas = [SpeechReplica(costs, seats[group], streams, steps) for group in self._placement]
+            steps = steps_of(costs, streams.has_spreads)
+            replicas = [SpeechReplica(costs, placements[group], streams, steps) for group in self._groups]
         facts = EngineFacts(
             self.name,
             self.stage,
@@ -102,24 +107,24 @@ class ModelledSpec(EngineSpec):
         )
         yield Engine(facts, replicas, hears_live=isinstance(costs, AsrCosts) and bool(costs.streaming))
 
-    def _seat(self, group: tuple[str, ...]) -> Seat:
+    def _placement(self, group: tuple[str, ...]) -> Placement:
         costs = self.costs
         curve = Curve({1: 1.0} | {float(size): cost for size, cost in costs.batch.items()})
         batch_cost = cache(curve.proportional if costs.batch else curve.level)
         if not group:
-            return Seat(Unshared(), Tenant(), batch_cost, busy=1.0)
-        crowding = Curve({0.0: 1.0} | costs.crowding) if costs.crowding else None
+            return Placement(Unshared(), Tenant(), batch_cost, busy=1.0)
+        interference = Curve({0.0: 1.0} | costs.crowding) if costs.crowding else None
         # A cost is the time alone on this device, so threads beyond its cores must not stretch it again.
         # Less than one core does slow a whole thread.
         threads = min(costs.threads, max(1, self._hardware.specs[group[0]].cores or 1))
         cards = [self._hardware.devices[name] for name in group]
-        device = Ganged(cards) if len(cards) > 1 else cards[0]
-        return Seat(device, Tenant(threads, crowding), batch_cost, busy=threads * len(cards))
+        device = TensorParallel(cards) if len(cards) > 1 else cards[0]
+        return Placement(device, Tenant(threads, interference), batch_cost, busy=threads * len(cards))
 
     def _memory_per_replica(self, duty: Duty) -> dict[str, float]:
-        """In MB, with all of `duty.calls` on the line."""
+        """Returns the MB of each part, with all of `duty.calls` on the line."""
         costs = self.costs
-        calls = -(-duty.calls // len(self._placement))
+        calls = -(-duty.calls // len(self._groups))
         at_once = min(calls, costs.slots or calls)
         parts = {"weights": costs.memory, "working memory": costs.memory_per_request * at_once}
         if isinstance(costs, LlmCosts):
@@ -132,11 +137,11 @@ class ModelledSpec(EngineSpec):
     def _replicas_by_pool(self) -> dict[str, float]:
         """A replica that spans several devices has an equal part of itself in each."""
         specs = self._hardware.specs
-        parts = Counter(specs[name].shares_memory_with or name for group in self._placement for name in group)
+        parts = Counter(specs[name].shares_memory_with or name for group in self._groups for name in group)
         return {pool: count / self.costs.tensor_parallel for pool, count in parts.items()}
 
     def _kv_tokens(self, costs: LlmCosts, duty: Duty) -> float:
-        """The size of each replica's paged pool."""
+        """Returns the size of each replica's paged pool."""
         if costs.kv_tokens != "auto":
             return costs.kv_tokens or math.inf
         spare = [self._hardware.spare_memory(pool, duty) / n for pool, n in self._replicas_by_pool().items()]

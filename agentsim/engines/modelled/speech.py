@@ -2,23 +2,24 @@
 
 import math
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
 from functools import lru_cache, partial
 from random import Random
-from typing import NamedTuple
 
 from agentsim.audio.clips import Audio
 from agentsim.engines.interface import Cancel, Chunk, Listener, Request, Speak, Transcribe
-from agentsim.engines.modelled.batch import Batch, RandomStreams, Seat, Work
+from agentsim.engines.modelled.batch import ActiveRequest, Batch, Placement, RandomStreams
 from agentsim.engines.modelled.costs import NO_HOST, AsrCosts, TtsCosts
 from agentsim.text_length import has_words, spoken_length
 
 _DIGIT = re.compile(r"\d")
 _AT_ONCE = -math.inf
-_MOST_KEPT = 2048
+_MOST_KEPT = 4096
 
 
-class Step(NamedTuple):
+@dataclass(slots=True)
+class Step:
     """One request's part in a step, but for `per_step`."""
 
     host: float
@@ -73,34 +74,37 @@ def count_digits(text: str) -> int:
 
 
 def _cut(total: float, size: float) -> list[tuple[float, float]]:
-    """Where each piece begins, and its length."""
+    """Returns where each piece begins, and its length."""
     return [(n * size, min(size, total - n * size)) for n in range(math.ceil(total / size - 1e-9))]
 
 
-def steps_of(costs: AsrCosts | TtsCosts, streams: RandomStreams) -> Steps:
-    """Where the same words are always one step of the same cost, that is worked out only once."""
+@lru_cache(maxsize=16)
+def steps_of(costs: AsrCosts | TtsCosts, has_spreads: bool) -> Steps:
+    """Caches the steps across runs, where the same words always have the same ones."""
     if isinstance(costs, AsrCosts):
-        steps, in_pieces = partial(asr_steps, costs), costs.streaming
-    else:
-        steps, in_pieces = partial(tts_steps, costs), costs.chunk
-    return steps if in_pieces or streams.has_spreads else lru_cache(_MOST_KEPT)(steps)
+        steps, kept = partial(asr_steps, costs), 0 if costs.streaming else _MOST_KEPT
+    else:  # fewer sentences are kept where each has many chunks
+        steps, kept = partial(tts_steps, costs), round(_MOST_KEPT * min(1, costs.chunk or 1))
+    return steps if has_spreads else lru_cache(kept)(steps)
 
 
 class SpeechReplica:
-    def __init__(self, costs: AsrCosts | TtsCosts, seat: Seat, streams: RandomStreams, steps: Steps) -> None:
-        self.seat, self._streams = seat, streams
+    def __init__(
+        self, costs: AsrCosts | TtsCosts, placement: Placement, streams: RandomStreams, steps: Steps
+    ) -> None:
+        self.placement, self._streams = placement, streams
         self.per_step, self.host_per_step = costs.per_step, (costs.host or NO_HOST).per_step
         self.batch = _SpeechBatch(self) if costs.batch else None
         self._steps = steps
 
     def submit(self, request: Request, listener: Listener) -> Cancel:
         random, factor = self._streams.draw(request.call)
-        if isinstance(request, Transcribe):
-            steps = self._steps(random, request.said, request.audio.seconds, request.live)
-            work = _Speech(listener, factor, self, steps, request.live is not None)
+        if isinstance(request, Speak):
+            steps, live = self._steps(random, request.text), None
         else:
-            assert isinstance(request, Speak)
-            work = _Speech(listener, factor, self, self._steps(random, request.text), False)
+            assert isinstance(request, Transcribe)
+            steps, live = self._steps(random, request.said, request.audio.seconds, request.live), request.live
+        work = _SpeechRequest(listener, factor, self.placement, self, iter(steps), live is not None)
         work.advance()
         return work.cancel
 
@@ -108,44 +112,41 @@ class SpeechReplica:
         self._streams.forget(call)
 
 
-class _Speech(Work):
+@dataclass(slots=True, eq=False)
+class _SpeechRequest(ActiveRequest):
     """It runs its own steps, unless its replica batches them."""
 
-    step: Step  # the next, or the one under way
-
-    def __init__(
-        self, listener: Listener, factor: float, replica: SpeechReplica, steps: list[Step], live: bool
-    ) -> None:
-        super().__init__(listener, factor)
-        self._replica, self._device, self._steps = replica, replica.seat.device, iter(steps)
-        self._live = live  # it is being spoken still, so the stage times it from when it is complete
-        self._ready = _AT_ONCE  # of its last step
+    replica: SpeechReplica
+    steps: Iterator[Step]
+    live: bool  # it is being spoken still, so the stage times it from when it is complete
+    ready: float = _AT_ONCE  # of its last step
+    step: Step = field(init=False)  # the next, or the one under way
 
     def cancel(self) -> None:
         self.over = True
 
     def advance(self) -> None:
-        """On to its next step, once the speech for that has come."""
-        if self.over or (step := next(self._steps, None)) is None:
-            self.report(self._replica.seat)
+        """Goes on to its next step, once the speech for that has come."""
+        if self.over or (step := next(self.steps, None)) is None:
+            self.report()
             return
-        self.step, self.admission, loop = step, step.admission * self.factor, self._device.loop
-        if self.admission or step.ready > loop.time():
-            loop.call_at(max(step.ready, loop.time()) + self.admission, self._join)
+        self.step, self.admission, loop = step, step.admission * self.factor, self.placement.device.loop
+        if step.ready > (now := loop.time()):
+            loop.call_at(step.ready + self.admission, self._join)
+        elif self.admission:
+            loop.call_at(now + self.admission, self._join)
         else:
             self._join()
 
-    def begin_step(self, now: float) -> tuple[float, float]:
-        """Returns its own time on the host, and on the device."""
-        host, device, _, _, ready = self.step
-        replica, factor = self._replica, self.factor
-        if self.started is None and not self._live:
+    def begin_step(self, now: float) -> None:
+        step, replica = self.step, self.replica
+        if self.started is None and not self.live:
             self.started = now - self.admission
         # Alone, only the work that was unfinished when this piece came would delay it.
-        if ready > _AT_ONCE:
-            self.alone, self._ready = max(0.0, self.alone - (ready - self._ready)), ready
-        self.alone += self.admission + (replica.host_per_step + host + replica.per_step + device) * factor
-        return host * factor, device * factor
+        if step.ready > _AT_ONCE:
+            self.alone, self.ready = max(0.0, self.alone - (step.ready - self.ready)), step.ready
+        seconds = replica.host_per_step + step.host + replica.per_step + step.device
+        self.alone += self.admission + seconds * self.factor
 
     def deliver(self) -> None:
         if (chunk := self.step.chunk) and not self.over:
@@ -153,38 +154,39 @@ class _Speech(Work):
         self.advance()
 
     def _join(self) -> None:
-        replica, device = self._replica, self._device
+        replica = self.replica
         if replica.batch:
             replica.batch.join(self)
         elif self.over:
-            self.report(replica.seat)
+            self.report()
         else:
-            host, seconds = self.begin_step(now := device.loop.time())
-            host += replica.host_per_step * self.factor
-            seconds += replica.per_step * self.factor
+            device, factor = self.placement.device, self.factor
+            self.begin_step(now := device.loop.time())
+            host = self.step.host * factor + replica.host_per_step * factor
+            seconds = self.step.device * factor + replica.per_step * factor
             self.device_seconds += seconds
-            device.run((device.ending or now) + host, seconds, replica.seat.tenant, self._end_step)
+            device.run((device.ending or now) + host, seconds, self.placement.tenant, self._end_step)
 
     def _end_step(self, due: float) -> None:
-        self._device.ending = due
+        self.placement.device.ending = due
         self.deliver()
-        self._device.ending = None
+        self.placement.device.ending = None
 
 
 class _SpeechBatch(Batch):
     """A step costs its longest member's time, times the curve at its size."""
 
     def __init__(self, replica: SpeechReplica) -> None:
-        super().__init__(replica.seat)
+        super().__init__(replica.placement)
         self._replica = replica
-        self._waiting: list[_Speech] = []
-        self._members: list[_Speech] = []
+        self._waiting: list[_SpeechRequest] = []
+        self._members: list[_SpeechRequest] = []
 
-    def join(self, work: _Speech) -> None:
+    def join(self, work: _SpeechRequest) -> None:
         self._waiting.append(work)
         if len(self._waiting) == 1 and not self._stepping:
             # Those that come at this same moment are in the step too.
-            self._seat.device.loop.call_later(0, self._wake)
+            self._device.loop.call_later(0, self._wake)
 
     def _plan_step(self) -> tuple[float, float] | None:
         members = self._members = []
@@ -192,18 +194,23 @@ class _SpeechBatch(Batch):
             arrivals, self._waiting = self._waiting, []
             for work in arrivals:
                 if work.over:
-                    work.report(self._seat)
+                    work.report()
                 else:
                     members.append(work)
         if not members:
             return None
-        now, size = self._seat.device.loop.time(), len(members)
-        hosts, devices = zip(*[work.begin_step(now) for work in members], strict=True)
-        factor = sum([work.factor / size for work in members])
-        seconds = self._replica.per_step * factor + max(devices) * self._seat.batch_cost(size)
+        now, size = self._device.loop.time(), len(members)
+        host = longest = factor = 0.0
+        for work in members:
+            work.begin_step(now)
+            host += work.step.host * work.factor
+            factor += work.factor / size
+            if (own := work.step.device * work.factor) > longest:
+                longest = own
+        seconds = self._replica.per_step * factor + longest * self._placement.batch_cost(size)
         for work in members:
             work.device_seconds += seconds / size
-        return sum(hosts) + self._replica.host_per_step * factor, seconds
+        return host + self._replica.host_per_step * factor, seconds
 
     def _deliver(self) -> None:
         for work in self._members:

@@ -1,6 +1,7 @@
 """From an engine's trials alone to the costs of the modelled engine that stands for it."""
 
 import math
+from array import array
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from statistics import fmean, median
@@ -75,10 +76,11 @@ class _PromptCounter:
 
     def read(self, trial: TimedRequest) -> int:
         """Those of its prompt that are not in the cache."""
-        prompt, cached = self._tokens(_generate(trial.request).messages), list[str]()
+        prompt, cached = self._tokens(_generate(trial.request).messages), array("q")
         if trial.previous and self.prefix_cache != "none":
             previous = _generate(trial.previous)
-            cached = [*self._tokens(previous.messages), *self.split(previous.script)[:-1]]
+            cached = self._tokens(previous.messages)
+            cached.extend(map(hash, self.split(previous.script)[:-1]))
         elif self.prefix_cache == "shared":
             cached = self._tokens(opening(self.shared_prompt))
         return max(1, len(prompt) - common_prefix(cached, prompt))
@@ -86,7 +88,7 @@ class _PromptCounter:
     def split(self, text: str | None) -> tuple[str, ...]:
         return split_tokens(text or "", self.token_chars)
 
-    def _tokens(self, messages: Sequence[Message]) -> list[str]:
+    def _tokens(self, messages: Sequence[Message]) -> "array[int]":
         return prompt_tokens(messages, self.token_chars, self.message_tokens)
 
 

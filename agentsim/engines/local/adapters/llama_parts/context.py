@@ -100,7 +100,7 @@ class Context:
         if not llama_cpp.llama_state_seq_set_data(self.handle, state, len(state), stream):
             raise RuntimeError(f"llama.cpp could not move a sequence: {complaint()}")
 
-    def _add(self, stream: int, tokens: list[int], position: int, yields: bool) -> int:
+    def _add(self, stream: int, tokens: Sequence[int], position: int, yields: bool) -> int:
         batch = self._batch
         for offset, token in enumerate(tokens):
             row = batch.n_tokens
