@@ -30,9 +30,9 @@ from agentsim.results.model import (
     Figures,
     Group,
     Result,
-    Routing,
-    Span,
+    RoutingResult,
     Spike,
+    TimeSpan,
 )
 from agentsim.results.statistics import PERCENTILES
 
@@ -185,7 +185,7 @@ def _routing(result: Result) -> Iterator[Block]:
         yield _groups(groups)
 
 
-def _routing_sentences(routing: Routing) -> Iterator[str]:
+def _routing_sentences(routing: RoutingResult) -> Iterator[str]:
     if cache := routing.cache:
         opened = percent(cache.first_sentence_hit_rate)
         yield f"The cache served {percent(cache.hit_rate)} of sentences, and opened {opened} of replies."
@@ -234,7 +234,7 @@ def _over_time(result: Result) -> Iterator[Block]:
         yield Paragraph(" ".join(_recovery(result, spike) for spike in spikes))
 
 
-def _spans(result: Result, spans: list[Span], noun: str) -> Iterator[Block]:
+def _spans(result: Result, spans: list[TimeSpan], noun: str) -> Iterator[Block]:
     judged = [span.meets_slo for span in spans if span.meets_slo is not None]
     heading = f"Over time: the SLO held in {sum(judged)} of {len(judged)} {noun}" if judged else "Over time"
     if len(spans) > _MOST_SPANS:
@@ -260,7 +260,7 @@ def _spans(result: Result, spans: list[Span], noun: str) -> Iterator[Block]:
     yield Table(headers, rows).less_empty_columns()
 
 
-def _badness(span: Span) -> tuple[bool, float]:
+def _badness(span: TimeSpan) -> tuple[bool, float]:
     p95 = span.silence_ms.get("p95")
     return span.meets_slo is False, math.inf if p95 is None and span.turns else p95 or 0.0
 

@@ -31,7 +31,7 @@ def _amount(work: RequestTiming | Work) -> float:
 
 
 def baseline_jobs(baseline: Baseline, engine: str) -> list[RequestTiming]:
-    """Those that ran to their end with nothing beside them. In a call, only the ASR's have nothing."""
+    """Gives an engine's jobs that ran to their end alone. In a call, only the ASR's are alone."""
     jobs = [*baseline.probes, *(job for turn in baseline.turns for job in turn.jobs if job.stage == "asr")]
     return [job for job in jobs if job.engine == engine and not job.cancelled and job.error is None]
 

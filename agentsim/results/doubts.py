@@ -10,7 +10,7 @@ from agentsim.records.warnings import RunWarning, warn
 from agentsim.results.evidence import Evidence
 from agentsim.results.machine import machine_warnings
 from agentsim.results.model import Result
-from agentsim.results.over_time import Timeline
+from agentsim.results.over_time import RunOverTime
 from agentsim.results.statistics import PERCENTILES, binomial_share, ranked, turns_needed
 from agentsim.results.tally import Tally
 from agentsim.scenarios.loads.traffic import ClosedLoop, SteadyRate
@@ -25,7 +25,9 @@ _LATE = 0.25  # the last of the dialogues' turns, by their places in their calls
 _ENOUGH_LATE = 0.7  # must have this much of their due share among the scored ones
 
 
-def find_warnings(result: Result, tally: Tally, evidence: Evidence, timeline: Timeline) -> list[RunWarning]:
+def find_warnings(
+    result: Result, tally: Tally, evidence: Evidence, timeline: RunOverTime
+) -> list[RunWarning]:
     """`result` is whole but for its warnings and its verdict."""
     if not tally.run.fits:
         return list(tally.run.warnings)
@@ -62,7 +64,7 @@ def _of_the_turns(tally: Tally) -> Iterator[RunWarning]:
 
 
 def _of_the_sample(
-    result: Result, tally: Tally, evidence: Evidence, timeline: Timeline
+    result: Result, tally: Tally, evidence: Evidence, timeline: RunOverTime
 ) -> Iterator[RunWarning]:
     run, needs = tally.run, {name: turns_needed(fraction) for name, fraction in PERCENTILES.items()}
     if short := [f"{name} needs {count}" for name, count in needs.items() if tally.scored < count]:
@@ -116,7 +118,7 @@ def _of_the_engines(result: Result, tally: Tally) -> Iterator[RunWarning]:
         yield warn("high_word_error_rate", unit=heard.unit, rate=heard.errors / heard.words)
 
 
-def _of_the_load(result: Result, tally: Tally, timeline: Timeline) -> Iterator[RunWarning]:
+def _of_the_load(result: Result, tally: Tally, timeline: RunOverTime) -> Iterator[RunWarning]:
     run = tally.run
     if (lines := result.lines) and lines.blocked:
         judged = "" if "blocked_rate" in run.slo else " With no slo.blocked_rate, they count as unanswered."
@@ -140,7 +142,7 @@ def _of_the_load(result: Result, tally: Tally, timeline: Timeline) -> Iterator[R
             yield warn("memory_growth", engine=name, rate=rate)
 
 
-def _unplayed_load(tally: Tally, timeline: Timeline) -> Iterator[RunWarning]:
+def _unplayed_load(tally: Tally, timeline: RunOverTime) -> Iterator[RunWarning]:
     """A verdict names the whole load, so no setting may keep a part of it out of the scoring."""
     run, load, traffic = tally.run, timeline.load, timeline.traffic
     begins = run.scored_from if traffic.steps else run.origin

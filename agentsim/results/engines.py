@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from statistics import fmean
 
-from agentsim.records.facts import EngineFacts, ProcessSample, Sample
+from agentsim.records.facts import EngineFacts
 from agentsim.records.files import ms
 from agentsim.records.run import Run
 from agentsim.results.alone import AloneFit, baseline_jobs, fit_alone
@@ -25,7 +25,7 @@ class EngineAccount:
 
     @cached_property
     def alone(self) -> float | None:
-        """What its completed work would have taken on an idle machine."""
+        """The seconds that its completed work would have taken on an idle machine."""
         if self.facts.is_modelled:
             return self.completed.alone
         return self.fit.seconds(self.completed) if self.fit else None
@@ -36,7 +36,7 @@ class EngineAccount:
 
     @property
     def delay(self) -> float:
-        """All the time that contention added to its requests."""
+        """The seconds that contention added to its requests, in the queue and while they ran."""
         slower = 0.0 if self.alone is None else self.completed.running - self.alone
         return self.tally.queue_wait.total + max(0.0, slower)
 
@@ -85,12 +85,9 @@ def _with_modelled_usage(engine: EngineResult, account: EngineAccount, run: Run)
 
 
 def _with_sampled_usage(engine: EngineResult, account: EngineAccount, run: Run) -> EngineResult:
-    def own(samples: list[Sample]) -> list[ProcessSample]:
-        return [
-            sample.engines[account.facts.name] for sample in samples if account.facts.name in sample.engines
-        ]
-
-    cores, processes = [sample.cpu_cores for sample in own(run.scored_samples)], own(run.samples)
+    name = account.facts.name
+    cores = [sample.engines[name].cpu_cores for sample in run.scored_samples if name in sample.engines]
+    processes = [sample.engines[name] for sample in run.samples if name in sample.engines]
     on_gpu = [round(sample.gpu_memory_mb, 1) for sample in processes if sample.gpu_memory_mb]
     return replace(
         engine,

@@ -7,11 +7,11 @@ from statistics import fmean
 
 import numpy as np
 
-from agentsim.records.facts import Sample
+from agentsim.records.facts import DIALLED_AGENT, Sample
 from agentsim.records.files import ms
 from agentsim.records.run import Run
 from agentsim.records.warnings import RunWarning, warn
-from agentsim.results.model import Generator, GpuUsage, Result, Usage
+from agentsim.results.model import AgentLoad, AgentUsage, GpuUsage, LoadGenerator, OverTime, Result, Usage
 from agentsim.results.statistics import nearest_rank, ratio
 from agentsim.scenarios.units import parse_duration
 
@@ -26,7 +26,7 @@ _GENERATOR_CORES = 0.85
 
 
 def describe_usage(run: Run) -> Usage | None:
-    """None where no engine ran on this machine, whose load then says nothing about the engines'."""
+    """Gives None where no engine ran on this machine, whose load then says nothing about the engines'."""
     samples = run.scored_samples
     if not any(sample.engines for sample in samples):
         return None
@@ -34,7 +34,9 @@ def describe_usage(run: Run) -> Usage | None:
         sample.generator.memory_mb + sum(engine.memory_mb for engine in sample.engines.values())
         for sample in run.samples
     ]
-    cards = {name: [one.gpus[name] for one in samples if name in one.gpus] for name in samples[-1].gpus}
+    cards = {
+        name: [sample.gpus[name] for sample in samples if name in sample.gpus] for name in samples[-1].gpus
+    }
     return Usage(
         cores=run.cores,
         busy_cores=_mean([sample.busy_cores for sample in samples]),
@@ -50,16 +52,14 @@ def describe_usage(run: Run) -> Usage | None:
     )
 
 
-def describe_generator(run: Run) -> Generator:
+def describe_generator(run: Run) -> LoadGenerator:
     cores = [sample.generator.cpu_cores for sample in run.scored_samples]
-    return Generator(
-        {name: _lag_ms(run, at) for name, at in {"p50": 0.5, "p95": 0.95, "max": 1}.items()},
-        ratio(sum(cores), len(cores)),
-    )
+    lags = {name: _lag_ms(run, at) for name, at in {"p50": 0.5, "p95": 0.95, "max": 1}.items()}
+    return LoadGenerator(lags, ratio(sum(cores), len(cores)))
 
 
 def machine_warnings(run: Run, result: Result) -> Iterator[RunWarning]:
-    """Each is only a note beside a miss that is too large for it to explain."""
+    """Warns of lag and other load, each only as a note beside a miss that is too large for it to explain."""
     misses = list(_sure_misses(result))
     fraction, allowed = _DIALLER_LAG if run.calls else _LAG
     lag, longest = (_lag_ms(run, at) or 0.0 for at in (fraction, 1))
@@ -81,10 +81,10 @@ def machine_warnings(run: Run, result: Result) -> Iterator[RunWarning]:
 def disturbances(
     spells: Sequence[Sequence[Sample]], cores: float, *, began: float = 0.0, servers: bool = False
 ) -> Iterator[RunWarning]:
-    """What else had the CPU, in the worst of some spells. Each sample stands for the time since the last."""
+    """Warns of what else had the CPU in the worst spell. A sample stands for the time since the last."""
     others = steal = 0.0
     for samples in spells:
-        spans = [later - earlier for earlier, later in pairwise([began, *(one.at for one in samples)])]
+        spans = [later - earlier for earlier, later in pairwise([began, *(sample.at for sample in samples)])]
         others = max(others, fmean([_other_cores(sample) for sample in samples], spans))
         steal = max(steal, fmean([sample.steal or 0.0 for sample in samples], spans))
     if others > max(_LEAST_OTHER_CORES, _OTHER_LOAD * cores):
@@ -102,21 +102,40 @@ def _lag_ms(run: Run, fraction: float) -> float | None:
 
 
 def _sure_misses(result: Result) -> Iterator[tuple[float, float]]:
-    """For each limit on silence that was missed: the least that its figure can be, and the limit."""
+    """Gives each missed limit on silence, after the least that its figure can be."""
+    # A lagging run can time a turn out, but does not make one fail.
+    timed_out = result.turns.timed_out > result.turns.failed
+    no_reply = 1000 * parse_duration(result.scenario["turn_taking"]["timeout"]) if timed_out else math.inf
     for name, check in result.slo.items():
         if check.verdict == "fail" and not name.endswith("_rate"):
-            # A lagging run can time a turn out, but does not make one fail.
-            timed_out = result.turns.timed_out > result.turns.failed
-            no_reply = (
-                1000 * parse_duration(result.scenario["turn_taking"]["timeout"]) if timed_out else math.inf
-            )
             yield no_reply if check.low is None else check.low, check.limit
 
 
 def _other_cores(sample: Sample) -> float:
-    return sample.busy_cores - sum(each.cpu_cores for each in (sample.generator, *sample.engines.values()))
+    processes = sample.generator, *sample.engines.values()
+    return sample.busy_cores - sum(process.cpu_cores for process in processes)
 
 
 def _mean(readings: list[float | None]) -> float | None:
     known = [reading for reading in readings if reading is not None]
     return round(fmean(known), 3) if known else None
+
+
+def describe_agent(run: Run, over_time: OverTime | None) -> AgentUsage | None:
+    """Gives what a dialled agent used at each of its loads, if the scenario names its process."""
+    if not (run.calls and (whole := _used(run.scored_samples))):
+        return None
+    by_load = []
+    for step in over_time.steps if over_time else ():
+        began, ended = (run.origin + moment / 1000 for moment in (step.from_ms, step.until_ms))
+        if used := _used([sample for sample in run.samples if began < sample.at <= ended]):
+            by_load.append(AgentLoad(step.mean_calls, *used))
+    return AgentUsage(*whole, by_load or [AgentLoad(run.mean_calls and round(run.mean_calls, 2), *whole)])
+
+
+def _used(samples: Sequence[Sample]) -> tuple[float, float] | None:
+    """Gives the dialled agent's mean cores and peak megabytes."""
+    if not (own := [sample.engines[DIALLED_AGENT] for sample in samples if DIALLED_AGENT in sample.engines]):
+        return None
+    cores, memory = fmean(process.cpu_cores for process in own), max(process.memory_mb for process in own)
+    return round(cores, 3), round(memory, 1)

@@ -44,7 +44,7 @@ class Turns:
 
 @dataclass(frozen=True)
 class Silence:
-    """Of scored turns, but for the mean, which is of answered ones."""
+    """The percentiles count every scored turn, and the mean only the answered ones."""
 
     p50: float | None
     p90: float | None
@@ -154,7 +154,7 @@ class EngineResult:
 
 
 @dataclass(frozen=True)
-class Voice:
+class VoiceShare:
     live_sentences: int
     cached_sentences: int
     share: float | None
@@ -162,7 +162,7 @@ class Voice:
 
 
 @dataclass(frozen=True)
-class SpeechCache:
+class CacheResult:
     hits: int
     hit_rate: float | None
     first_sentence_hit_rate: float | None
@@ -180,7 +180,7 @@ class Rendered:
 
 
 @dataclass(frozen=True)
-class Background:
+class BackgroundWork:
     """Work off the live path, and the turns that began during it."""
 
     engines: dict[str, Rendered]
@@ -190,21 +190,21 @@ class Background:
 
 
 @dataclass(frozen=True)
-class Routing:
-    """Which engine spoke what."""
+class RoutingResult:
+    """The share of the speech that each TTS engine and the cache gave."""
 
     sentences: int
-    voices: dict[str, Voice]
-    cache: SpeechCache | None
+    voices: dict[str, VoiceShare]
+    cache: CacheResult | None
     overflowed: int
     changed_voice: int
     changed_voice_rate: float | None
     kinds: dict[str, Group]
-    background: Background | None
+    background: BackgroundWork | None
 
 
 @dataclass(frozen=True)
-class BargeIn:
+class BargeInResult:
     replies: int
     rate: float | None
     discarded_audio_ms: float | None
@@ -228,7 +228,7 @@ class AgentUsage:
 
 
 @dataclass(frozen=True)
-class Span(Group):
+class TimeSpan(Group):
     """A window of the run, or a step of its load."""
 
     from_ms: float
@@ -251,23 +251,23 @@ class Spike:
 
 
 @dataclass(frozen=True)
-class Drift:
+class SilenceDrift:
     first_p50_ms: float | None
     last_p50_ms: float | None
 
 
 @dataclass(frozen=True)
 class OverTime:
-    windows: list[Span]
-    steps: list[Span]
+    windows: list[TimeSpan]
+    steps: list[TimeSpan]
     spikes: list[Spike]
-    drift: Drift | None
+    drift: SilenceDrift | None
     memory_growth_mb_per_hour: dict[str, float]
     sampled: float = 1.0
 
 
 @dataclass(frozen=True)
-class Cold:
+class ColdTurns:
     """The first turns after the engines had been idle, and the others."""
 
     after_ms: float
@@ -276,7 +276,7 @@ class Cold:
 
 
 @dataclass(frozen=True)
-class Lines:
+class LineBlocking:
     limit: int
     offered: int | None
     blocked: int | None
@@ -318,7 +318,7 @@ class GpuUsage:
 
 @dataclass(frozen=True)
 class Usage:
-    """Of the machine that agentsim ran on."""
+    """What the run used of the machine that agentsim ran on."""
 
     cores: float | None
     busy_cores: float | None
@@ -328,8 +328,8 @@ class Usage:
 
 
 @dataclass(frozen=True)
-class Generator:
-    """agentsim's own process."""
+class LoadGenerator:
+    """What agentsim's own process used, and how late its timers fired."""
 
     lag_ms: Figures
     cpu_cores: float | None
@@ -380,7 +380,7 @@ class Result:
     interrupted: bool
     stopped_early: bool = False
     slo: dict[str, Check]
-    worst_span: Span | None = None  # of a changing load, where `slo` is of that span
+    worst_span: TimeSpan | None = None  # of a changing load, where `slo` is of that span
     ends: Ends | None = None
     turns: Turns
     calls: Calls | None = None
@@ -397,20 +397,20 @@ class Result:
     saturation: Saturation
     load: PlayedLoad
     engines: dict[str, EngineResult]
-    routing: Routing | None = None
+    routing: RoutingResult | None = None
     greetings: Group | None = None
     tool_calls: Group | None = None
-    barge_in: BargeIn | None = None
+    barge_in: BargeInResult | None = None
     over_time: OverTime | None = None
-    cold: Cold | None = None
-    lines: Lines | None = None
+    cold: ColdTurns | None = None
+    lines: LineBlocking | None = None
     word_error_rate: float | None = None
     word_errors: WordErrors | None = None
     imported: Annotated[dict[str, Any] | None, Field(alias="import"), _ONLY_IF_SET] = None
     baseline: Group | None = None
     memory: dict[str, Memory] = field(default_factory=dict)
     usage: Usage | None = None
-    generator: Generator
+    generator: LoadGenerator
     warnings: list[RunWarning]
     clock: Clock
     date: str | None

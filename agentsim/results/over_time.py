@@ -6,14 +6,21 @@ from dataclasses import replace
 
 import numpy as np
 
-from agentsim.records.files import moment_ms, ms
+from agentsim.records.files import moment_ms
 from agentsim.records.run import Run
-from agentsim.results.drift import SHORTEST_RUN, find_drift, find_memory_growth, is_rising
 from agentsim.results.evidence import Evidence
 from agentsim.results.judge import WORST_FIRST, allowance, judge
-from agentsim.results.model import Check, OverTime, Span
-from agentsim.results.recovery import Stretch, find_spikes
-from agentsim.results.statistics import ALPHA, ranked, turns_needed
+from agentsim.results.model import Check, OverTime, TimeSpan
+from agentsim.results.statistics import ALPHA, turns_needed
+from agentsim.results.tally import group
+from agentsim.results.trends import (
+    SHORTEST_RUN,
+    LoadStep,
+    find_drift,
+    find_memory_growth,
+    find_spikes,
+    is_rising,
+)
 from agentsim.scenarios.loads.schema import Load
 from agentsim.scenarios.loads.traffic import ClosedLoop, InBursts, ListedCalls, SteadyRate
 
@@ -22,17 +29,18 @@ _TURNS_IN_A_WINDOW = 60  # on average; with fewer, a window's p95 is mostly chan
 _WINDOW_SECONDS = (5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 14400, 21600, 43200, 86400)
 
 
-class Timeline:
+class RunOverTime:
     """A run's evidence, cut into spans of time."""
 
     def __init__(self, run: Run, load: Load, evidence: Evidence) -> None:
         self._run, self._evidence = run, evidence
         self.load, self.traffic = load, load.traffic
         self._stays = np.array(run.stays).reshape(-1, 2)
+        self._scored = evidence.dues.size > 0 and run.scored_until > run.scored_from
 
     @property
     def steady(self) -> bool:
-        """Whether one part of the run is offered the same load as any other."""
+        """True if one part of the run is offered the same load as any other."""
         lasting = not (self.traffic.steps or self.load.last_call)
         return self._run.played and (lasting or isinstance(self.traffic, InBursts))
 
@@ -53,7 +61,7 @@ class Timeline:
 
     def describe(self) -> OverTime | None:
         run, steps = self._run, self._steps()
-        if not self._evidence.dues.size or run.scored_until <= run.scored_from:
+        if not self._scored:
             return None
         long = run.scored_until - run.scored_from >= SHORTEST_RUN - 1e-6
         return OverTime(
@@ -64,40 +72,38 @@ class Timeline:
             memory_growth_mb_per_hour=find_memory_growth(run) if long else {},
         )
 
-    def worst_span(self) -> tuple[Span, dict[str, Check]] | None:
-        """Of a changing load, whose quiet spans would hide its peak if they were pooled with it.
+    def worst_span(self) -> tuple[TimeSpan, dict[str, Check]] | None:
+        """Finds the worst span of a changing load, whose quiet spans would hide its peak if pooled with it.
 
         The peak must be shown to meet the SLO, and no other span may seem to miss it. Most spans are too
         short to show more than that.
         """
         run = self._run
-        if not (
-            self.changing and run.slo and self._evidence.dues.size and run.scored_until > run.scored_from
-        ):
+        if not (self.changing and run.slo and self._scored):
             return None
         spans = [(step.begins, step.ends) for step in self._steps()] or self._windows()
         if len(spans) < 2:
             return None
-        suspects = [self._peak(spans), *(one for one in spans if self._span(*one).meets_slo is False)]
+        suspects = [self._peak(spans), *(edges for edges in spans if self._span(*edges).meets_slo is False)]
         judged = [(self._with_its_load(*edges), self._checks(*edges, len(spans))) for edges in suspects]
         return min(judged, key=_badness)
 
-    def _with_its_load(self, begins: float, ends: float) -> Span:
-        """So that it can be played by itself, as a steady load."""
+    def _with_its_load(self, begins: float, ends: float) -> TimeSpan:
+        """Gives a span with its load, so that it can be played by itself as a steady one."""
         levels = [step.level for step in self._steps() if begins <= step.begins < ends]
         evidence = self._between(begins, ends)
         calls = evidence.taken.size + (0 if evidence.refused is None else evidence.refused.size)
-        return self._step(Stretch(begins, ends, max(levels, default=calls / (ends - begins))))
+        return self._step(LoadStep(begins, ends, max(levels, default=calls / (ends - begins))))
 
     def _checks(self, begins: float, ends: float, spans: int) -> dict[str, Check]:
         """Each span is a chance to fail the run wrongly, so to fail it takes more than to pass."""
         rates = {(step.begins, step.ends): step.level for step in self._steps() if self._evidence.arriving}
         evidence = replace(self._between(begins, ends), rate=rates.get((begins, ends)))
-        usual, strict = (judge(self._run.slo, evidence, alpha=one).checks for one in (ALPHA, ALPHA / spans))
+        usual, strict = (judge(self._run.slo, evidence, alpha=a).checks for a in (ALPHA, ALPHA / spans))
         return {name: strict[name] if check.verdict == "fail" else check for name, check in usual.items()}
 
     def _peak(self, spans: list[tuple[float, float]]) -> tuple[float, float]:
-        """The busiest span, with as many of its neighbours as it takes to have turns enough for a pass."""
+        """Finds the busiest span, with as many neighbours as it takes to have turns enough for a pass."""
         strictest = min(allowance(name, limit) for name, limit in self._run.slo.items())
         enough = 2 * turns_needed(1 - strictest) if 0 < strictest < 1 else 0
         turns = [self._between(*edges).dues.size for edges in spans]
@@ -111,27 +117,27 @@ class Timeline:
         return spans[first][0], spans[last][1]
 
     def _windows(self) -> list[tuple[float, float]]:
-        """Of a round length. The last takes in what is left over, if that is under half a window."""
+        """Cuts the run into windows of a round length. The last takes in any remainder under half of one."""
         begins, ends = self._run.scored_from, self._run.scored_until
         wanted = (ends - begins) / min(_MOST_WINDOWS, max(1, self._evidence.dues.size // _TURNS_IN_A_WINDOW))
         days = 86400 * math.ceil(wanted / 86400)
-        length: float = next((one for one in _WINDOW_SECONDS if one >= wanted - 1e-6), days)
+        length: float = next((length for length in _WINDOW_SECONDS if length >= wanted - 1e-6), days)
         if (counts := self.load.counts) and len(counts.calls) > 1:  # the user's own intervals, or several
             length = counts.interval * math.ceil((ends - begins) / counts.interval / _MOST_WINDOWS - 1e-9)
         edges = [begins + index * length for index in range(max(1, round((ends - begins) / length)))]
         return list(itertools.pairwise([*edges, ends]))
 
-    def _steps(self) -> list[Stretch]:
-        """Those that were scored, as far as they were. The last lasts until the scoring ends."""
+    def _steps(self) -> list[LoadStep]:
+        """Gives the load's steps as far as they were scored. The last lasts until the scoring ends."""
         run, levels = self._run, self.traffic.steps if self.load.steps else ()
         edges = list(itertools.accumulate((seconds for seconds, _ in levels), initial=run.scored_from))
         return [
-            Stretch(begins, min(ends, run.scored_until), level)
+            LoadStep(begins, min(ends, run.scored_until), level)
             for begins, ends, (_, level) in zip(edges, [*edges[1:-1], math.inf], levels, strict=False)
             if begins < run.scored_until - 1e-6
         ]
 
-    def _step(self, step: Stretch) -> Span:
+    def _step(self, step: LoadStep) -> TimeSpan:
         span = self._span(step.begins, step.ends)
         if isinstance(self.traffic, ClosedLoop):
             return replace(span, concurrency=step.level)
@@ -141,15 +147,12 @@ class Timeline:
         # A run that ends on a number of turns stops scoring at the very moment that its last was due.
         return self._evidence.between(begins, math.inf if ends >= self._run.scored_until else ends)
 
-    def _span(self, begins: float, ends: float) -> Span:
+    def _span(self, begins: float, ends: float) -> TimeSpan:
         run, evidence = self._run, self._between(begins, ends)
         on_the_line = float(np.diff(self._stays.clip(begins, ends)).sum())
-        return Span(
+        return TimeSpan(
             turns=evidence.dues.size,
-            silence_ms={
-                "p50": ms(ranked(evidence.silences, 0.5)),
-                "p95": ms(ranked(evidence.silences, 0.95)),
-            },
+            silence_ms=group(evidence.silences, "p50", "p95").silence_ms,
             from_ms=moment_ms(begins - run.origin),
             until_ms=moment_ms(ends - run.origin),
             unanswered=int(np.isinf(evidence.silences).sum()),
@@ -160,8 +163,8 @@ class Timeline:
         )
 
 
-def _badness(judged: tuple[Span, dict[str, Check]]) -> tuple[int, float]:
-    """Least for the worst: by its verdict, and then by how far its figures go towards their limits."""
+def _badness(judged: tuple[TimeSpan, dict[str, Check]]) -> tuple[int, float]:
+    """Sorts the worst span first: by its verdict, and then by how far its figures go towards their limits."""
     checks = judged[1].values()
-    reach = max(math.inf if one.value is None else one.value / (one.limit or 1e-9) for one in checks)
-    return min(WORST_FIRST.index(one.verdict) for one in checks), -reach
+    reach = max(math.inf if check.value is None else check.value / (check.limit or 1e-9) for check in checks)
+    return min(WORST_FIRST.index(check.verdict) for check in checks), -reach

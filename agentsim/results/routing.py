@@ -6,16 +6,16 @@ from agentsim.records.files import ms
 from agentsim.records.run import RoutingRecord
 from agentsim.records.summaries import routing_policy
 from agentsim.results.evidence import Evidence
-from agentsim.results.model import Background, Rendered, Routing, SpeechCache, Voice
+from agentsim.results.model import BackgroundWork, CacheResult, Rendered, RoutingResult, VoiceShare
 from agentsim.results.statistics import ratio
 from agentsim.results.tally import Tally, VoiceTally, group
 
 
-def describe_routing(record: RoutingRecord, tally: Tally, evidence: Evidence) -> Routing:
+def describe_routing(record: RoutingRecord, tally: Tally, evidence: Evidence) -> RoutingResult:
     voices = tally.voices
     sentences = voices.sentences.total()
     hits = sum(count for (_, cached), count in voices.sentences.items() if cached)
-    cache = SpeechCache(
+    cache = CacheResult(
         hits=hits,
         hit_rate=ratio(hits, sentences),
         first_sentence_hit_rate=ratio(voices.opened_from_cache, tally.answered),
@@ -24,7 +24,7 @@ def describe_routing(record: RoutingRecord, tally: Tally, evidence: Evidence) ->
         learned=record.learned,
         evicted=record.evicted,
     )
-    return Routing(
+    return RoutingResult(
         sentences=sentences,
         voices={name: _voice(name, voices) for name in voices.audio},
         cache=cache if routing_policy(tally.run.scenario).get("cache") else None,
@@ -36,19 +36,19 @@ def describe_routing(record: RoutingRecord, tally: Tally, evidence: Evidence) ->
     )
 
 
-def _voice(name: str, voices: VoiceTally) -> Voice:
+def _voice(name: str, voices: VoiceTally) -> VoiceShare:
     live, cached = voices.sentences[name, False], voices.sentences[name, True]
     audio_share = ratio(voices.audio[name], sum(voices.audio.values()))
-    return Voice(live, cached, ratio(live + cached, voices.sentences.total()), audio_share)
+    return VoiceShare(live, cached, ratio(live + cached, voices.sentences.total()), audio_share)
 
 
-def _background(record: RoutingRecord, tally: Tally, evidence: Evidence) -> Background:
+def _background(record: RoutingRecord, tally: Tally, evidence: Evidence) -> BackgroundWork:
     run, spells = tally.run, np.array(record.background)
     busy = float(np.diff(spells.clip(run.scored_from, run.scored_until)).sum())
     # By a turn's start alone: a long silence overlaps more of anything, and the rendering would be blamed.
     latest = np.searchsorted(spells[:, 0], evidence.dues, side="right") - 1
     during = (latest >= 0) & (spells[latest, 1] > evidence.dues)
-    return Background(
+    return BackgroundWork(
         engines={
             name: Rendered(done.count, ms(done.audio), ms(done.running))
             for name, done in record.renderings.items()

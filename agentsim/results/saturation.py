@@ -6,7 +6,9 @@ asks for a turn every C seconds. So C/D calls keep the resource always busy, and
 
 import re
 from collections import defaultdict
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
+from operator import attrgetter
 from statistics import fmean
 
 from agentsim.records.facts import EngineFacts, devices_in
@@ -28,13 +30,13 @@ class ServiceDemand:
     resource: str  # in words
     engine: str  # its heaviest user
     seconds: float  # of all of it that one turn takes
-    users: tuple[str, ...] = ()  # of a device
+    users: Collection[str] = ()  # of a device
 
 
 def find_saturation(
     tally: Tally, accounts: list[EngineAccount], alone: Tally, tail: Tail | None
 ) -> tuple[str | None, Saturation]:
-    """With the bottleneck. `alone` is the baseline's call, which stands in where no turn was answered."""
+    """Also names the bottleneck. `alone` is the baseline's call, which stands in if no turn was answered."""
     run, turns = tally.run, tally if tally.answered else alone
     if not run.fits:
         sums = "; ".join(pool.sum_in_words for pool in run.memory if not pool.fits)
@@ -46,17 +48,17 @@ def find_saturation(
         return None, Saturation("No turn was answered, so nothing can be said of the bottleneck.")
     band, name, added = turns.band(), most_delayed.facts.name, most_delayed.delay / tally.scored
     contended = added > _NOTICEABLE * sum(map(band.mean, band.parts))
-    limits = [*_limits(run, turns, accounts), *_gpu_limits(run, tally, accounts)] if turns.answered else []
-    limit = max((one for one in limits if one.seconds > 0), key=lambda one: one.seconds, default=None)
+    demands = (
+        [*_demands(run, turns, accounts), *_card_demands(run, tally, accounts)] if turns.answered else []
+    )
+    limit = max((demand for demand in demands if demand.seconds > 0), key=attrgetter("seconds"), default=None)
     to_blame = not (tail and tail.cause == "tool")  # where tools set the tail, no engine is
 
     if contended and (limit is None or most_delayed.facts.server):
-        sentence = (
-            f"Load added {added:.2f} s to each turn in {name}. Run other loads to see where it saturates."
-        )
-        return name if to_blame else None, Saturation(sentence)
+        seen = f"Load added {added:.2f} s to each turn in {name}."
+        return name if to_blame else None, Saturation(f"{seen} Run other loads to see where it saturates.")
     if limit is None:
-        name = max(accounts, key=lambda one: (band.mean(one.facts.stage), one.tally.running)).facts.name
+        name = max(accounts, key=lambda user: (band.mean(user.facts.stage), user.tally.running)).facts.name
         return name if to_blame else None, Saturation("No engine is near a limit that can be seen here.")
 
     # Turns that wait for a device wait for whoever holds it, which may not be the engine that they are in.
@@ -77,12 +79,10 @@ def find_saturation(
 
 
 def _ceiling(run: Run, resource: str, calls: float) -> str:
-    """Worded so that nobody takes it for the number of calls that the machine can hold."""
+    """Words the saturating load so that nobody takes it for the number of calls that the machine holds."""
     load = run.scenario["load"]
     offered = (load.get("concurrency") if "total_calls" not in load else None) or run.mean_calls or 0
-    about = (
-        f"about {calls:.0f} calls" if calls >= 1.5 else "about 1 call" if calls >= 0.75 else "under 1 call"
-    )
+    about = f"about {calls:.0f} call{'s' * (calls >= 1.5)}" if calls >= 0.75 else "under 1 call"
     busy = f"{re.sub('^its', 'the', resource)} would be fully busy at {about}"
     if offered > 1.2 * calls:
         return f"{busy}, so {offered:.0f} overload it {offered / calls:.1f} times over."
@@ -90,18 +90,21 @@ def _ceiling(run: Run, resource: str, calls: float) -> str:
 
 
 def _cycle(turns: Tally, accounts: list[EngineAccount], slowed: bool) -> float:
-    """From one turn of a call to its next, had it never waited."""
+    """Gives the seconds from one turn of a call to its next, had it never waited."""
     band = turns.band()
     silence = sum(map(band.mean, ("endpointing", "leading_silence", "network", "tool")))
     for stage in STAGES:
-        timed = [one for one in accounts if slowed and one.facts.stage == stage and one.slowdown]
-        running = sum(one.completed.running for one in timed)
-        silence += band.mean(stage) * (sum(one.alone or 0.0 for one in timed) / running if timed else 1)
+        timed = [
+            account for account in accounts if slowed and account.facts.stage == stage and account.slowdown
+        ]
+        running = sum(account.completed.running for account in timed)
+        silence += band.mean(stage) * (
+            sum(account.alone or 0.0 for account in timed) / running if timed else 1
+        )
     return silence + turns.conversation / turns.answered
 
 
-def _limits(run: Run, turns: Tally, accounts: list[EngineAccount]) -> list[ServiceDemand]:
-    limits: list[ServiceDemand] = []
+def _demands(run: Run, turns: Tally, accounts: list[EngineAccount]) -> Iterator[ServiceDemand]:
     devices: defaultdict[tuple[ResourceKind, str], dict[str, float]] = defaultdict(dict)
     for facts in (account.facts for account in accounts):
         work = turns.engines[facts.name].answered
@@ -110,20 +113,15 @@ def _limits(run: Run, turns: Tally, accounts: list[EngineAccount]) -> list[Servi
         if facts.slots and not batches and not per_call:
             slots = facts.slots * facts.replicas
             resource = f"{facts.name}'s {slots} slots" if slots > 1 else f"{facts.name}'s one slot"
-            limits.append(ServiceDemand("slots", resource, facts.name, work.running / turns.answered / slots))
+            yield ServiceDemand("slots", resource, facts.name, work.running / turns.answered / slots)
         for device, share in _device_shares(run, facts).items():
             devices[device][facts.name] = share * work.device_seconds / turns.answered
     for (kind, resource), users in devices.items():
-        limits.append(
-            ServiceDemand(
-                kind, resource, max(users, key=users.__getitem__), sum(users.values()), tuple(users)
-            )
-        )
-    return limits
+        yield ServiceDemand(kind, resource, max(users, key=users.__getitem__), sum(users.values()), users)
 
 
 def _device_shares(run: Run, engine: EngineFacts) -> dict[tuple[ResourceKind, str], float]:
-    """What a second of an engine's device time takes of each whole device that it runs on."""
+    """Gives what a second of an engine's device time takes of each whole device that it runs on."""
     if not engine.is_modelled:
         cores = run.cores
         return {("cpu", f"its {cores:g} CPU core{'s' * (cores != 1)}"): 1 / cores} if cores else {}
@@ -131,18 +129,13 @@ def _device_shares(run: Run, engine: EngineFacts) -> dict[tuple[ResourceKind, st
     return {(devices[name]["kind"], f"its {name}"): 1 / run.capacity[name] / len(names) for name in names}
 
 
-def _gpu_limits(run: Run, turns: Tally, accounts: list[EngineAccount]) -> list[ServiceDemand]:
-    """A card's time is not counted for each request, so its sampled load stands in."""
-    limits = []
+def _card_demands(run: Run, turns: Tally, accounts: list[EngineAccount]) -> Iterator[ServiceDemand]:
+    """A real card's time is not counted for each request, so its sampled load stands in."""
     for card in {account.facts.device for account in accounts if account.facts.device}:
         readings = [sample.gpus[card].load for sample in run.scored_samples if card in sample.gpus]
         if loads := [load for load in readings if load is not None]:
-            users = [account for account in accounts if account.facts.device == card]
-            heaviest = max(users, key=lambda account: account.completed.running).facts.name
+            users = {
+                user.facts.name: user.completed.running for user in accounts if user.facts.device == card
+            }
             seconds = fmean(loads) * (run.scored_until - run.scored_from) / turns.scored
-            limits.append(
-                ServiceDemand(
-                    "gpu", f"its card {card}", heaviest, seconds, tuple(one.facts.name for one in users)
-                )
-            )
-    return limits
+            yield ServiceDemand("gpu", f"its card {card}", max(users, key=users.__getitem__), seconds, users)

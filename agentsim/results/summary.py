@@ -13,32 +13,31 @@ from agentsim.records.files import moment_ms, ms
 from agentsim.records.run import Run
 from agentsim.records.turn import STAGES
 from agentsim.results.breakdown import PARTS
-from agentsim.results.dialled import describe_agent
 from agentsim.results.doubts import find_warnings
 from agentsim.results.engines import describe_engine, engine_accounts
 from agentsim.results.evidence import Evidence, Seconds
 from agentsim.results.judge import judge, verdict_of
-from agentsim.results.machine import describe_generator, describe_usage
+from agentsim.results.machine import describe_agent, describe_generator, describe_usage
 from agentsim.results.model import (
-    BargeIn,
+    BargeInResult,
     Bounds,
     Check,
     Clock,
-    Cold,
+    ColdTurns,
     Figures,
-    Lines,
+    LineBlocking,
     Memory,
     Misheard,
     PlayedLoad,
     Result,
     Saturation,
     Silence,
-    Span,
+    TimeSpan,
     Turns,
     Underruns,
     WordErrors,
 )
-from agentsim.results.over_time import Timeline
+from agentsim.results.over_time import RunOverTime
 from agentsim.results.routing import describe_routing
 from agentsim.results.saturation import find_saturation
 from agentsim.results.statistics import PERCENTILES, percentiles, ranked, ratio
@@ -53,7 +52,7 @@ _version = cache(version)
 def summarise(run: Run, tally: Tally) -> Result:
     evidence = tally.evidence()
     timeline, estimates = (
-        Timeline(run, tally.load, evidence),
+        RunOverTime(run, tally.load, evidence),
         percentiles(evidence.silences, dependence=evidence.dependence),
     )
     worst_span, checks = _checks(run, evidence, timeline)
@@ -140,7 +139,7 @@ def _percentiles(seconds: Seconds) -> Silence:
     )
 
 
-def _checks(run: Run, evidence: Evidence, timeline: Timeline) -> tuple[Span | None, dict[str, Check]]:
+def _checks(run: Run, evidence: Evidence, timeline: RunOverTime) -> tuple[TimeSpan | None, dict[str, Check]]:
     """A changing load is judged on its worst span, unless it is only the whole that shows a miss."""
     whole = judge(run.slo, evidence, alpha=run.alpha)
     span, checks = timeline.worst_span() or (None, {})
@@ -166,28 +165,28 @@ def _tally_baseline(run: Run) -> Tally:
     return tally
 
 
-def _barge_in(run: Run, tally: Tally) -> BargeIn | None:
+def _barge_in(run: Run, tally: Tally) -> BargeInResult | None:
     if not tally.barged_in:
         return None
     discarded = ms(tally.discarded) if run.played and not run.calls else None
     stops = tally.stops.in_ms() if run.calls else None  # the pipeline's is one of its settings
-    return BargeIn(tally.barged_in, ratio(tally.barged_in, tally.answered), discarded, stops)
+    return BargeInResult(tally.barged_in, ratio(tally.barged_in, tally.answered), discarded, stops)
 
 
-def _cold(tally: Tally, after: float) -> Cold | None:
+def _cold(tally: Tally, after: float) -> ColdTurns | None:
     cold, warm = (
         group(tally.silences_of("cold", others=others), "p50", "p95", "max") for others in (False, True)
     )
-    return Cold(moment_ms(after), cold, warm) if cold.turns else None
+    return ColdTurns(moment_ms(after), cold, warm) if cold.turns else None
 
 
-def _lines(run: Run, limit: int | None) -> Lines | None:
+def _lines(run: Run, limit: int | None) -> LineBlocking | None:
     if not limit:
         return None
     if run.unfinished:  # a call that is turned away leaves no turn
-        return Lines(limit, None, None, None)
+        return LineBlocking(limit, None, None, None)
     offered, blocked = run.calls_offered, run.calls_blocked
-    return Lines(limit, offered, blocked, round(blocked / offered, 6) if offered else None)
+    return LineBlocking(limit, offered, blocked, round(blocked / offered, 6) if offered else None)
 
 
 def _word_errors(run: Run, tally: Tally) -> WordErrors | None:

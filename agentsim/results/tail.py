@@ -21,7 +21,7 @@ _DOING = {
 
 
 def find_tail(tally: Tally, checks: Mapping[str, Check]) -> Tail | None:
-    """Of the first percentile that missed its limit; else of the last that has one; else of p95."""
+    """Takes the first percentile that missed its limit, or else the last that has one, or else p95."""
     if not tally.scored:
         return None
     limited = {name: checks[key] for name in PERCENTILES if (key := f"silence_{name}") in checks}
@@ -46,16 +46,12 @@ def find_tail(tally: Tally, checks: Mapping[str, Check]) -> Tail | None:
         cause = "tool"
     else:
         cause = max(parts, key=lambda part: parts[part] - usual.mean(part))
-    return Tail(
-        name,
-        cause,
-        unanswered,
-        *({part: ms(band.mean(part)) for part in band.parts} for band in (tail, usual)),
-    )
+    breakdowns = ({part: ms(band.mean(part)) for part in band.parts} for band in (tail, usual))
+    return Tail(name, cause, unanswered, *breakdowns)
 
 
 def explain(tail: Tail, tally: Tally) -> str:
-    """In a sentence, where the turns have parts to tell apart."""
+    """Words the tail's cause in a sentence, where the turns have parts to tell apart."""
     if tail.cause == "lost_greetings":
         return f"Calls whose greeting never came set the {tail.percentile}."
     if tail.cause == "refused_calls":
@@ -70,7 +66,9 @@ def explain(tail: Tail, tally: Tally) -> str:
     part, whole = tail.breakdown_ms.get(tail.cause) or 0.0, sum(filter(None, tail.breakdown_ms.values()))
     stage = tail.cause.removesuffix("_queue")
     engine = " or ".join(
-        one.name for one in tally.run.engines if one.stage == stage and tally.engines[one.name].requests
+        facts.name
+        for facts in tally.run.engines
+        if facts.stage == stage and tally.engines[facts.name].requests
     )
     doing = _DOING.get(tail.cause) or f"in {'' if stage == tail.cause else 'the queue for '}{engine or stage}"
     blame = (

@@ -9,6 +9,8 @@ from itertools import islice, product
 from rapidfuzz.distance import Levenshtein
 from unicode_rbnf import FormatPurpose, RbnfEngine
 
+from agentsim.languages import base_language
+
 _UNSPACED = {"zh", "yue", "ja", "th", "lo", "km", "my"}
 _NOT_SPEECH = re.compile(r"\[[^\[\]]*\]|<[^<>]*>|\{[^{}]*\}")  # [inaudible], <unk>, {laugh}
 _NUMBER = r"\d+(?:[.,:]\d+)*"
@@ -43,14 +45,14 @@ _MOST_READINGS = 500
 
 
 def counts_characters(language: str) -> bool:
-    """For a language that is written without spaces."""
-    return _code(language) in _UNSPACED
+    """True for a language that is written without spaces."""
+    return base_language(language) in _UNSPACED
 
 
 @lru_cache(maxsize=4096)
 def word_errors(said: str, heard: str, language: str) -> tuple[int, int]:
-    """The substitutions, deletions and insertions, and the number of words that were said."""
-    code, signs = _code(language), bool(_SIGNS.search(said + heard))
+    """Counts the substitutions, deletions and insertions, and the words that were said."""
+    code, signs = base_language(language), bool(_SIGNS.search(said + heard))
     reference, transcript = _words(said, code, signs), _words(heard, code, signs)
     count = len(reference)
     if reference != transcript:
@@ -59,12 +61,8 @@ def word_errors(said: str, heard: str, language: str) -> tuple[int, int]:
     return Levenshtein.distance(reference, transcript), count
 
 
-def _code(language: str) -> str:
-    return re.split(r"[-_]", language.lower())[0]
-
-
 def _words(text: str, language: str, signs: bool) -> list[str]:
-    """With `signs`, a currency is left out however it is written: $5 is said in another order."""
+    """Normalises text to words. With `signs` a currency is left out, since $5 is said in another order."""
     text = _NOT_SPEECH.sub(" ", unicodedata.normalize("NFKC", text).casefold()).replace("\u2019", "'")
     for written, said in _ENGLISH if language == "en" else ():
         text = written.sub(said, text)
@@ -80,14 +78,14 @@ def _words(text: str, language: str, signs: bool) -> list[str]:
 
 
 def _plain_number(written: str) -> str:
-    """With no thousands separators, a point for decimals, and 10:00 as 10."""
+    """Writes a number with no thousands separators, a point for decimals, and 10:00 as 10."""
     if grouped := re.fullmatch(r"([1-9]\d{0,2}([.,])\d{3}(?:\2\d{3})*)((?!\2)[.,]\d+)?", written):
         written = grouped[1].replace(grouped[2], "") + (grouped[3] or "")
     return re.sub(r"[.:]00$", "", written.replace(",", "."))
 
 
 def _written_like(model: list[str], words: list[str], language: str) -> list[str]:
-    """`words`, with each run that is another way to write one of `model`'s replaced by that one."""
+    """Replaces each run of `words` that is another way to write one of `model`'s by that one."""
     wanted = {reading: word for word in model for reading in _readings(word, language)}
     rewritten, start = [], 0
     while start < len(words):
@@ -108,7 +106,7 @@ def _stands_in(run: list[str], words: list[str]) -> bool:
 
 
 def _forms(run: list[str], language: str) -> tuple[str, ...]:
-    """A run of words as one: as it is, and with its digits spelt, as in `48 thousand 213`."""
+    """Joins a run of words into one: as it is, and with its digits spelt, as in `48 thousand 213`."""
     if run[0] in _WITHIN_NUMBERS or run[-1] in ("and", "point"):
         return ()
     kept = [word for word in run if word not in _WITHIN_NUMBERS]
@@ -120,7 +118,7 @@ def _forms(run: list[str], language: str) -> tuple[str, ...]:
 
 @lru_cache(maxsize=4096)
 def _readings(word: str, language: str) -> frozenset[str]:
-    """The ways to say it, without spaces."""
+    """Lists the ways to say a word, without spaces."""
     if not word[0].isdecimal() or len(word) > _LONGEST_NUMBER:
         return frozenset([word])
     parts = re.split("[.:]", word)
@@ -139,22 +137,16 @@ def _readings(word: str, language: str) -> frozenset[str]:
 
 @lru_cache(maxsize=4096)
 def _spellings(digits: str, language: str) -> tuple[str, ...]:
-    """The plain cardinal first, then its genders, cases and ordinals."""
+    """Spells a number: the plain cardinal first, then its genders, cases and ordinals."""
     speller, spelt = _speller(language), []
     if speller is None or len(digits) > _LONGEST_NUMBER:
         return (digits,)
     for purpose in (FormatPurpose.CARDINAL, FormatPurpose.ORDINAL, FormatPurpose.YEAR):
-        with suppress(
-            Exception
-        ):  # its errors share no class, and any means that the language has no such rule
+        with suppress(Exception):  # its errors share no class, and each means that there is no such rule
             result = speller.format_number(int(digits), purpose)
             spelt += [result.text, *result.text_by_ruleset.values()]
-    joined = [
-        "".join(
-            word for word in _words(text.replace("\xad", ""), language, False) if word not in _WITHIN_NUMBERS
-        )
-        for text in spelt
-    ]
+    spoken = (_words(text.replace("\xad", ""), language, False) for text in spelt)
+    joined = ["".join(word for word in words if word not in _WITHIN_NUMBERS) for words in spoken]
     if digits[0] == "0" and language == "en":
         joined.append("oh" + joined[0].removeprefix("zero"))
     return tuple(dict.fromkeys(joined)) or (digits,)
@@ -162,6 +154,6 @@ def _spellings(digits: str, language: str) -> tuple[str, ...]:
 
 @cache
 def _speller(language: str) -> RbnfEngine | None:
-    """Unicode's rules for spelling numbers, which some 80 languages have."""
+    """Finds Unicode's rules for spelling numbers, which some 80 languages have."""
     code = "no" if language == "nb" else language
     return RbnfEngine.for_language(code) if code in RbnfEngine.get_supported_languages() else None

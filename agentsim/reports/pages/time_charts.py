@@ -14,7 +14,7 @@ from agentsim.reports.pages.page import Chart
 from agentsim.reports.pages.plotting import Json, Mark, Series, axis, label, limit_line
 from agentsim.reports.pages.silence_charts import silence_limits
 from agentsim.results.level import Level
-from agentsim.results.model import Result, Span
+from agentsim.results.model import Result, TimeSpan
 from agentsim.results.tally import Tally
 
 Readings = Sequence[tuple[float, float]]  # each a time in seconds, and a value
@@ -188,6 +188,6 @@ def _machine(plot: _Plotter, result: Result, samples: Sequence[Sample]) -> Itera
         yield Chart("gpu-memory", "Memory on each GPU", "Of all its processes.", plot.lines(gpu_memory, "MB"))
 
 
-def _spans(result: Result) -> list[Span]:
+def _spans(result: Result) -> list[TimeSpan]:
     """The load's own steps, unless the windows are finer. A long window would hide a short spike."""
     return max(result.over_time.steps, result.over_time.windows, key=len) if result.over_time else []
