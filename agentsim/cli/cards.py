@@ -68,7 +68,5 @@ def cards(
         ((stage, model),) = models.items()
         places: dict[Key, Place] = {(): Place("", Path())}
         settings |= {"stage": stage, "model": model, **workload.settings(stage)}
-        summary = time_cards(
-            named, ResolvedEngine(stage, "estimated", settings, Origin(places)), stage, workload
-        )
+        summary = time_cards(named, ResolvedEngine(stage, "estimated", settings, Origin(places)), workload)
     show(summary, lambda summary: render_blocks(cards_report(summary)), json, None)

@@ -37,20 +37,19 @@ _UNRELATED = {
 
 
 def describe(entry: ResolvedEngine, default_threads: int | None) -> dict[str, Any]:
-    """With the defaults filled in. A setting that is absent has no value."""
+    """Describes an engine with its defaults filled in. A setting that is absent has no value."""
     settings = dict(entry.checked_settings)
     if "threads" in settings:
         settings["threads"] = settings["threads"] or default_threads
     if settings.get("device") == "auto":
         del settings["device"]
     related = {key: value for key, value in settings.items() if key not in FOLLOWED and key not in _UNRELATED}
-    return {"kind": entry.kind} | {
-        key: value for key, value in conceal(related).items() if value not in (None, {})
-    }
+    shown = conceal(related)
+    return {"kind": entry.kind} | {key: value for key, value in shown.items() if value not in (None, {})}
 
 
 def differences(entry: ResolvedEngine, wanted: dict[str, Any], profiled: dict[str, Any]) -> list[str]:
-    """Between two engines of one model. A profile that is silent about a setting has its default."""
+    """Words how two engines of one model differ. A setting that a profile leaves out has its default."""
     same_kind = profiled.get("kind") == entry.kind
     return [
         f"{key} {wanted.get(key, 'unset')} where the profile has {profiled.get(key, 'none stated')}"
@@ -71,20 +70,18 @@ def with_default_model(entry: ResolvedEngine, profiled: dict[str, Any]) -> dict[
 
 def _default(entry: ResolvedEngine, key: str) -> Any:
     settings = entry.settings_class
-    return (
-        getattr(settings.model_fields.get(key), "default", None)
-        if issubclass(settings, BaseModel)
-        else getattr(settings, key, None)
-    )
+    if issubclass(settings, BaseModel):
+        return getattr(settings.model_fields.get(key), "default", None)
+    return getattr(settings, key, None)
 
 
 def but_for_threads(described: Mapping[str, Any]) -> dict[str, Any]:
-    """What is the same in all of a profile's entries for one engine."""
+    """Gives what is the same in all of a profile's entries for one engine."""
     return {key: value for key, value in described.items() if key != "threads"}
 
 
 def name_at_threads(name: str, threads: int) -> str:
-    """In a profile that has the engine at several thread counts."""
+    """Names an engine in a profile that has it at several thread counts."""
     return f"{name}-{threads}t"
 
 
@@ -93,7 +90,7 @@ def name_without_threads(name: str, described: Mapping[str, Any]) -> str:
 
 
 def with_settings(scenario: Scenario, engines: Mapping[str, Mapping[str, Any]], label: str) -> Scenario:
-    """With these keys changed in those engines, listed under `engines` or not. Raises BadInput."""
+    """Changes these keys in those engines, listed under `engines` or not. Raises BadInput."""
     overrides: list[Override] = []
     for name, settings in engines.items():
         plug_in = {} if name in scenario.engines or name in BUILT_IN else {"kind": name}

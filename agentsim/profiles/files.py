@@ -5,7 +5,8 @@ import os
 from pathlib import Path
 from tempfile import TemporaryFile
 
-from agentsim.engines.modelled.spec import Hardware, ModelledSpec
+from agentsim.engines.modelled.spec import Hardware
+from agentsim.engines.resolved import ResolvedEngine
 from agentsim.engines.stack import check_shared_memory
 from agentsim.errors import BadInput
 from agentsim.profiles.estimates.cards import all_cards
@@ -14,9 +15,9 @@ from agentsim.profiles.estimates.names import find_name, nearest_names
 from agentsim.profiles.schema import FORMAT, Profile
 from agentsim.readers.document import Document, typed
 from agentsim.readers.text import read_text
+from agentsim.records.facts import MODELLED
 from agentsim.records.files import writing
 from agentsim.scenarios.checking import check
-from agentsim.scenarios.entry import EngineEntry
 
 _BUNDLED = Path(__file__).parent / "bundled"
 
@@ -26,16 +27,14 @@ def bundled_profiles() -> dict[str, Path]:
 
 
 def load_profile(name: str | Path) -> Profile:
-    """A file, or else a bundled profile's name, or else a card's. Raises BadInput."""
+    """Loads a file, or else a bundled profile by its name, or else a card's. Raises BadInput."""
     path = Path(name)
     if not os.path.isfile(path):  # noqa: PTH113 (Path.is_file raises for a name that is too long)
         bundled = bundled_profiles()
         known = [*bundled, *all_cards()]
         if (found := find_name(str(name), known)) is None:
-            nearest = nearest_names(str(name), known)
-            raise BadInput(
-                f"--profile: {name} is no file and no card; {nearest}. `agentsim cards` lists them"
-            )
+            fix = f"{nearest_names(str(name), known)}. `agentsim cards` lists them"
+            raise BadInput(f"--profile: {name} is no file and no card; {fix}")
         if found not in bundled:
             return card_profile(found)
         path = bundled[found]
@@ -44,23 +43,21 @@ def load_profile(name: str | Path) -> Profile:
     profile = check(Profile, document.data, document.origin)
     profile._origin = document.origin
     check_shared_memory(profile.devices, profile.origin)
-    for engine in profile.engines:
-        ModelledSpec(_modelled_entry(profile, engine), Hardware(profile.devices))
+    for key, engine in profile.engines.items():
+        origin = profile.origin.at("engines", key, "costs")
+        ResolvedEngine(key, MODELLED, engine.costs, origin).spec(Hardware(profile.devices))
     return profile
 
 
 def profile_argument(profile: Profile) -> str:
-    """What `load_profile` was given for it."""
+    """Gives the name or path that `load_profile` was given for a profile."""
     place = profile.origin.place
-    return (
-        profile.name
-        if place.label == "built-in" or place.folder == _BUNDLED
-        else place.label.rpartition(":")[0]
-    )
+    ours = place.label == "built-in" or place.folder == _BUNDLED
+    return profile.name if ours else place.label.rpartition(":")[0]
 
 
 def check_writable(path: Path) -> None:
-    """Before minutes are spent. A profile may be replaced, and any other file may not."""
+    """Checks `--out` before minutes are spent. A profile may be replaced, and any other file may not."""
     if path.exists():
         try:
             load_profile(path.absolute())
@@ -70,11 +67,6 @@ def check_writable(path: Path) -> None:
     with writing(path):
         path.parent.mkdir(parents=True, exist_ok=True)
         TemporaryFile(dir=path.parent).close()
-
-
-def _modelled_entry(profile: Profile, name: str) -> EngineEntry:
-    origin = profile.origin.at("engines", name, "costs")
-    return EngineEntry(name, "modelled", profile.engines[name].costs, origin)
 
 
 def _read(path: Path) -> Document:
@@ -93,9 +85,7 @@ def _check_format(document: Document) -> None:
     data = document.data if isinstance(document.data, dict) else {}
     written = typed(data.get("format"))
     if isinstance(written, int) and written > FORMAT:
-        problem = (
-            f"this profile is of the newer format {written}, and this agentsim reads {FORMAT}; upgrade it"
-        )
-        raise document.origin.at("format").error(problem)
+        problem = f"this profile is of the newer format {written}, and this agentsim reads {FORMAT}"
+        raise document.origin.at("format").error(f"{problem}; upgrade it")
     if written != FORMAT or "verdict" in data:
         raise document.origin.error("is not a profile; `agentsim calibrate` writes one")

@@ -24,11 +24,10 @@ from agentsim.profiles.describing import (
 )
 from agentsim.profiles.estimates.deployments import device_names
 from agentsim.profiles.estimates.estimator import estimate
-from agentsim.profiles.estimates.llm_costs import MESSAGE_TOKENS, TOKEN_CHARS
-from agentsim.profiles.estimates.subjects import same_model
+from agentsim.profiles.estimates.identity import same_model
+from agentsim.profiles.estimates.roofline import MESSAGE_TOKENS, TOKEN_CHARS
 from agentsim.profiles.schema import CostCase, Profile, ProfiledEngine
 from agentsim.records.facts import Provenance
-from agentsim.records.turn import StageName
 from agentsim.scenarios.dialogues import Dialogue
 from agentsim.scenarios.schema import Device, Scenario, expected_calls
 
@@ -38,12 +37,9 @@ _UNWRITTEN = 1.25  # a call's tokens over its dialogue's, for fillers, slots and
 
 @dataclass(frozen=True)
 class Match:
-    stage: StageName
     profiled_as: str
     profiled: ProfiledEngine
-    followed: dict[str, Any] = field(
-        default_factory=dict
-    )  # the scenario's settings that the model takes over
+    followed: dict[str, Any] = field(default_factory=dict)  # the settings that the model takes over
     differences: list[str] = field(default_factory=list)  # and those that it cannot
     devices: dict[str, Device] = field(default_factory=dict)  # that it runs on, if the profile may lack them
 
@@ -53,18 +49,18 @@ class Match:
         return source
 
     def settings(self, end: CostCase) -> dict[str, Any]:
-        """Of the modelled engine."""
+        """Gives the entry of the modelled engine that stands in."""
         return {"kind": "modelled"} | self.profiled.costs_at(end) | self.followed
 
 
 def match_engines(scenario: Scenario, profile: Profile) -> dict[str, Match]:
-    """By the scenario's name for each. Raises BadInput for an engine whose costs cannot be had."""
+    """Gives each engine's costs by its name in the scenario. Raises BadInput for one that has none."""
     matches: dict[str, Match] = {}
     entries: list[tuple[EngineRef, ResolvedEngine]] = []
     for ref in engine_refs(scenario):
         name = ref.name  # it may be the profile's own, as in --asr whisper-medium
         if name in profile.engines and name not in scenario.engines and name not in BUILT_IN:
-            matches[name] = Match(ref.stage, name, profile.engines[name])
+            matches[name] = Match(name, profile.engines[name])
         elif not (entry := resolve(scenario, ref)).is_modelled:
             entries.append((ref, entry))
     live = [entry for _, entry in entries if entry.name != scenario.tts.only_before_the_run]
@@ -91,14 +87,14 @@ def can_predict(entry: ResolvedEngine, profile: Profile) -> bool:
 
 
 def thread_counts(match: Match, profile: Profile) -> list[int]:
-    """All those at which the profile describes the matched engine."""
+    """Lists the thread counts at which the profile describes the matched engine."""
     same = but_for_threads(match.profiled.describes)
-    described = [one.describes for one in profile.engines.values() if but_for_threads(one.describes) == same]
-    return sorted({one["threads"] for one in described if "threads" in one})
+    described = (engine.describes for engine in profile.engines.values() if "threads" in engine.describes)
+    return sorted({settings["threads"] for settings in described if but_for_threads(settings) == same})
 
 
 def _call_tokens(scenario: Scenario) -> int:
-    """About the most that an estimated LLM holds of one call, if each turn that may call a tool does."""
+    """Guesses the most tokens that an LLM holds of a call, if each turn that may call a tool does."""
     tools = scenario.turn_taking.tool_calls
 
     def said(dialogue: Dialogue) -> Iterator[str]:
@@ -108,10 +104,8 @@ def _call_tokens(scenario: Scenario) -> int:
                 yield from (tools.request, tools.response)
 
     longest = max(scenario.calls.dialogues, key=lambda dialogue: sum(map(len, said(dialogue))))
-    messages = [
-        Message("system", scenario.calls.system_prompt),
-        *(Message("user", one) for one in said(longest)),
-    ]
+    messages = [Message("system", scenario.calls.system_prompt)]
+    messages += (Message("user", text) for text in said(longest))
     return round(_UNWRITTEN * len(prompt_tokens(messages, TOKEN_CHARS, MESSAGE_TOKENS)))
 
 
@@ -128,19 +122,19 @@ def _match(
     unsuited = known and known.differences and (known.source != "calibrated" or entry.kind == "estimated")
     if profile.card and (known is None or unsuited):
         estimated = estimate(entry, profile.card, call_tokens=tokens)
-        return _placed(Match(entry.stage, entry.name, estimated.engine), estimated.devices, profile)
+        return _placed(Match(entry.name, estimated.engine), estimated.devices, profile)
     return known
 
 
 def _profiled(entry: ResolvedEngine, threads: int | None, profile: Profile) -> Match | None:
-    """The most alike of the profile's entries for that model."""
+    """Finds the most alike of the profile's entries for that model."""
     wanted = describe(entry, threads)
     same = {
-        name: one
-        for name, one in profile.engines.items()
-        if one.costs["stage"] == entry.stage
-        and same_model(entry, with_default_model(entry, one.describes))
-        and _same_processor(wanted.get("device"), one, profile)
+        name: engine
+        for name, engine in profile.engines.items()
+        if engine.costs["stage"] == entry.stage
+        and same_model(entry, with_default_model(entry, engine.describes))
+        and _same_processor(wanted.get("device"), engine, profile)
     }
 
     def distance(name: str) -> tuple[int, int, bool]:
@@ -153,7 +147,7 @@ def _profiled(entry: ResolvedEngine, threads: int | None, profile: Profile) -> M
     if (best := min(same, key=distance, default=None)) is None:
         return None
     profiled = same[best]
-    match = Match(entry.stage, best, profiled, differences=differences(entry, wanted, profiled.describes))
+    match = Match(best, profiled, differences=differences(entry, wanted, profiled.describes))
     card = _card_of(profiled, profile)
     if card is None or wanted.get("device") in (None, profiled.describes.get("device")):
         return match
@@ -198,9 +192,9 @@ def _lacking(entry: ResolvedEngine, profile: Profile) -> str:
     wanted, stage = describe(entry, None), entry.stage
     where = f" on {wanted['device']}" if "device" in wanted else ""
     known = [
-        f"{name} ({one.costs.get('model') or one.describes.get('kind')})"
-        for name, one in profile.engines.items()
-        if one.costs["stage"] == stage
+        f"{name} ({engine.costs.get('model') or engine.describes.get('kind')})"
+        for name, engine in profile.engines.items()
+        if engine.costs["stage"] == stage
     ]
     has = f"Its {stage} engines are {', '.join(known)}: choose one with --{stage}, or" if known else "Either"
     measure = " calibrate with this engine, or" if entry.is_real else ""

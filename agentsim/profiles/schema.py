@@ -15,7 +15,7 @@ FORMAT = 1
 CostCase = Literal["fast", "middle", "slow"]  # of the range in which an engine's true costs are expected
 
 
-class Figure(Section):
+class CostSource(Section):
     """Where one of an engine's costs came from."""
 
     source: Provenance
@@ -27,7 +27,7 @@ class ProfiledEngine(Section):
     costs: dict[str, Any]  # the keys of a modelled engine
     fast: dict[str, Any] = {}  # the keys that differ at each end of its range
     slow: dict[str, Any] = {}
-    figures: dict[str, Figure] = {}  # by key of `costs`
+    figures: dict[str, CostSource] = {}  # by key of `costs`
     most_work: float | None = None  # the largest request seen: seconds of speech, tokens or characters
     most_at_once: int | None = None  # and the most requests together
     fit_error: dict[str, float] = {}  # mean absolute error, as a fraction, by what was fitted

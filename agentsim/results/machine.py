@@ -34,9 +34,8 @@ def describe_usage(run: Run) -> Usage | None:
         sample.generator.memory_mb + sum(engine.memory_mb for engine in sample.engines.values())
         for sample in run.samples
     ]
-    cards = {
-        name: [sample.gpus[name] for sample in samples if name in sample.gpus] for name in samples[-1].gpus
-    }
+    gpus = [sample.gpus for sample in samples]
+    cards = {name: [readings[name] for readings in gpus if name in readings] for name in gpus[-1]}
     return Usage(
         cores=run.cores,
         busy_cores=_mean([sample.busy_cores for sample in samples]),

@@ -48,9 +48,7 @@ def find_saturation(
         return None, Saturation("No turn was answered, so nothing can be said of the bottleneck.")
     band, name, added = turns.band(), most_delayed.facts.name, most_delayed.delay / tally.scored
     contended = added > _NOTICEABLE * sum(map(band.mean, band.parts))
-    demands = (
-        [*_demands(run, turns, accounts), *_card_demands(run, tally, accounts)] if turns.answered else []
-    )
+    demands = [*_demands(run, turns, accounts), *_on_cards(run, tally, accounts)] if turns.answered else []
     limit = max((demand for demand in demands if demand.seconds > 0), key=attrgetter("seconds"), default=None)
     to_blame = not (tail and tail.cause == "tool")  # where tools set the tail, no engine is
 
@@ -94,13 +92,9 @@ def _cycle(turns: Tally, accounts: list[EngineAccount], slowed: bool) -> float:
     band = turns.band()
     silence = sum(map(band.mean, ("endpointing", "leading_silence", "network", "tool")))
     for stage in STAGES:
-        timed = [
-            account for account in accounts if slowed and account.facts.stage == stage and account.slowdown
-        ]
-        running = sum(account.completed.running for account in timed)
-        silence += band.mean(stage) * (
-            sum(account.alone or 0.0 for account in timed) / running if timed else 1
-        )
+        timed = [user for user in accounts if slowed and user.facts.stage == stage and user.slowdown]
+        running = sum(user.completed.running for user in timed)
+        silence += band.mean(stage) * (sum(user.alone or 0.0 for user in timed) / running if timed else 1)
     return silence + turns.conversation / turns.answered
 
 
@@ -129,13 +123,12 @@ def _device_shares(run: Run, engine: EngineFacts) -> dict[tuple[ResourceKind, st
     return {(devices[name]["kind"], f"its {name}"): 1 / run.capacity[name] / len(names) for name in names}
 
 
-def _card_demands(run: Run, turns: Tally, accounts: list[EngineAccount]) -> Iterator[ServiceDemand]:
+def _on_cards(run: Run, turns: Tally, accounts: list[EngineAccount]) -> Iterator[ServiceDemand]:
     """A real card's time is not counted for each request, so its sampled load stands in."""
     for card in {account.facts.device for account in accounts if account.facts.device}:
         readings = [sample.gpus[card].load for sample in run.scored_samples if card in sample.gpus]
         if loads := [load for load in readings if load is not None]:
-            users = {
-                user.facts.name: user.completed.running for user in accounts if user.facts.device == card
-            }
+            on_it = (account for account in accounts if account.facts.device == card)
+            users = {account.facts.name: account.completed.running for account in on_it}
             seconds = fmean(loads) * (run.scored_until - run.scored_from) / turns.scored
             yield ServiceDemand("gpu", f"its card {card}", max(users, key=users.__getitem__), seconds, users)

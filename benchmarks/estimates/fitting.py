@@ -14,7 +14,7 @@ from priors import PRIOR_DOUBT, PRIOR_DOUBTS, PRIORS
 from rows import Row
 from scipy.optimize import least_squares, minimize
 
-from agentsim.profiles.estimates.runtimes import DOUBTS, Coefficients, Efficiency
+from agentsim.profiles.estimates.runtimes import ERROR_GROUPS, Coefficients, Efficiency
 
 NAMES = list(vars(Coefficients()))
 _RAISED = 1.25
@@ -55,7 +55,7 @@ def observe(row: Row) -> list[Observation]:
 
 
 def without_range(coefficients: Coefficients) -> Efficiency:
-    return Efficiency(coefficients, dict.fromkeys(DOUBTS, 1.0), dict.fromkeys(DOUBTS, 1.0))
+    return Efficiency(coefficients, dict.fromkeys(ERROR_GROUPS, 1.0), dict.fromkeys(ERROR_GROUPS, 1.0))
 
 
 class Errors:
@@ -105,7 +105,7 @@ def fit_range(observations: Sequence[Observation], changes: np.ndarray, widths: 
     `widths` is the logarithm of how much wider each one's range will be made for want of sources.
     """
     errors = Errors(observations)
-    doubted = np.array([[name in names for name in NAMES] for names in DOUBTS.values()], dtype=float)
+    doubted = np.array([[name in names for name in NAMES] for names in ERROR_GROUPS.values()], dtype=float)
 
     def loss(factors: np.ndarray, side: int) -> float:
         """That of a quantile, with the three factors held near each other."""
@@ -116,10 +116,13 @@ def fit_range(observations: Sequence[Observation], changes: np.ndarray, widths: 
     ends = []
     for side in (-1, 1):
         best = minimize(
-            loss, np.full(len(DOUBTS), 0.3), (side,), "Powell", bounds=[(0.05, 2)] * len(DOUBTS)
+            loss, np.full(len(ERROR_GROUPS), 0.3), (side,), "Powell", bounds=[(0.05, 2)] * len(ERROR_GROUPS)
         ).x
         ends.append(
-            {doubt: round(float(np.exp(side * one)), 2) for doubt, one in zip(DOUBTS, best, strict=True)}
+            {
+                doubt: round(float(np.exp(side * one)), 2)
+                for doubt, one in zip(ERROR_GROUPS, best, strict=True)
+            }
         )
     return ends
 

@@ -23,9 +23,9 @@ from pathlib import Path
 from random import Random
 
 from agentsim.engines.resolved import ResolvedEngine
-from agentsim.profiles.estimates.alone import Timing, Workload, play_alone, play_range
+from agentsim.profiles.estimates.alone import MedianTimes, Workload, play_alone, play_range
 from agentsim.profiles.estimates.cards import find_card
-from agentsim.profiles.estimates.estimator import Estimate, estimate
+from agentsim.profiles.estimates.estimator import EstimatedEngine, estimate
 from agentsim.profiles.estimates.runtimes import Efficiency, efficiency_key
 from agentsim.profiles.estimates.speech_models import SPEECH_MODELS
 
@@ -66,13 +66,13 @@ class Row:
         bunched = self.stage == "llm" and self.cells["load"] == "closed" and self.cells["streams"] != "1"
         return [figure for figure in self.measured if not (bunched and figure == "first")]
 
-    def play(self, efficiency: Efficiency) -> Timing:
+    def play(self, efficiency: Efficiency) -> MedianTimes:
         return play_alone(*self._set_up(efficiency))
 
-    def play_range(self, efficiency: Efficiency) -> tuple[Timing, Timing, Timing]:
+    def play_range(self, efficiency: Efficiency) -> tuple[MedianTimes, MedianTimes, MedianTimes]:
         return play_range(*self._set_up(efficiency))
 
-    def _set_up(self, efficiency: Efficiency) -> tuple[Estimate, Workload]:
+    def _set_up(self, efficiency: Efficiency) -> tuple[EstimatedEngine, Workload]:
         cells, load = self.cells, self.cells["load"]
         streams = int(cells["streams"])
         tokens = int(cells["prompt_tokens"] or 1), int(cells["output_tokens"] or 1)

@@ -13,8 +13,8 @@ from agentsim.engines.modelled.costs import COSTS
 from agentsim.pipeline.agent import open_pipeline
 from agentsim.profiles.calibration.crowding import DeviceUse, device_uses, fit_crowding
 from agentsim.profiles.calibration.fitting import FITTERS
-from agentsim.profiles.calibration.lineup import line_up
 from agentsim.profiles.calibration.rounds import run_rounds
+from agentsim.profiles.calibration.selection import plan_calibration
 from agentsim.profiles.calibration.trials import TimedEngine, run_mix
 from agentsim.profiles.calibration.writing import fitted_costs
 from agentsim.runtime.clocks import on_virtual_clock
@@ -250,7 +250,7 @@ def test_a_machine_that_drifts_is_not_taken_for_one_that_crowds():
         ear, voice = engines
         for pace, turns, mixed in ((1.5, 20, 5), (1.0, 5, 60)):
             for engine, count in (ear, turns), (voice, 1):
-                engine.begin_round()
+                engine.timings.rounds.append([])
                 for _ in range(count):
                     await engine.run_alone()
             await run_mix({ear: 1, voice: 1}, mixed)
@@ -266,7 +266,7 @@ def test_every_engine_of_a_policy_is_lined_up_at_each_thread_count_and_a_server_
     policy = "tts={engine: kokoro, overflow: {engine: piper}, cache: {phrases: [Hi.], render_with: xtts}}"
     server = "engines.smollm={kind: openai-llm, url: 'http://127.0.0.1:9/v1', model: m}"
     busy = "engines.piper.replicas=per_call", "load={steps: [{duration: 10s, concurrency: 200}]}"
-    first, second = line_up([scenario(policy, server, *busy, bundled="callcenter")], [1, 2])
+    first, second = plan_calibration([scenario(policy, server, *busy, bundled="callcenter")], [1, 2])
     assert [one.name for one in first.front] == ["whisper-1t", "smollm"]
     assert [(one.name, one.spec.settings.threads) for one in (*second.front, *second.voices)] == [
         (f"{name}-2t", 2) for name in ("whisper", "kokoro", "piper", "xtts")
@@ -276,5 +276,5 @@ def test_every_engine_of_a_policy_is_lined_up_at_each_thread_count_and_a_server_
 
 def test_estimated_engines_are_left_to_their_card_and_the_rest_are_measured():
     estimated = "engines.smollm={kind: estimated, stage: llm, model: Qwen/Qwen2.5-7B-Instruct}"
-    (lineup,) = line_up([scenario(estimated, bundled="callcenter")], [])
-    assert [one.name for one in (*lineup.front, *lineup.voices)] == ["whisper", "piper"]
+    (plan,) = plan_calibration([scenario(estimated, bundled="callcenter")], [])
+    assert [one.name for one in (*plan.front, *plan.voices)] == ["whisper", "piper"]

@@ -26,18 +26,17 @@ class DeviceUse:
 
 
 def device_uses(fits: Mapping[TimedEngine, Fit], cores: float, card: str | None) -> dict[str, DeviceUse]:
-    """By engine. `card` is the device that the servers are said to run on.
+    """Says what each engine takes of its device. `card` is the one that the servers are said to run on.
 
     Seen from outside, a server is as if it had as many cores as the throughput that it reached. Where servers
     share hardware, a request takes the matching part of that one device.
     """
-    uses = {one.facts.name: _local_use(one, cores) for one in fits if not one.facts.server}
-    servers = {one: fit for one, fit in fits.items() if one.facts.server}
-    losses = {one: _loss_beside_others(one, fit) for one, fit in servers.items()}
-    for server, fit in servers.items():
+    uses = {engine.facts.name: _local_use(engine, cores) for engine in fits if not engine.facts.server}
+    for server, fit in ((engine, fit) for engine, fit in fits.items() if engine.facts.server):
         name, (most, slowdown) = server.facts.name, _busiest(server, fit)
-        reached, loss = round(max(1.0, most / slowdown), 2), losses[server]
-        if loss > _SHARING_ABOVE if loss else card:
+        reached = round(max(1.0, most / slowdown), 2)
+        beside_others = [_slowdown(mix, fit) for mix in server.timings.mixes if len(mix.loops) > 1]
+        if fmean(beside_others) / slowdown > _SHARING_ABOVE if beside_others else card:
             uses[name] = DeviceUse(card or SHARED_BY_SERVERS, 1.0, round(1 / reached, 4))
         else:
             uses[name] = DeviceUse(f"{name}-server", reached, 1.0)
@@ -47,7 +46,7 @@ def device_uses(fits: Mapping[TimedEngine, Fit], cores: float, card: str | None)
 def fit_crowding(
     engine: TimedEngine, fit: Fit, uses: Mapping[str, DeviceUse]
 ) -> tuple[dict[str, Any], float | None]:
-    """The `crowding` key of its costs, and the error that is left in single mixes."""
+    """Gives the `crowding` key of an engine's costs, and the error that is left in single mixes."""
     use = uses[engine.facts.name]
 
     def others(mix: Mix) -> float:
@@ -78,22 +77,16 @@ def _local_use(engine: TimedEngine, cores: float) -> DeviceUse:
     if facts.device != "cpu":
         return DeviceUse("gpu" if facts.device in ("mps", "coreml") else facts.device or "gpu", 1.0, 1.0)
     # Few libraries keep all their threads busy, so count the CPU time that was really used.
-    timings = [trial.timing for trial in engine.timings.alone]
-    used = sum(one.device_seconds or 0.0 for one in timings) / sum(one.running for one in timings)
+    trials = engine.timings.alone
+    used = sum(trial.timing.device_seconds or 0.0 for trial in trials) / _running(trials)
     return DeviceUse("cpu", cores, round(min(max(1.0, used), facts.threads or 1.0, cores), 2))
 
 
 def _busiest(server: TimedEngine, fit: Fit) -> tuple[int, float]:
-    """The most requests that it had at once while the other servers were idle, and its slowdown then."""
+    """Gives the most requests that a server had while the others were idle, and its slowdown then."""
     name, mixes = server.facts.name, [mix for mix in server.timings.mixes if len(mix.loops) == 1]
     most = max((mix.loops[name] for mix in mixes), default=1)
     return most, fmean([_slowdown(mix, fit) for mix in mixes if mix.loops[name] == most] or [1.0])
-
-
-def _loss_beside_others(server: TimedEngine, fit: Fit) -> float | None:
-    """None if there was no other server."""
-    together = [_slowdown(mix, fit) for mix in server.timings.mixes if len(mix.loops) > 1]
-    return fmean(together) / _busiest(server, fit)[1] if together else None
 
 
 def _slowdown(mix: Mix, fit: Fit) -> float:
@@ -101,7 +94,7 @@ def _slowdown(mix: Mix, fit: Fit) -> float:
 
 
 def _if_alone(mix: Mix, fit: Fit) -> float:
-    """What its requests would have taken alone in that round. The fit is an average over all the rounds."""
+    """Gives what a mix's requests would take alone in its round, since the fit averages all the rounds."""
     drift = _running(mix.alone) / sum(map(fit.alone, mix.alone))
     return drift * sum(map(fit.alone, mix.trials))
 

@@ -1,4 +1,4 @@
-"""From an engine's trials alone to the costs of the modelled engine that stands for it."""
+"""Fits the costs of a modelled engine to a real one's trials alone, and says how far they may drift."""
 
 import math
 from array import array
@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 from scipy.optimize import nnls
+from scipy.special import stdtrit
 
 from agentsim.engines.batching import common_prefix
 from agentsim.engines.interface import Generate, Message, Request, Speak, Transcribe, opening
@@ -25,6 +26,12 @@ _STREAMS_BELOW = 0.7  # an engine streams if its first chunk usually comes withi
 _PIECE = "160ms"  # how a streaming ASR cuts up speech cannot be seen, and changes little
 _USUAL_FRAMING, _MOST_FRAMING = 4, 12  # tokens that a chat template adds to each message
 _NEAR_EQUAL = 1.25
+_CONFIDENCE = 0.95  # at each end
+_NARROWEST = 0.02
+_FEWEST_ROUNDS = 3
+_UNSEEN_DRIFT = 0.2  # the width where there were too few rounds to show any
+_WIDEST = math.log(3)
+_MEAN_ERROR_TO_SIGMA = math.sqrt(math.pi / 2)
 
 
 @dataclass(frozen=True)
@@ -48,15 +55,13 @@ def fit_asr(timings: Timings) -> Fit:
         left = fmean(trial.timing.running for trial in timings.live)
         if left < _STREAMS_BELOW * whole:
             seconds = fmean(work(trial)[1] for trial in timings.live)
-            costs, shape = (
-                {"fixed": left, "per_audio_second": (whole - left) / seconds},
-                {"streaming": _PIECE},
-            )
+            costs = {"fixed": left, "per_audio_second": (whole - left) / seconds}
+            shape = {"streaming": _PIECE}
     return _fit(timings, costs, lambda trial: _dot(slopes, work(trial)), shape)
 
 
 def fit_llm(timings: Timings) -> Fit:
-    """Under the prefix cache that explains the prompts best. Among near equals, that is the usual one."""
+    """Fits under the prefix cache that explains the prompts best, or among near equals the usual one."""
     fits = [_fit_llm(timings, _prompt_counter(timings, cache)) for cache in ("shared", "per_call", "none")]
     least = min(misfit for _, misfit in fits)
     return next(fit for fit, misfit in fits if misfit <= _NEAR_EQUAL * least + 0.01)
@@ -75,7 +80,7 @@ class _PromptCounter:
         return len(self._tokens(_generate(trial.request).messages))
 
     def read(self, trial: TimedRequest) -> int:
-        """Those of its prompt that are not in the cache."""
+        """Counts the tokens of a trial's prompt that are not in the cache."""
         prompt, cached = self._tokens(_generate(trial.request).messages), array("q")
         if trial.previous and self.prefix_cache != "none":
             previous = _generate(trial.previous)
@@ -96,25 +101,23 @@ def _prompt_counter(timings: Timings, prefix_cache: str) -> _PromptCounter:
     """A token's size and the template's framing are chosen to give as many tokens as there really were."""
     trials = timings.alone
     generated = sum(trial.timing.work for trial in trials)
+    scripts = [_generate(trial.request).script or "" for trial in trials]
 
     def miscount(size: int) -> float:
-        return abs(
-            sum(len(split_tokens(_generate(one.request).script or "", size)) for one in trials) - generated
-        )
+        return abs(sum(len(split_tokens(script, size)) for script in scripts) - generated)
 
-    usual = _PromptCounter(
-        min(range(16, 1, -1), key=miscount), _USUAL_FRAMING, prefix_cache, timings.shared_prompt
-    )
+    token_chars = min(range(16, 1, -1), key=miscount)
+    usual = _PromptCounter(token_chars, _USUAL_FRAMING, prefix_cache, timings.shared_prompt)
     if not (reported := [trial for trial in trials if trial.timing.prompt_tokens]):
         return usual
     return min(
         (replace(usual, message_tokens=framing) for framing in range(_MOST_FRAMING + 1)),
-        key=lambda counter: median(abs(counter.read(one) - one.timing.prompt_tokens) for one in reported),
+        key=lambda tried: median(abs(tried.read(trial) - trial.timing.prompt_tokens) for trial in reported),
     )
 
 
 def _fit_llm(timings: Timings, counter: _PromptCounter) -> tuple[Fit, float]:
-    """And how badly it explains the prompts: their sizes if they were reported, or else their times."""
+    """Also gives how badly the fit explains the prompts' reported sizes, or else their times."""
     trials = timings.alone
 
     def first_step(trial: TimedRequest) -> list[float]:
@@ -126,15 +129,12 @@ def _fit_llm(timings: Timings, counter: _PromptCounter) -> tuple[Fit, float]:
         return [0, 0, steps, steps * (counter.held(trial) + steps / 2)]
 
     waits = [_until_first_chunk(trial) for trial in trials]
-    slopes = _regress(
-        [(first_step(trial), wait) for trial, wait in zip(trials, waits, strict=True)]
-        + [
-            (later_steps(trial), trial.timing.running - wait)
-            for trial, wait in zip(trials, waits, strict=True)
-        ]
-    )
+    timed = list(zip(trials, waits, strict=True))
+    rows: list[Row] = [(first_step(trial), wait) for trial, wait in timed]
+    slopes = _regress(rows + [(later_steps(trial), trial.timing.running - wait) for trial, wait in timed])
     costs = dict(zip(("fixed", "per_prompt_token", "per_token", "per_context_token"), slopes, strict=True))
-    if ratios := [one.timing.prompt_tokens / counter.read(one) for one in trials if one.timing.prompt_tokens]:
+    reported = [trial for trial in trials if trial.timing.prompt_tokens]
+    if ratios := [trial.timing.prompt_tokens / counter.read(trial) for trial in reported]:
         costs["per_prompt_token"] *= median(ratios)  # a long prompt's tokens need not be the replies' size
         misfit = fmean(abs(math.log(ratio)) for ratio in ratios)
     else:
@@ -155,18 +155,17 @@ def _fit_llm(timings: Timings, counter: _PromptCounter) -> tuple[Fit, float]:
 
 
 def fit_tts(timings: Timings) -> Fit:
-    """First how long the speech is, since "$43.20" says far more than six letters do, and then its cost."""
+    """Fits how long the speech is, since "$43.20" says far more than six letters do, and then its cost."""
     trials = [trial for trial in timings.alone if trial.chunks]
     # Load changes nothing about the speech itself, so the mixes' trials count for its length.
     heard = trials + [trial for mix in timings.mixes for trial in mix.trials if trial.chunks]
     leading = fmean(trial.playback.leading_silence for trial in heard)
-    lengths: list[Row] = [([1, *_letters_and_digits(one)], one.timing.audio - leading) for one in heard]
+    lengths: list[Row] = [([1, *_letters_and_digits(trial)], trial.timing.audio - leading) for trial in heard]
     trailing, per_letter, per_digit = _regress(lengths)
     if not per_letter:  # the text explained nothing of the length
         trailing, per_digit = 0.0, 0.0
-        per_letter = sum(one.timing.audio for one in trials) / sum(
-            sum(_letters_and_digits(one)) for one in trials
-        )
+        characters = sum(sum(_letters_and_digits(trial)) for trial in trials)
+        per_letter = sum(trial.timing.audio for trial in trials) / characters
     digit_chars = per_digit / per_letter or 1.0
     shape: dict[str, Any] = {
         "chars_per_second": round(1 / per_letter, 3),
@@ -189,9 +188,8 @@ def fit_tts(timings: Timings) -> Fit:
         earlier = sum(row[0][2] for row in _chunk_rows(trial, 0)) if "chunk" in shape else 0
         return _dot(slopes, [1, spoken(trial), earlier])
 
-    fit = _fit(
-        timings, dict(zip(("fixed", "per_char", "per_earlier_second"), slopes, strict=True)), alone, shape
-    )
+    costs = dict(zip(("fixed", "per_char", "per_earlier_second"), slopes, strict=True))
+    fit = _fit(timings, costs, alone, shape)
     expected = [leading + trailing + per_letter * spoken(trial) for trial in trials]
     fit.errors["audio_length"] = relative_error(expected, [trial.timing.audio for trial in trials])
     return fit
@@ -207,7 +205,7 @@ def relative_error(expected: Sequence[float], seen: Sequence[float]) -> float:
 def _fit(
     timings: Timings, slopes: dict[str, float], alone: Callable[[TimedRequest], float], shape: dict[str, Any]
 ) -> Fit:
-    expected, seen = [alone(one) for one in timings.alone], [one.timing.running for one in timings.alone]
+    expected, seen = list(map(alone, timings.alone)), [trial.timing.running for trial in timings.alone]
     jitter = min(1.0, float(np.std(np.log(np.array(seen) / np.array(expected)))))
     # Queues feel the mean, and a lognormal's mean lies above the median that a cost states.
     to_median = math.exp(-(jitter**2) / 2)
@@ -216,7 +214,7 @@ def _fit(
 
 
 def _regress(rows: Sequence[Row]) -> list[float]:
-    """Slopes that are not negative. Noise grows with the time taken, so rows weigh by relative error."""
+    """Finds slopes that are not negative. Noise grows with the time, so rows weigh by relative error."""
     work, seconds = (np.array(column, dtype=float) for column in zip(*rows, strict=True))
     slopes = nnls(work, seconds)[0]
     for _ in range(3):
@@ -259,3 +257,22 @@ def _dot(slopes: Sequence[float], work: Sequence[float]) -> float:
 
 def _written(seconds: float) -> str:
     return format_duration(float(f"{seconds:.4g}") if seconds > 1e-9 else 0.0)
+
+
+def range_width(rounds: Sequence[Sequence[TimedRequest]], fit: Fit, mix_error: float) -> float:
+    """Gives the log of the factor from the middle to either end: a prediction interval for one more round.
+
+    Rounds differ by the machine's drift, and also by the luck of their few trials. That luck is `jitter`,
+    which a prediction plays anyway, so it is taken out, as in a one-way analysis of variance.
+    """
+    count = len(rounds)
+    if count < _FEWEST_ROUNDS:
+        return _UNSEEN_DRIFT
+    errors = [np.log([trial.timing.running / fit.alone(trial) for trial in taken]) for taken in rounds]
+    trials, overall = sum(map(len, errors)), np.concatenate(errors).mean()
+    within = sum(group.size * group.var() for group in errors) / max(1, trials - count)
+    between = sum(group.size * (group.mean() - overall) ** 2 for group in errors) / (count - 1)
+    drift = max(0.0, between - within) / (trials / count)
+    fit_error = drift / count + within / trials + (mix_error * _MEAN_ERROR_TO_SIGMA) ** 2 / count
+    width = float(stdtrit(count - 1, _CONFIDENCE)) * math.sqrt(drift + fit_error)
+    return min(_WIDEST, max(_NARROWEST, width))

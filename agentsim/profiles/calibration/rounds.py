@@ -18,12 +18,13 @@ from agentsim.engines.local.adapter import LlmSettings
 from agentsim.engines.local.memory import DoesNotFit
 from agentsim.engines.local.spec import LocalSpec
 from agentsim.errors import BadInput
-from agentsim.profiles.calibration.lineup import EngineToTime, Lineup, line_up
+from agentsim.profiles.calibration.selection import EngineToTime, plan_calibration
 from agentsim.profiles.calibration.trials import TimedEngine, run_mix
 from agentsim.profiles.calibration.writing import build_profile
 from agentsim.reports.wording import span
 from agentsim.runtime.clocks import on_wall_clock
 from agentsim.runtime.sampler import Sampler
+from agentsim.runtime.setup import RunSetup
 from agentsim.scenarios.schema import Scenario
 from agentsim.stages.stage import Stage
 
@@ -46,61 +47,52 @@ def calibrate(
     within: float = math.inf,
     card: str | None = None,
 ) -> dict[str, Any]:
-    """A profile, as JSON. The scenarios differ in their `tts` alone.
+    """Measures a profile, and gives it as JSON. The scenarios differ in their `tts` alone.
 
     The first TTS engine and thread count get `seconds`, or less if it would otherwise not end `within`.
     `card` is the one that the servers run on, by its name in the catalogue.
     """
-    lineups = [_prepared(lineup) for lineup in line_up(scenarios, threads)]
-    if not lineups:
+    if not (plans := plan_calibration(scenarios, threads)):
         raise BadInput(
             "every engine of the scenario is modelled or estimated, so there is nothing to measure; "
             "name a local engine or a server"
         )
-    shares = 1 + _FURTHER_SHARE * (sum(lineup.sittings for lineup in lineups) - 1)
+    _prepare([engine for plan in plans for engine in plan.front + plan.voices])
+    shares = 1 + _FURTHER_SHARE * (sum(plan.passes for plan in plans) - 1)
     seconds = min(seconds, within / shares)
     say(f"Calibrating for about {span(seconds * shares)}. Run nothing else meanwhile.")
     spans = itertools.chain([seconds], itertools.repeat(seconds * _FURTHER_SHARE))
     timed: dict[TimedEngine, EngineToTime] = {}
 
     async def measure() -> None:
-        for lineup in lineups:
+        for plan in plans:
             async with AsyncExitStack() as loaded:
-                front = [await _open(one, loaded, timed) for one in lineup.front]
-                for voices in [[voice] for voice in lineup.voices] or [[]]:
+                front = [await _open(listed, loaded, timed) for listed in plan.front]
+                for voices in [[voice] for voice in plan.voices] or [[]]:
                     async with AsyncExitStack() as speaking:
                         present = front + [await _open(voice, speaking, timed) for voice in voices]
-                        await _sit(present, next(spans), _most_at_once(timed[present[0]]), say)
+                        samplers = {engine: Sampler([engine.stage.engine]) for engine in present}
+                        await run_rounds(present, next(spans), _most_at_once(timed[present[0]]), say)
+                        for engine, sampler in samplers.items():
+                            engine.timings.memory_mb = _memory_mb(engine.stage.engine, sampler)
 
     on_wall_clock(measure)
     return build_profile(name, timed, card)
 
 
-def _prepared(lineup: Lineup) -> Lineup:
-    """With the models fetched and the callers synthesised, once for each scenario."""
-    setups = {id(one.setup): one.setup for one in (*lineup.front, *lineup.voices)}
-    prepared = {key: setup.prepared() for key, setup in setups.items()}
-    for setup in prepared.values():
-        if not setup.fits:
-            raise DoesNotFit(*setup.memory)
-    front, voices = (
-        [replace(one, setup=prepared[id(one.setup)]) for one in listed]
-        for listed in (lineup.front, lineup.voices)
-    )
-    return Lineup(front, voices)
-
-
-async def _sit(engines: list[TimedEngine], seconds: float, at_once: int, say: Callable[[str], None]) -> None:
-    samplers = {engine: Sampler([engine.stage.engine]) for engine in engines}
-    await run_rounds(engines, seconds, at_once, say)
-    for engine, sampler in samplers.items():
-        engine.timings.memory_mb = _memory_mb(engine.stage.engine, sampler)
+def _prepare(engines: list[EngineToTime]) -> None:
+    """Fetches the models and synthesises the callers, once for each scenario."""
+    prepared: dict[int, RunSetup] = {}
+    for key, engine in [(id(engine.setup), engine) for engine in engines]:
+        engine.setup = prepared[key] = prepared.get(key) or engine.setup.prepared()
+        if not engine.setup.fits:
+            raise DoesNotFit(*engine.setup.memory)
 
 
 async def run_rounds(
     engines: list[TimedEngine], seconds: float, at_once: int, say: Callable[[str], None]
 ) -> None:
-    """At least one round, and as many more as fit in `seconds`."""
+    """Runs at least one round, and as many more as fit in `seconds`."""
     began, a_round = anyio.current_time(), seconds / _ROUNDS
     new = [engine for engine in engines if not engine.timings.rounds]
     known = [engine for engine in engines if engine not in new]
@@ -111,7 +103,7 @@ async def run_rounds(
         say(f"round {done}: {', '.join(engine.facts.name for engine in engines)}")
         round_began = anyio.current_time()
         for engine in engines:
-            engine.begin_round()
+            engine.timings.rounds.append([])
             await engine.run_alone()
         while anyio.current_time() < round_began + a_round * _ALONE_SHARE:
             await anyio.sleep(_PAUSE)
@@ -132,7 +124,7 @@ async def run_rounds(
 
 
 def _mixes(engines: list[TimedEngine], at_once: int) -> Iterator[dict[TimedEngine, int]]:
-    """Local engines in every combination, with all their replicas.
+    """Lists local engines in every combination, with all their replicas.
 
     A server is loaded by itself, and then all of them together, which shows whether they share hardware.
     """
@@ -173,18 +165,16 @@ async def _open(
 
 
 async def _memory_per_token(spec: EngineSpec, duty: Duty, large: Engine) -> float:
-    """The KV cache's size, as the difference from the same LLM loaded with a single sequence."""
-    if (
-        not (isinstance(spec, LocalSpec) and isinstance(spec.settings, LlmSettings))
-        or spec.settings.sequences
-    ):
+    """Measures the KV cache's size, as the difference from the same LLM loaded with a single sequence."""
+    settings = spec.settings if isinstance(spec, LocalSpec) else None
+    if not isinstance(settings, LlmSettings) or settings.sequences:
         return 0.0
     async with spec.open(replace(duty, calls=1)) as small:
-        tokens = ((large.facts.slots or 1) - 1) * spec.settings.context
+        tokens = ((large.facts.slots or 1) - 1) * settings.context
         return max(0.0, _memory_mb(large) - _memory_mb(small)) / tokens
 
 
 def _memory_mb(engine: Engine, sampler: Sampler | None = None) -> float:
-    """One replica's, on the device that it runs on: now, or at its peak since `sampler` was made."""
+    """Gives one replica's memory on its device: now, or at its peak since `sampler` was made."""
     sample = (sampler or Sampler([engine])).take(0).engines.get(engine.facts.name)
     return (sample.gpu_memory_mb or sample.memory_mb) / engine.facts.replicas if sample else 0.0

@@ -37,9 +37,7 @@ class Timings:
 
     shared_prompt: str = ""
     rounds: list[list[TimedRequest]] = field(default_factory=list)  # the trials alone
-    extremes: list[TimedRequest] = field(
-        default_factory=list
-    )  # the smallest and the largest request, also alone
+    extremes: list[TimedRequest] = field(default_factory=list)  # the smallest and the largest, also alone
     live: list[TimedRequest] = field(default_factory=list)  # an ASR's, sent as they were spoken
     batches: dict[int, list[float]] = field(default_factory=dict)  # seconds per step, by batch size
     mixes: list[Mix] = field(default_factory=list)
@@ -70,12 +68,6 @@ class TimedEngine:
         self._alone = self._requests()
         self._loops: list[Iterator[Asked]] = []
 
-    def begin_round(self) -> None:
-        self.timings.rounds.append([])
-
-    def add_mix(self, loops: Mapping[str, int], trials: list[TimedRequest]) -> None:
-        self.timings.mixes.append(Mix(loops, trials, self.timings.rounds[-1]))
-
     async def run_extremes(self) -> None:
         """The largest goes first untimed, since a library allocates when it first meets a size."""
         trials = []
@@ -89,7 +81,7 @@ class TimedEngine:
         self.timings.rounds[-1].append(await self._try(*next(self._alone)))
 
     async def run_live(self) -> None:
-        """Speech at its own pace, timed from when the transcript is asked for."""
+        """Sends speech at its own pace, timed from when the transcript is asked for."""
         request, _ = next(self._alone)
         assert isinstance(request, Transcribe)
         begins = anyio.current_time()
@@ -119,7 +111,7 @@ class TimedEngine:
 
     @property
     def stagger(self) -> float:
-        """Over which a server's loops begin. In lockstep they would share every batch, and wait for none."""
+        """The span over which a server's loops begin. In lockstep they would share every batch."""
         return self.timings.rounds[-1][-1].timing.running if self.facts.server else 0.0
 
     async def keep_busy(self, loop: int, trials: list[TimedRequest], counted_from: float) -> None:
@@ -132,7 +124,7 @@ class TimedEngine:
                 trials.append(trial)
 
     def _requests(self) -> Iterator[Asked]:
-        """Whole calls in order, so that an LLM finds in its KV cache what it would in a run."""
+        """Yields whole calls in order, so that an LLM finds in its KV cache what it would in a run."""
         for requests in self._calls:
             number = next(self._numbers)
             own = [self._in_call(request, number, turn) for turn, request in enumerate(requests)]
@@ -167,6 +159,7 @@ async def run_mix(loops: Mapping[TimedEngine, int], seconds: float) -> None:
         while any(len(trials[engine]) < count for engine, count in loops.items()):
             await anyio.sleep(0.05)
         load.cancel_scope.cancel()
+    by_name = {engine.facts.name: count for engine, count in loops.items()}
     for engine in loops:
         await engine.stage.wait_until_idle()
-        engine.add_mix({one.facts.name: n for one, n in loops.items()}, trials[engine])
+        engine.timings.mixes.append(Mix(by_name, trials[engine], engine.timings.rounds[-1]))

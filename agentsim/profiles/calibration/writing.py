@@ -9,9 +9,8 @@ from agentsim.engines.hardware import describe_machine, usable_cores
 from agentsim.engines.resolved import ResolvedEngine
 from agentsim.errors import CannotRun
 from agentsim.profiles.calibration.crowding import SHARED_BY_SERVERS, DeviceUse, device_uses, fit_crowding
-from agentsim.profiles.calibration.drift import range_width
-from agentsim.profiles.calibration.fitting import FITTERS, Fit
-from agentsim.profiles.calibration.lineup import EngineToTime
+from agentsim.profiles.calibration.fitting import FITTERS, Fit, range_width
+from agentsim.profiles.calibration.selection import EngineToTime
 from agentsim.profiles.calibration.trials import TimedEngine
 from agentsim.profiles.describing import describe
 from agentsim.profiles.estimates.cards import card_named, find_card
@@ -52,7 +51,7 @@ def build_profile(name: str, engines: Mapping[TimedEngine, EngineToTime], card: 
 
 
 def fitted_costs(engine: TimedEngine, fit: Fit, uses: Mapping[str, DeviceUse]) -> dict[str, Any]:
-    """The keys of the modelled engine, the ends of its range, and the errors of its fits."""
+    """Gives the keys of the modelled engine, the ends of its range, and the errors of its fits."""
     facts, use = engine.facts, uses[engine.facts.name]
     crowding, mix_error = fit_crowding(engine, fit, uses)
     costs: dict[str, Any] = {"stage": facts.stage, "model": facts.model, "source": "calibrated"}
@@ -77,21 +76,18 @@ def _entry(
     fitted, cache = fitted_costs(engine, fit, uses), 0.0
     if timings.memory_per_token_mb:
         context = entry.checked_settings["context"]
-        fitted["costs"] |= {
-            "context": context,
-            "memory_per_token": f"{timings.memory_per_token_mb * 1000:.1f}kB",
-        }
+        per_token = f"{timings.memory_per_token_mb * 1000:.1f}kB"
+        fitted["costs"] |= {"context": context, "memory_per_token": per_token}
         cache = timings.memory_per_token_mb * context * (facts.slots or 1)
     fitted["costs"]["memory"] = f"{max(0.0, timings.memory_mb - cache):.0f}MB"
     at_once = max([*timings.batches, *(mix.loops[facts.name] for mix in timings.mixes)], default=1)
+    at_once *= facts.replicas if timings.batches else 1
     return {
         "describes": describe(entry, None),
         **fitted,
         "most_work": round(max(trial.timing.work for trial in timings.alone), 1),
         # A stream is open for all of its speech, so their number says nothing of the work at once.
-        "most_at_once": None
-        if "streaming" in fit.costs
-        else at_once * (facts.replicas if timings.batches else 1),
+        "most_at_once": None if "streaming" in fit.costs else at_once,
         "trials": len(timings.alone) + len(timings.live) + sum(len(mix.trials) for mix in timings.mixes),
         "versions": facts.versions,
     }
@@ -101,7 +97,8 @@ def _notes(engines: Iterable[TimedEngine], uses: Mapping[str, DeviceUse]) -> Ite
     if apart := [name for name, use in uses.items() if use.device == f"{name}-server"]:
         yield f"{', '.join(apart)}: calibrated from outside, each as if its server had hardware to itself."
     for engine in engines:
-        if engine.facts.stage == "llm" and not any(one.timing.prompt_tokens for one in engine.timings.alone):
+        reported = any(trial.timing.prompt_tokens for trial in engine.timings.alone)
+        if engine.facts.stage == "llm" and not reported:
             yield (
                 f"{engine.facts.name} did not report its cached tokens, so calibration counted the new ones "
                 "itself. For exact counts, start vLLM with --enable-prompt-tokens-details, or SGLang with "
@@ -126,7 +123,7 @@ def _devices(machine: MachineSummary, cores: float, uses: Iterable[DeviceUse]) -
 
 
 def _caller_pace(setup: RunSetup) -> float | None:
-    """How fast the synthesised callers spoke, so that a prediction's turns come as often as a run's."""
+    """Measures how fast the callers spoke, so that a prediction's turns come as often as a run's."""
     spoken = {line: audio for line, audio in setup.speech.items() if audio.rate and not line.recording}
     seconds = sum(audio.seconds for audio in spoken.values())
     return round(max(1.0, sum(spoken_length(line.text) for line in spoken) / seconds), 2) if seconds else None

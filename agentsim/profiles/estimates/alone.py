@@ -12,7 +12,7 @@ from agentsim.audio.clips import Audio
 from agentsim.engines.interface import Duty, Generate, Message, Request, Speak, Transcribe
 from agentsim.engines.modelled.costs import Costs, TtsCosts
 from agentsim.engines.modelled.spec import Hardware, ModelledSpec
-from agentsim.profiles.estimates.estimator import Estimate
+from agentsim.profiles.estimates.estimator import EstimatedEngine
 from agentsim.profiles.schema import CostCase
 from agentsim.records.facts import MemoryPool
 from agentsim.records.turn import StageName
@@ -35,7 +35,7 @@ class Workload:
     arrivals: Sequence[float] | None = None  # in place of the streams, one request at each of these times
 
     def settings(self, stage: StageName) -> dict[str, Any]:
-        """What an estimated engine needs, to take these requests."""
+        """Gives the settings that an estimated engine needs to take these requests."""
         return {"context": max(32, self.prompt_tokens + self.output_tokens)} if stage == "llm" else {}
 
     def request(self, costs: Costs, call: int) -> Request:
@@ -48,21 +48,21 @@ class Workload:
 
 
 @dataclass(frozen=True)
-class Timing:
-    """Medians, in seconds, with the time in the queue."""
+class MedianTimes:
+    """The median times of a workload's requests, in seconds, with their time in the queue."""
 
     first: float  # until the first output
     request: float
     token: float | None  # between an LLM's tokens, after the first
 
 
-def memory_needed(estimate: Estimate, workload: Workload) -> list[MemoryPool]:
+def memory_needed(estimate: EstimatedEngine, workload: Workload) -> list[MemoryPool]:
     needs = _modelled(estimate, "middle").least_memory(Duty(calls=workload.streams))
     return [MemoryPool(name, estimate.devices[name].memory, parts) for name, parts in needs.items()]
 
 
-def play_range(estimate: Estimate, workload: Workload) -> tuple[Timing, Timing, Timing]:
-    """The low, the middle and the high.
+def play_range(estimate: EstimatedEngine, workload: Workload) -> tuple[MedianTimes, MedianTimes, MedianTimes]:
+    """Gives the low, the middle and the high times.
 
     Streams that begin together stay in step, and wait for each other's prompts. Real ones may drift apart
     instead, so each end is also played with them spread out.
@@ -73,14 +73,16 @@ def play_range(estimate: Estimate, workload: Workload) -> tuple[Timing, Timing, 
         gaps.append(middle.request / workload.streams)
     ends: tuple[CostCase, ...] = ("fast", "slow")
     timings = [middle, *(play_alone(estimate, workload, end, gap) for end in ends for gap in gaps)]
-    firsts, requests, tokens = zip(*map(astuple, timings), strict=True)
-    low, high = (Timing(pick(firsts), pick(requests), middle.token and pick(tokens)) for pick in (min, max))
+    firsts, wholes, tokens = zip(*map(astuple, timings), strict=True)
+    low, high = (
+        MedianTimes(pick(firsts), pick(wholes), middle.token and pick(tokens)) for pick in (min, max)
+    )
     return low, middle, high
 
 
 def play_alone(
-    estimate: Estimate, workload: Workload, end: CostCase = "middle", gap: float = _APART
-) -> Timing:
+    estimate: EstimatedEngine, workload: Workload, end: CostCase = "middle", gap: float = _APART
+) -> MedianTimes:
     """Each stream sends a request as its last one ends, and they begin `gap` apart."""
     spec = _modelled(estimate, end)
     # Whisper takes a long clip one window after another.
@@ -106,14 +108,14 @@ def play_alone(
 
     on_virtual_clock(all_streams)
     gaps = workload.output_tokens - 1 if spec.stage == "llm" else 0
-    return Timing(
+    return MedianTimes(
         first=median(first for first, _ in times) * windows,
         request=median(whole for _, whole in times) * windows,
         token=median(whole - first for first, whole in times) / gaps if gaps else None,
     )
 
 
-def _modelled(estimate: Estimate, end: CostCase) -> ModelledSpec:
+def _modelled(estimate: EstimatedEngine, end: CostCase) -> ModelledSpec:
     costs = estimate.engine.costs_at(end)
     costs |= _BENCHMARKED_LLM if costs["stage"] == "llm" else {}
     return ModelledSpec(EngineEntry(costs["stage"], "modelled", costs), Hardware(estimate.devices))

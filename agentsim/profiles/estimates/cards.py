@@ -61,7 +61,7 @@ class Card(Section):
         return _HOST.model_copy(update={"memory": self.device.memory}) if self.backend == "metal" else _HOST
 
     def host(self, threads: float) -> "Card":
-        """That many threads of the CPU beside it, as a sheet: a cloud server's, or twice that for Apple's."""
+        """Gives a sheet for that many threads of its host: a cloud server's, or twice that for Apple's."""
         speed, threads = 2 if self.backend == "metal" else 1, min(threads, _MOST_THREADS)
         tflops = 0.08 * speed * threads**0.75
         return Card(
@@ -75,13 +75,13 @@ class Card(Section):
 
 
 def all_cards() -> dict[str, Card]:
-    """Ours, and those in the file that AGENTSIM_CARDS names, which win. Raises BadInput."""
+    """Gives our cards, and those in the file that AGENTSIM_CARDS names, which win. Raises BadInput."""
     own = os.environ.get("AGENTSIM_CARDS")
-    return _bundled() | (_read(Path(own)) if own else {})
+    return _bundled() | (_parse(read_text(Path(own)), Path(own)) if own else {})
 
 
 def find_card(name: str) -> tuple[str, Card]:
-    """Its name as the catalogue spells it, and its sheet. Raises BadInput."""
+    """Gives a card's name as the catalogue spells it, and its sheet. Raises BadInput."""
     cards = all_cards()
     if (found := find_name(name, cards)) is None:
         raise BadInput(f"unknown card {name!r}; {nearest_names(name, cards)}. `agentsim cards` lists them")
@@ -89,7 +89,7 @@ def find_card(name: str) -> tuple[str, Card]:
 
 
 def card_named(gpu_name: str) -> str | None:
-    """The catalogue's name for what a driver calls, say, `NVIDIA GeForce RTX 4090`."""
+    """Finds the catalogue's name for what a driver calls, say, `NVIDIA GeForce RTX 4090`."""
     said = {word.removesuffix("gb") for word in words(gpu_name)}
     fitting = [
         name
@@ -99,13 +99,9 @@ def card_named(gpu_name: str) -> str | None:
     return max(fitting, key=len, default=None)
 
 
-def _read(path: Path) -> dict[str, Card]:
-    return _parse(read_text(path), path)
-
-
 @cache
 def _bundled() -> dict[str, Card]:
-    return _read(_BUNDLED)
+    return _parse(read_text(_BUNDLED), _BUNDLED)
 
 
 @lru_cache(maxsize=4)

@@ -18,7 +18,7 @@ def is_folder(model: str) -> bool:
 
 
 def read_config(model: str, fix: str) -> dict[str, Any]:
-    """Of a hub id or an absolute path. Raises BadInput, which ends with `fix`."""
+    """Reads the config.json of a hub id or an absolute path. Raises BadInput, which ends with `fix`."""
     source = Source(model)
     if "/" not in model:
         raise BadInput(f"unknown model {model!r}; {fix}")
@@ -33,8 +33,4 @@ def read_config(model: str, fix: str) -> dict[str, Any]:
 
 
 def check_config(schema: type[T], config: dict[str, Any], model: str) -> T:
-    return check(schema, config, Document.scalar("", f"config.json of {title_of(model)}").origin)
-
-
-def title_of(model: str) -> str:
-    return Source(model).title
+    return check(schema, config, Document.scalar("", f"config.json of {Source(model).title}").origin)

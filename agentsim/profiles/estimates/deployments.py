@@ -8,12 +8,12 @@ from typing import Any
 from agentsim.engines.resolved import ResolvedEngine
 from agentsim.errors import BadInput
 from agentsim.profiles.estimates.cards import Backend, Card
-from agentsim.profiles.estimates.llm_shapes import Shape, find_llm
+from agentsim.profiles.estimates.identity import LOCAL_KINDS, model_identity
+from agentsim.profiles.estimates.llm_shapes import LlmShape, find_llm
 from agentsim.profiles.estimates.names import nearest_names
 from agentsim.profiles.estimates.quantisation import QUANTISATIONS, is_gguf, quantisation_named
 from agentsim.profiles.estimates.runtimes import RUNTIMES, efficiency_key, fitted_efficiencies, runtime_named
 from agentsim.profiles.estimates.speech_models import SpeechModel, find_speech_model
-from agentsim.profiles.estimates.subjects import LOCAL_KINDS, subject_of
 from agentsim.records.turn import StageName
 
 _CPU_THREADS = 4
@@ -29,7 +29,7 @@ class CannotUseCard(BadInput):
 class Deployment:
     title: str
     stage: StageName
-    model: Shape | SpeechModel = field(hash=False)
+    model: LlmShape | SpeechModel = field(hash=False)
     runtime: str
     quantisation: str
     devices: list[str] = field(hash=False)
@@ -39,25 +39,25 @@ class Deployment:
 
 
 def deploy(entry: ResolvedEngine, card: Card) -> Deployment:
-    """Raises BadInput, at the key that is wrong or missing."""
-    settings, subject, stage, origin = entry.checked_settings, subject_of(entry), entry.stage, entry.origin
+    """Settles what an entry leaves open. Raises BadInput, at the key that is wrong or missing."""
+    settings, stage, origin = entry.checked_settings, entry.stage, entry.origin
+    name, named, packed = model_identity(entry)
     if entry.is_local and entry.kind not in LOCAL_KINDS:
         fix = f"calibrate it, or choose another with --{stage}"
         raise origin.error(f"there is no estimate for {entry.kind}; {fix}")
     with origin.at("model").blamed():
-        if subject.model is None:
+        if name is None:
             raise BadInput(f"is needed to estimate {entry.name}; add it, or use a delay such as 400ms")
-        title, model = find_llm(subject.model) if stage == "llm" else find_speech_model(subject.model, stage)
+        title, model = find_llm(name) if stage == "llm" else find_speech_model(name, stage)
     with origin.at("device").blamed():
         devices = device_names(settings)
-    named = subject.runtime
-    if named is None and is_gguf(subject.quantisation or ""):
-        named = next((one for one in model.runtimes if one in _GGUF_RUNTIMES), None)
+    if named is None and is_gguf(packed or ""):
+        named = next((runtime for runtime in model.runtimes if runtime in _GGUF_RUNTIMES), None)
     with origin.at("runtime").blamed():
         runtime, backend = _runtime(named, model, stage, card, on_cpu=devices == ["cpu"])
     with origin.at("quantisation").blamed():
-        quantisation = _quantisation(subject.quantisation, model, runtime, backend)
-    if isinstance(model, Shape) and runtime != "llama.cpp":
+        quantisation = _quantisation(packed, model, runtime, backend)
+    if isinstance(model, LlmShape) and runtime != "llama.cpp":
         heads = model.num_attention_heads
         if heads % (settings.get("tensor_parallel") or 1):
             usable = ", ".join(str(cards) for cards in range(1, 17) if not heads % cards)
@@ -65,16 +65,15 @@ def deploy(entry: ResolvedEngine, card: Card) -> Deployment:
             raise origin.at("tensor_parallel").error(f"{problem}; use one of: {usable}")
     if settings.get("streaming") and model.family != "parakeet":
         raise origin.at("streaming").error(f"is for Parakeet, and {title} hears whole clips; remove it")
-    if backend != "cpu":
-        return Deployment(title, stage, model, runtime, quantisation, devices, card, 1, settings)
-    threads = settings.get("threads") or _CPU_THREADS
-    return Deployment(
-        title, stage, model, runtime, quantisation, ["cpu"], card.host(threads), threads, settings
-    )
+    threads = 1
+    if backend == "cpu":
+        threads = settings.get("threads") or _CPU_THREADS
+        devices, card = ["cpu"], card.host(threads)
+    return Deployment(title, stage, model, runtime, quantisation, devices, card, threads, settings)
 
 
 def device_names(settings: Mapping[str, Any]) -> list[str]:
-    """As a profile has them: `cpu`, or `gpu`, `gpu1` and so on. Raises BadInput."""
+    """Names an engine's devices as a profile does: `cpu`, or `gpu`, `gpu1` and so on. Raises BadInput."""
     written, together = settings.get("device") or "auto", settings.get("tensor_parallel") or 1
     if (written == "cpu" or settings.get("gpu_layers") == 0) and together == 1:
         return ["cpu"]
@@ -96,7 +95,7 @@ def _card_number(name: str) -> int:
 
 
 def _runtime(
-    written: str | None, model: Shape | SpeechModel, stage: StageName, card: Card, on_cpu: bool
+    written: str | None, model: LlmShape | SpeechModel, stage: StageName, card: Card, on_cpu: bool
 ) -> tuple[str, Backend]:
     """On an Apple chip, one that has no Metal back end runs on the CPU."""
     wanted = model.runtimes if written is None else (runtime_named(written),)
@@ -111,16 +110,16 @@ def _runtime(
         for runtime in model.runtimes
         if efficiency_key(stage, runtime, backend) in fitted_efficiencies()
     ]
-    if choice := next((one for one in usable if one[0] in wanted), None):
+    if choice := next((pair for pair in usable if pair[0] in wanted), None):
         return choice
     others = ", ".join(dict.fromkeys(runtime for runtime, _ in usable))
     fix = f"use one of: {others}" if others else "choose another model or card"
     raise CannotUseCard(f"{wanted[0]} does not run on {'the CPU' if on_cpu else card.title}; {fix}")
 
 
-def _quantisation(written: str | None, model: Shape | SpeechModel, runtime: str, backend: Backend) -> str:
+def _quantisation(written: str | None, model: LlmShape | SpeechModel, runtime: str, backend: Backend) -> str:
     if written is None:
-        published = model.published_quantisation if isinstance(model, Shape) else None
+        published = model.published_quantisation if isinstance(model, LlmShape) else None
         return published or RUNTIMES[runtime].quantisation
     if (name := quantisation_named(written)) is None:
         raise BadInput(f"unknown quantisation {written!r}; {nearest_names(written, QUANTISATIONS)}")

@@ -8,25 +8,23 @@ from typing import Any
 from agentsim.engines.resolved import ResolvedEngine
 from agentsim.profiles.estimates.cards import Card, find_card
 from agentsim.profiles.estimates.deployments import Deployment, deploy
-from agentsim.profiles.estimates.llm_costs import LlmWork
-from agentsim.profiles.estimates.llm_shapes import Shape
+from agentsim.profiles.estimates.roofline import LlmCostModel, SpeechCostModel
 from agentsim.profiles.estimates.runtimes import RUNTIMES, Efficiency, efficiency_key, fitted_efficiencies
-from agentsim.profiles.estimates.speech_costs import SpeechWork
-from agentsim.profiles.schema import FORMAT, Figure, Profile, ProfiledEngine
+from agentsim.profiles.schema import FORMAT, CostSource, Profile, ProfiledEngine
 from agentsim.scenarios.schema import Device
 
 _OTHER_MEMORY = 200  # MB that a process takes beyond its weights, on a CPU or Metal
 
 
 @dataclass(frozen=True)
-class Estimate:
+class EstimatedEngine:
     engine: ProfiledEngine
     devices: dict[str, Device]  # that it runs on
     sources: int  # that have measured such an engine, and were fitted to
 
 
 def card_profile(name: str) -> Profile:
-    """A machine with that card, on which every engine will be estimated. Raises BadInput."""
+    """Describes a machine with that card, on which every engine will be estimated. Raises BadInput."""
     name, card = find_card(name)
     machine = {"description": f"{card.title}, {card.memory_gb:g} GB"}
     unified = {"memory": None, "shares_memory_with": "gpu"} if card.backend == "metal" else {}
@@ -39,8 +37,8 @@ def estimate(
     card: str,
     trying: Efficiency | None = None,
     call_tokens: int | None = None,
-) -> Estimate:
-    """Its costs follow the entry's replicas, slots and context. Raises BadInput that says what is missing.
+) -> EstimatedEngine:
+    """Estimates an engine with its replicas, slots and context. Raises BadInput that says what is missing.
 
     `trying` takes the place of the fitted efficiency. `call_tokens` is the most that a call comes to hold.
     """
@@ -52,12 +50,13 @@ def estimate(
 @lru_cache(maxsize=256)
 def _estimate(
     deployed: Deployment, sheet: Card, call_tokens: int | None, trying: Efficiency | None
-) -> Estimate:
+) -> EstimatedEngine:
     model, runtime, processor = deployed.model, deployed.runtime, deployed.processor
-    work = LlmWork(model, deployed, call_tokens) if isinstance(model, Shape) else SpeechWork(model, deployed)
+    work = LlmCostModel(deployed, call_tokens) if deployed.stage == "llm" else SpeechCostModel(deployed)
     efficiency = trying or fitted_efficiencies()[efficiency_key(deployed.stage, runtime, processor.backend)]
     sources = 0 if processor.architecture == "other" else efficiency.sources.get(model.family, 0)
-    middle, fast, slow = (_written(work.times(one)) for one in (efficiency.middle, *efficiency.ends(sources)))
+    cases = efficiency.middle, *efficiency.ends(sources)
+    middle, fast, slow = (_written(work.times(case)) for case in cases)
 
     overhead = RUNTIMES[runtime].memory if processor.backend == "cuda" else _OTHER_MEMORY
     costs = {
@@ -72,21 +71,21 @@ def _estimate(
         **middle,
     }
     described = {"model": deployed.title, "runtime": runtime, "quantisation": deployed.quantisation}
-    basis = Figure(source="estimated", note=f"For {processor.title}. Sources that were fitted: {sources}.")
+    note = f"For {processor.title}. Sources that were fitted: {sources}."
     engine = ProfiledEngine(
         describes={"kind": "estimated", **described},
         costs=costs,
         fast=fast,
         slow=slow,
-        figures=dict.fromkeys(middle, basis),
+        figures=dict.fromkeys(middle, CostSource(source="estimated", note=note)),
         most_work=work.window,
     )
     device = sheet.host_device if processor.backend == "cpu" else sheet.device
-    return Estimate(engine, dict.fromkeys(deployed.devices, device), sources)
+    return EstimatedEngine(engine, dict.fromkeys(deployed.devices, device), sources)
 
 
 def _written(times: Mapping[str, Any]) -> dict[str, Any]:
-    """With units, as in a file. `batch` is a curve of plain factors."""
+    """Writes times with units, as in a file. `batch` is a curve of plain factors."""
     return {
         key: value if key == "batch" else _written(value) if key == "host" else f"{value * 1000:.6g}ms"
         for key, value in times.items()

@@ -10,7 +10,6 @@ from agentsim.profiles.estimates.alone import Workload, memory_needed, play_rang
 from agentsim.profiles.estimates.cards import all_cards, find_card
 from agentsim.profiles.estimates.deployments import CannotUseCard
 from agentsim.profiles.estimates.estimator import estimate
-from agentsim.records.turn import StageName
 from agentsim.reports.blocks import Answer, Block, Paragraph, Table, Warnings
 from agentsim.reports.wording import NO_VALUE, counted, number, size
 
@@ -19,19 +18,17 @@ _FIGURES = ("first", "token", "request")
 
 
 def list_cards(names: Sequence[str]) -> dict[str, Any]:
-    """All of them where none is named. Raises BadInput."""
+    """Lists the named cards, or with none named, all. Raises BadInput."""
     cards = dict(map(find_card, names)) or all_cards()
     return {"cards": [{"card": name, **vars(card)} for name, card in cards.items()]}
 
 
-def time_cards(
-    names: Sequence[str], entry: ResolvedEngine, stage: StageName, workload: Workload
-) -> dict[str, Any]:
-    """Where none is named, on all that can run the engine. Raises BadInput."""
-    rows, refusal = [], BadInput("there is no card")
+def time_cards(names: Sequence[str], entry: ResolvedEngine, workload: Workload) -> dict[str, Any]:
+    """Times an engine on the named cards, or on all that can run it. Raises BadInput."""
+    stage, rows, refusal = entry.stage, [], BadInput("there is no card")
     for card in dict(map(find_card, names)) or all_cards():
         try:
-            rows.append(_time_card(card, entry, stage, workload))
+            rows.append(_time_card(card, entry, workload))
         except CannotUseCard as error:
             if names:
                 raise
@@ -42,7 +39,7 @@ def time_cards(
     return {"stage": stage, **{key: asdict(workload)[key] for key in sizes}, "cards": rows}
 
 
-def _time_card(card: str, entry: ResolvedEngine, stage: StageName, workload: Workload) -> dict[str, Any]:
+def _time_card(card: str, entry: ResolvedEngine, workload: Workload) -> dict[str, Any]:
     estimated = estimate(entry, card)
     pools, described = memory_needed(estimated, workload), estimated.engine.describes
     overfull = next((pool for pool in pools if not pool.fits), None)
@@ -68,7 +65,7 @@ def cards_report(summary: dict[str, Any]) -> Iterator[Block]:
 
 def _catalogue(cards: list[dict[str, Any]]) -> Iterator[Block]:
     figures = ("memory_gb", "bandwidth_gbs", "fp16_tflops", "watts")
-    rows = [[one["card"], one["title"], *(number(one[key], "{:,.0f}") for key in figures)] for one in cards]
+    rows = [[row["card"], row["title"], *(number(row[key], "{:,.0f}") for key in figures)] for row in cards]
     yield Table(["card", "title", "GB", "GB/s", "FP16 TFLOPS", "watts"], rows, labels=(0, 1))
     yield Paragraph("Give any of them to --profile. To time one engine on them, add --llm, --asr or --tts.")
 
@@ -86,23 +83,20 @@ def _timings(summary: dict[str, Any]) -> Iterator[Block]:
     columns = {key: header for key, header in columns.items() if header}
     rows = [
         [
-            one["card"],
-            f"{one['runtime']} {one['quantisation']}{' on the CPU' if one['device'] == 'cpu' else ''}",
-            size(one["memory_mb"]),
-            *(_range(one[key]) for key in columns),
+            row["card"],
+            f"{row['runtime']} {row['quantisation']}{' on the CPU' if row['device'] == 'cpu' else ''}",
+            size(row["memory_mb"]),
+            *(_range(row[key]) for key in columns),
         ]
-        for one in cards
+        for row in cards
     ]
     yield Table(["card", "runtime", "memory", *columns.values()], rows, labels=(0, 1)).less_empty_columns()
     yield Paragraph("Each figure is a median. The range in brackets is meant to hold 80% of real machines.")
-    notes = [f"{one['card']} is too small: {one['problem']}." for one in cards if not one["fits"]]
-    if unmeasured := [one["card"] for one in cards if one["fits"] and one["sources"] < 2]:
-        where = (
-            "" if len(unmeasured) > 3 and len(unmeasured) == len(cards) else f" on {', '.join(unmeasured)}"
-        )
-        notes.append(
-            f"At most one published source has measured such an engine, so the range{where} is wide."
-        )
+    notes = [f"{row['card']} is too small: {row['problem']}." for row in cards if not row["fits"]]
+    if unmeasured := [row["card"] for row in cards if row["fits"] and row["sources"] < 2]:
+        where = "" if 3 < len(unmeasured) == len(cards) else f" on {', '.join(unmeasured)}"
+        wide = f"At most one published source has measured such an engine, so the range{where} is wide."
+        notes.append(wide)
     if notes:
         yield Warnings(notes)
 

@@ -2,13 +2,15 @@
 
 import re
 from functools import cache, lru_cache
+from itertools import chain
 from pathlib import Path
 from typing import Annotated, Any, ClassVar
 
 from pydantic import AliasChoices, BaseModel, ConfigDict, Field
 
+from agentsim.engines.local.models.hub import Source
 from agentsim.errors import BadInput
-from agentsim.profiles.estimates.configs import check_config, is_folder, read_config, title_of
+from agentsim.profiles.estimates.configs import check_config, is_folder, read_config
 from agentsim.profiles.estimates.names import nearest_names, squeezed, words
 from agentsim.profiles.estimates.quantisation import SPELLINGS, quantisation_named
 from agentsim.readers.document import Document, typed
@@ -27,7 +29,7 @@ _OTHER_LAYERS = (
     "block_configs",
     "full_attention_interval",
 )
-# A key of this kind that Shape does not read may hide most of a model's weights.
+# A key of this kind that LlmShape does not read may hide most of a model's weights.
 _SIZING = re.compile(r"expert|moe_|intermediate_size")
 _ATTENTION = ("full_attention", "sliding_attention", "chunked_attention")
 _CALL_TOKENS = 1024  # about what a call holds, to compare with a sliding window
@@ -38,7 +40,7 @@ def _any_of(*keys: str) -> Any:
     return Field(None, ge=0, validation_alias=AliasChoices(*keys))
 
 
-class Shape(BaseModel):
+class LlmShape(BaseModel):
     """The keys of a config.json that matter here. Every count of parameters leaves out norms and biases."""
 
     model_config = ConfigDict(frozen=True, defer_build=True)
@@ -74,12 +76,12 @@ class Shape(BaseModel):
 
     @property
     def table_parameters(self) -> int:
-        """Of one table of the vocabulary. A step reads the output's whole, and a row of the input's."""
+        """The size of a vocabulary table. A step reads the output's whole, and a row of the input's."""
         return self.vocab_size * self.hidden_size
 
     @property
     def dense_parameters(self) -> int:
-        """Of the layers, less the routed experts: those that every token passes through."""
+        """The parameters that every token passes through: the layers, less the routed experts."""
         heads = self.num_attention_heads + (self.num_key_value_heads or self.num_attention_heads)
         attention = 2 * heads * self._head_size * self.num_hidden_layers
         shared = self.shared_expert_intermediate_size or (self.n_shared_experts or 0) * self._expert_size
@@ -93,12 +95,12 @@ class Shape(BaseModel):
 
     @property
     def expert_share(self) -> float:
-        """Of the experts, that one token is routed to."""
+        """The share of the experts that one token is routed to."""
         return min(1.0, (self.num_experts_per_tok or 1) / self.num_experts) if self.num_experts else 0.0
 
     @property
     def attention_width(self) -> int:
-        """Summed over the layers."""
+        """The width of all the attention heads, summed over the layers."""
         return self.num_hidden_layers * self.num_attention_heads * self._head_size
 
     @property
@@ -147,7 +149,7 @@ class Shape(BaseModel):
 
 
 def llm_key(name: str) -> str:
-    """The same for all the spellings and packings of one shape, such as `llama3.1:8b` and its hub id."""
+    """Gives one key for all the spellings and packings of one shape, such as `llama3.1:8b` and its hub id."""
     parts = [word for word in words(name.rstrip("/").rpartition("/")[2]) if word not in _PACKAGING]
     packings = {squeezed(spelling) for spelling in SPELLINGS}
     while size := next((size for size in (3, 2, 1) if parts and "".join(parts[-size:]) in packings), 0):
@@ -156,10 +158,9 @@ def llm_key(name: str) -> str:
 
 
 @cache
-def catalogued_llms() -> dict[str, Shape]:
-    return {
-        name: Shape.model_validate(config) for name, config in typed(Document.read(_CATALOGUE).data).items()
-    }
+def catalogued_llms() -> dict[str, LlmShape]:
+    configs = typed(Document.read(_CATALOGUE).data)
+    return {name: LlmShape.model_validate(config) for name, config in configs.items()}
 
 
 @lru_cache
@@ -168,33 +169,33 @@ def catalogued_llm(model: str) -> str | None:
     return next((name for name in catalogued_llms() if llm_key(name) == wanted), None)
 
 
-def find_llm(model: str) -> tuple[str, Shape]:
-    """Its name for reports, and its shape. A folder's path must be absolute. Raises BadInput."""
+def find_llm(model: str) -> tuple[str, LlmShape]:
+    """Gives a model's name for reports, and its shape. A folder's path must be absolute. Raises BadInput."""
     if not is_folder(model) and (name := catalogued_llm(model)):
         return name, catalogued_llms()[name]
     fix = f"{nearest_names(model, catalogued_llms())}. Or give a hub id, or a folder with a config.json"
-    config = read_config(model, fix)
+    config, title = read_config(model, fix), Source(model).title
     layers = config.get("layer_types")
     unusual = isinstance(layers, list) and any(layer not in _ATTENTION for layer in layers)
     if unusual or any(map(config.get, _OTHER_LAYERS)):
         raise BadInput(
-            f"{title_of(model)} is not a plain transformer decoder, so it cannot be estimated; "
+            f"{title} is not a plain transformer decoder, so it cannot be estimated; "
             "calibrate it, or name a model of about its size"
         )
     config = _with_what_is_implied(config)
-    shape = check_config(Shape, config, model)
+    shape = check_config(LlmShape, config, model)
     unread = _unread_sizes(config)
     if unread or bool(shape.num_experts) != bool(shape.num_experts_per_tok):
         raise BadInput(
-            f"the size of {title_of(model)} cannot be told from {', '.join(unread) or 'its config.json'}; "
+            f"the size of {title} cannot be told from {', '.join(unread) or 'its config.json'}; "
             "in a copy of that file, give num_experts, num_experts_per_tok, moe_intermediate_size and "
             "n_shared_experts instead, or calibrate it"
         )
-    return title_of(model), shape
+    return title, shape
 
 
 def _with_what_is_implied(config: dict[str, Any]) -> dict[str, Any]:
-    """What a family's code knows, and its config.json leaves out."""
+    """Adds what a family's code knows, and its config.json leaves out."""
     family, config = str(config.get("model_type")), dict(config)
     if family.startswith("llama4"):
         config |= {"n_shared_experts": 1, "moe_intermediate_size": config.get("intermediate_size")}
@@ -206,11 +207,9 @@ def _with_what_is_implied(config: dict[str, Any]) -> dict[str, Any]:
 
 
 def _unread_sizes(config: dict[str, Any]) -> list[str]:
-    aliases = (field.validation_alias for field in Shape.model_fields.values())
-    read = {
-        *Shape.model_fields,
-        *(k for one in aliases if isinstance(one, AliasChoices) for k in one.choices),
-    }
+    aliases = (field.validation_alias for field in LlmShape.model_fields.values())
+    spellings = (alias.choices for alias in aliases if isinstance(alias, AliasChoices))
+    read = [*LlmShape.model_fields, *chain.from_iterable(spellings)]
     return [key for key, value in config.items() if key not in read and _is_a_size(key, value)]
 
 

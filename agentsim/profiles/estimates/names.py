@@ -9,24 +9,24 @@ _SHORT_LIST = 8
 
 
 def words(name: str) -> list[str]:
-    """In lower case. A point between digits is part of a word, as in 3.1."""
+    """Splits a name into lower-case words. A point between digits is part of a word, as in 3.1."""
     return re.findall(r"[a-z0-9]+(?:(?<=\d)\.\d[a-z0-9]*)*", name.lower())
 
 
 @lru_cache(maxsize=4096)
 def squeezed(name: str) -> str:
-    """The same for `RTX 4090`, `rtx-4090` and `rtx4090`."""
+    """Gives one key for `RTX 4090`, `rtx-4090` and `rtx4090`."""
     return "".join(words(name))
 
 
 def find_name(name: str, known: Iterable[str]) -> str | None:
     wanted = squeezed(name)
-    return next((one for one in known if squeezed(one) == wanted), None)
+    return next((spelling for spelling in known if squeezed(spelling) == wanted), None)
 
 
 def nearest_names(name: str, known: Iterable[str]) -> str:
-    """As the end of a sentence. A short list is given whole."""
-    choices = {squeezed(one.rpartition("/")[2]): one for one in known}
+    """Suggests names, as the end of a sentence. A short list is given whole."""
+    choices = {squeezed(choice.rpartition("/")[2]): choice for choice in known}
     if len(choices) <= _SHORT_LIST:
         return f"use one of: {', '.join(choices.values())}"
     wanted = squeezed(name.rpartition("/")[2])[:100]

@@ -72,7 +72,7 @@ def is_gguf(name: str) -> bool:
 
 @lru_cache
 def quantisation_in(name: str) -> str | None:
-    """The last that a repository's or a file's name mentions, as in `Qwen2.5-7B-Instruct-Q4_K_M.gguf`."""
+    """Finds the last format that a repository's or a file's name mentions, as in `Qwen2.5-7B-Q4_K_M.gguf`."""
     parts = words(name.rpartition("/")[2])
     runs = ("".join(parts[:end][-size:]) for end in range(len(parts), 0, -1) for size in (3, 2, 1))
     return next(filter(None, map(quantisation_named, runs)), None)

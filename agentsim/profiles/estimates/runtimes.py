@@ -47,7 +47,7 @@ def runtime_named(name: str) -> str | None:
 
 @dataclass(frozen=True)
 class Coefficients:
-    """Of one runtime, for one stage, on one kind of processor."""
+    """How near one runtime comes to the sheet, for one stage on one kind of processor."""
 
     memory: float = 0.0  # the time to read from memory, over what the bandwidth would allow
     hbm: float = 0.0  # added to that on HBM, of which less can be used
@@ -67,8 +67,8 @@ class Coefficients:
         return gflop / 1000 * (self.compute / tflops + (self.power / card.watts if card.watts else 0))
 
 
-# What each coefficient is doubted with.
-DOUBTS = {
+# The coefficients, grouped by the error factor that they share.
+ERROR_GROUPS = {
     "memory": ("memory", "hbm", "layer"),
     "compute": ("compute", "power", "decoding"),
     "host": ("request", "step", "launch", "output"),
@@ -76,26 +76,26 @@ DOUBTS = {
 
 
 def widening(sources: int) -> float:
-    """The factor on each end of a range, where no source has measured such an engine, or only one has."""
+    """Gives the factor on each end of a range, where at most one source has measured such an engine."""
     return {0: 1.6, 1: 1.25}.get(sources, 1.0)
 
 
 @dataclass(frozen=True)
 class Efficiency:
     middle: Coefficients
-    fast: Mapping[str, float]  # a factor for each of DOUBTS
+    fast: Mapping[str, float]  # a factor for each of ERROR_GROUPS
     slow: Mapping[str, float]
     sources: Mapping[str, int] = field(default_factory=dict)  # how many it was fitted to, by family of model
 
     def ends(self, sources: int) -> tuple[Coefficients, Coefficients]:
-        """The fast and the slow, for an engine that this many sources have measured."""
+        """Gives the fast and the slow coefficients, for an engine that this many sources have measured."""
         wider = widening(sources)
         return self._scaled(self.fast, 1 / wider), self._scaled(self.slow, wider)
 
     def _scaled(self, factors: Mapping[str, float], overall: float) -> Coefficients:
         scaled = {
-            name: getattr(self.middle, name) * factors[doubt] * overall
-            for doubt, names in DOUBTS.items()
+            name: getattr(self.middle, name) * factors[group] * overall
+            for group, names in ERROR_GROUPS.items()
             for name in names
         }
         scaled["memory"] = max(scaled["memory"], min(1.0, overall))  # a known card never beats its bandwidth

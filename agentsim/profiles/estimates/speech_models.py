@@ -8,8 +8,9 @@ from functools import lru_cache
 
 from pydantic import BaseModel, Field
 
+from agentsim.engines.local.models.hub import Source
 from agentsim.errors import BadInput
-from agentsim.profiles.estimates.configs import check_config, read_config, title_of
+from agentsim.profiles.estimates.configs import check_config, read_config
 from agentsim.profiles.estimates.names import nearest_names, squeezed, words
 from agentsim.profiles.estimates.quantisation import quantisation_named
 from agentsim.records.turn import StageName
@@ -19,17 +20,19 @@ _OPENING_TOKENS = 3  # decoding steps that a transcript takes before its words a
 
 
 @dataclass(frozen=True)
-class Work:
+class Ops:
+    """What a part of a model asks of the hardware."""
+
     gflop: float = 0.0
     weights: float = 0.0  # millions of parameters read from memory
     activations: float = 0.0  # MB moved between layers
     layers: float = 0.0  # run one after another, each launched by the host
 
-    def __add__(self, other: "Work") -> "Work":
-        return Work(*(a + b for a, b in zip(vars(self).values(), vars(other).values(), strict=True)))
+    def __add__(self, other: "Ops") -> "Ops":
+        return Ops(*(a + b for a, b in zip(vars(self).values(), vars(other).values(), strict=True)))
 
-    def __mul__(self, times: float) -> "Work":
-        return Work(*(amount * times for amount in vars(self).values()))
+    def __mul__(self, times: float) -> "Ops":
+        return Ops(*(amount * times for amount in vars(self).values()))
 
 
 @dataclass(frozen=True)
@@ -38,15 +41,15 @@ class SpeechModel:
     stage: StageName
     parameters: float  # millions
     runtimes: tuple[str, ...]  # by default, the first that can use the card
-    request: Work
-    second: Work  # for each second of audio
+    request: Ops
+    second: Ops  # for each second of audio
     chunk: float | None = None  # seconds of audio that a streaming voice gives at a time
     window: float | None = None  # the most seconds of audio that one request takes
 
 
-def _token(parameters: float, layers: float) -> Work:
+def _token(parameters: float, layers: float) -> Ops:
     """One step of a decoder."""
-    return Work(gflop=2 * parameters / 1000, weights=parameters, layers=layers)
+    return Ops(gflop=2 * parameters / 1000, weights=parameters, layers=layers)
 
 
 def _whisper(width: int, encoder_layers: int, decoder_layers: int) -> SpeechModel:
@@ -56,8 +59,8 @@ def _whisper(width: int, encoder_layers: int, decoder_layers: int) -> SpeechMode
     attention = 4 * frames**2 * width * encoder_layers / 1e9
     gflop = 2 * frames * (encoder + 2 * square * decoder_layers) / 1000 + attention
     token = _token(decoder - 2 * square * decoder_layers, decoder_layers + 1)
-    token += Work(activations=4 * frames * width * decoder_layers / 1e6)
-    request = Work(gflop, encoder, 40 * frames * width * encoder_layers / 1e6, encoder_layers)
+    token += Ops(activations=4 * frames * width * decoder_layers / 1e6)
+    request = Ops(gflop, encoder, 40 * frames * width * encoder_layers / 1e6, encoder_layers)
     runtimes = ("faster-whisper", "whisper.cpp", "onnx")
     request += token * _OPENING_TOKENS
     return SpeechModel(
@@ -68,18 +71,18 @@ def _whisper(width: int, encoder_layers: int, decoder_layers: int) -> SpeechMode
 def _parakeet(parameters: float, layers: int, decoder_steps: float) -> SpeechModel:
     """A conformer at 12.5 frames a second, whose block is worth two layers. A transducer then takes steps."""
     second = (
-        Work(gflop=2 * 12.5 * parameters / 1000 + 2, activations=3 * layers) + _token(9, 2) * decoder_steps
+        Ops(gflop=2 * 12.5 * parameters / 1000 + 2, activations=3 * layers) + _token(9, 2) * decoder_steps
     )
     return SpeechModel(
-        "parakeet", "asr", parameters, ("onnx", "riva"), Work(0, parameters, 0, 2 * layers), second
+        "parakeet", "asr", parameters, ("onnx", "riva"), Ops(0, parameters, 0, 2 * layers), second
     )
 
 
 def _moonshine(encoder: float, decoder: float, layers: int) -> SpeechModel:
-    """Like Whisper, but it encodes only the audio that there is, at 42 frames a second."""
+    """Moonshine is like Whisper, but encodes only the audio that there is, at 42 frames a second."""
     token = _token(decoder, layers + 1)
-    request = Work(weights=encoder, layers=layers) + token * _OPENING_TOKENS
-    second = Work(gflop=2 * 42 * encoder / 1000 + 0.4) + token * _TOKENS_PER_SECOND
+    request = Ops(weights=encoder, layers=layers) + token * _OPENING_TOKENS
+    second = Ops(gflop=2 * 42 * encoder / 1000 + 0.4) + token * _TOKENS_PER_SECOND
     return SpeechModel("moonshine", "asr", encoder + decoder, ("onnx",), request, second)
 
 
@@ -104,12 +107,12 @@ SPEECH_MODELS = {
     "moonshine-base": _moonshine(20, 41, 8),
     # These two make a sentence in one pass, and nearly all of their work is the vocoder's convolutions.
     "kokoro": SpeechModel(
-        "kokoro", "tts", 82, ("torch", "mlx", "onnx"), Work(0, 82, 0, 80), Work(gflop=51, activations=1500)
+        "kokoro", "tts", 82, ("torch", "mlx", "onnx"), Ops(0, 82, 0, 80), Ops(gflop=51, activations=1500)
     ),
-    "piper": SpeechModel("piper", "tts", 16, ("onnx",), Work(0, 16, 0, 30), Work(gflop=5.3, activations=150)),
+    "piper": SpeechModel("piper", "tts", 16, ("onnx",), Ops(0, 16, 0, 30), Ops(gflop=5.3, activations=150)),
     # These three decode audio tokens one by one, and a codec turns each few into sound.
     "xtts": SpeechModel(
-        "xtts", "tts", 467, ("torch",), _token(378, 30), _token(378, 30) * 21.5 + Work(55, 0, 500), chunk=0.93
+        "xtts", "tts", 467, ("torch",), _token(378, 30), _token(378, 30) * 21.5 + Ops(55, 0, 500), chunk=0.93
     ),
     "orpheus": SpeechModel(
         "orpheus",
@@ -117,11 +120,11 @@ SPEECH_MODELS = {
         3300,
         ("vllm",),
         _token(3300, 28),
-        _token(3300, 28) * 82 + Work(40, 0, 300),
+        _token(3300, 28) * 82 + Ops(40, 0, 300),
         chunk=0.34,
     ),
     "magpie": SpeechModel(
-        "magpie", "tts", 357, ("riva",), _token(50, 6), _token(150, 20) * 21.5 + Work(100, 0, 500), chunk=0.5
+        "magpie", "tts", 357, ("riva",), _token(50, 6), _token(150, 20) * 21.5 + Ops(100, 0, 500), chunk=0.5
     ),
 }
 
@@ -138,18 +141,18 @@ _PACKAGING = {"whisper", "faster", "ct2", "onnx", "ggml", "bin", "en", "nemo"}
 
 @lru_cache
 def speech_key(name: str, stage: StageName) -> str | None:
-    """The catalogue's name for a hub id or another spelling. All of one voice's versions cost alike."""
+    """Finds the catalogue's name for a hub id or another spelling. All of a voice's versions cost alike."""
     parts = words(name.rstrip("/").rpartition("/")[2])
+    names = _catalogue(stage)
     if stage == "tts":
-        voices = [known for known, model in SPEECH_MODELS.items() if model.stage == "tts"]
-        return next((voice for voice in voices if any(part.startswith(voice) for part in parts)), None)
+        return next((voice for voice in names if any(part.startswith(voice) for part in parts)), None)
     bare = "".join(part for part in parts if part not in _PACKAGING and not quantisation_named(part))
-    spellings = {
-        known: known for known, model in SPEECH_MODELS.items() if model.stage == "asr"
-    } | _OTHER_NAMES
-    return next(
-        (to for known, to in spellings.items() if squeezed(known).removeprefix("whisper") == bare), None
-    )
+    spellings = {name: name for name in names} | _OTHER_NAMES
+    return {squeezed(spelling).removeprefix("whisper"): key for spelling, key in spellings.items()}.get(bare)
+
+
+def _catalogue(stage: StageName) -> list[str]:
+    return [name for name, model in SPEECH_MODELS.items() if model.stage == stage]
 
 
 class _WhisperShape(BaseModel):
@@ -159,11 +162,11 @@ class _WhisperShape(BaseModel):
 
 
 def find_speech_model(model: str, stage: StageName) -> tuple[str, SpeechModel]:
-    """Its name for reports, and its work. Any Whisper is known by its config.json. Raises BadInput."""
+    """Gives a model's name for reports, and its work. Any Whisper's config.json will do. Raises BadInput."""
     if key := speech_key(model, stage):
         return key, SPEECH_MODELS[key]
-    fix = nearest_names(model, [known for known, one in SPEECH_MODELS.items() if one.stage == stage])
+    fix = nearest_names(model, _catalogue(stage))
     if stage == "asr" and (config := read_config(model, fix)).get("model_type") == "whisper":
         shape = check_config(_WhisperShape, config, model)
-        return title_of(model), _whisper(shape.d_model, shape.encoder_layers, shape.decoder_layers)
-    raise BadInput(f"there is no estimate for {title_of(model)!r}; {fix}")
+        return Source(model).title, _whisper(shape.d_model, shape.encoder_layers, shape.decoder_layers)
+    raise BadInput(f"there is no estimate for {Source(model).title!r}; {fix}")

@@ -15,7 +15,7 @@ from agentsim.scenarios.loading import Override, with_changes
 from agentsim.scenarios.schema import Scenario
 
 
-@dataclass(frozen=True)
+@dataclass
 class EngineToTime:
     name: str  # in the profile
     entry: ResolvedEngine
@@ -24,35 +24,39 @@ class EngineToTime:
 
 
 @dataclass(frozen=True)
-class Lineup:
-    """The ASR and the LLM stay loaded while each TTS engine in turn is measured beside them."""
+class CalibrationPlan:
+    """The ASR and the LLM in `front` stay loaded while each of the `voices` is measured beside them."""
 
     front: list[EngineToTime]
     voices: list[EngineToTime]
 
     @property
-    def sittings(self) -> int:
+    def passes(self) -> int:
         return max(len(self.voices), bool(self.front))
 
 
-def line_up(scenarios: Sequence[Scenario], threads: Sequence[int]) -> list[Lineup]:
-    """One for each thread count. With none given, engines have the threads that a run would give them."""
-    lineups, seen = [], set()
+def plan_calibration(scenarios: Sequence[Scenario], threads: Sequence[int]) -> list[CalibrationPlan]:
+    """Makes a plan for each thread count, or with none, one at the threads that a run would give."""
+    plans, seen = [], set()
     counts: list[int | None] = [*threads] or [None]
     for count in counts:
-        lineup = Lineup([], [])
-        for one in (
-            one for scenario in scenarios for one in _real_engines(scenario, count, len(threads) > 1)
-        ):
-            if one.name not in seen:
-                seen.add(one.name)
-                (lineup.voices if one.spec.stage == "tts" else lineup.front).append(one)
-        lineups.append(lineup)
-    return [lineup for lineup in lineups if lineup.sittings]
+        plans.append(plan := CalibrationPlan([], []))
+        for scenario in scenarios:
+            for engine in _real_engines(scenario, count, numbered=len(threads) > 1):
+                if engine.name not in seen:
+                    seen.add(engine.name)
+                    (plan.voices if engine.spec.stage == "tts" else plan.front).append(engine)
+    return [plan for plan in plans if plan.passes]
 
 
-def _real_engines(scenario: Scenario, threads: int | None, one_of_several: bool) -> Iterator[EngineToTime]:
-    scenario = _without_modelled_costs(scenario)
+def _real_engines(scenario: Scenario, threads: int | None, numbered: bool) -> Iterator[EngineToTime]:
+    # An estimated engine has nothing to measure, and cannot be set up without a card.
+    costless = [
+        Override(("engines", ref.name), f"{{kind: modelled, stage: {ref.stage}}}", "calibrate")
+        for ref in engine_refs(scenario)
+        if ref.name in scenario.engines and not resolve(scenario, ref).is_real
+    ]
+    scenario = with_changes(scenario, costless)
     stack = RunSetup.of(scenario).stack
     local: dict[str, dict[str, Any]] = {}
     for spec in stack.specs.values():
@@ -62,20 +66,7 @@ def _real_engines(scenario: Scenario, threads: int | None, one_of_several: bool)
                 local[spec.name]["replicas"] = min(spec.settings.replicas, math.ceil(usable_cores()))
     setup = RunSetup.of(with_settings(scenario, local, "--threads"))
     for ref in engine_refs(setup.scenario):
-        spec = setup.stack.specs[ref.stage, ref.name]
-        if spec.is_real:
-            numbered = one_of_several and spec.name in local
-            name = name_at_threads(spec.name, local[spec.name]["threads"]) if numbered else spec.name
+        if (spec := setup.stack.specs[ref.stage, ref.name]).is_real:
+            own = numbered and local.get(spec.name)
+            name = name_at_threads(spec.name, own["threads"]) if own else spec.name
             yield EngineToTime(name, resolve(setup.scenario, ref), spec, setup)
-
-
-def _without_modelled_costs(scenario: Scenario) -> Scenario:
-    """An estimated engine has nothing to measure, and cannot be set up without a card."""
-    return with_changes(
-        scenario,
-        [
-            Override(("engines", ref.name), f"{{kind: modelled, stage: {ref.stage}}}", "calibrate")
-            for ref in engine_refs(scenario)
-            if ref.name in scenario.engines and not resolve(scenario, ref).is_real
-        ],
-    )

@@ -2,8 +2,7 @@
 
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from agentsim.engines.resolved import ResolvedEngine
 from agentsim.profiles.estimates.llm_shapes import catalogued_llm
@@ -25,8 +24,7 @@ LOCAL_KINDS: dict[str, tuple[str, str | None]] = {
 }
 
 
-@dataclass(frozen=True)
-class Subject:
+class ModelIdentity(NamedTuple):
     """Each part is as it was written, and None where the entry leaves it open."""
 
     model: str | None
@@ -34,7 +32,7 @@ class Subject:
     quantisation: str | None
 
 
-def subject_of(entry: ResolvedEngine) -> Subject:
+def model_identity(entry: ResolvedEngine) -> ModelIdentity:
     """A model that is a folder beside the scenario comes as an absolute path."""
     settings, stage = dict(entry.checked_settings), entry.stage
     if (model := settings.get("model")) and os.path.exists(path := entry.origin.at("model").path(model)):  # noqa: PTH110
@@ -42,25 +40,25 @@ def subject_of(entry: ResolvedEngine) -> Subject:
     if entry.is_server and stage != "llm" and not speech_key(model or "", stage):
         # A speech server often takes any name for its one model, and the entry's own name says more.
         settings["model"] = speech_key(entry.name, stage) or model
-    return _subject(entry.kind, settings, stage)
+    return _identity(entry.kind, settings, stage)
 
 
 def same_model(entry: ResolvedEngine, describes: Mapping[str, Any]) -> bool:
-    """Whether the costs of the engine that a profile `describes` so are this entry's too."""
-    kind, own, stage = str(describes.get("kind")), entry.checked_settings, entry.stage
+    """True if the costs of the engine that a profile `describes` so are this entry's too."""
+    kind, settings, stage = str(describes.get("kind")), entry.checked_settings, entry.stage
     naming = ("model", "file", "runtime", "quantisation")
-    if kind == entry.kind and all(own.get(key) == describes.get(key) for key in naming):
+    if kind == entry.kind and all(settings.get(key) == describes.get(key) for key in naming):
         return True
-    wanted, described = subject_of(entry), _subject(kind, describes, stage)
+    wanted, described = model_identity(entry), _identity(kind, describes, stage)
     key = _catalogued(described.model, stage)
     if key is None or key != _catalogued(wanted.model, stage):
         return False
     if stage == "llm":  # its runtimes differ too much for one to be left open
         return _spelt(wanted) == _spelt(described)
-    return all(one in (None, other) for one, other in zip(_spelt(wanted), _spelt(described), strict=True))
+    return all(own in (None, other) for own, other in zip(_spelt(wanted), _spelt(described), strict=True))
 
 
-def _subject(kind: str, settings: Mapping[str, Any], stage: StageName) -> Subject:
+def _identity(kind: str, settings: Mapping[str, Any], stage: StageName) -> ModelIdentity:
     runtime, model = LOCAL_KINDS.get(kind, (None, None))
     if model is None or stage != "tts":
         model = settings.get("model") or model
@@ -71,16 +69,16 @@ def _subject(kind: str, settings: Mapping[str, Any], stage: StageName) -> Subjec
         if kind == "llama-cpp" and not file and not str(model).endswith(".gguf"):
             quantisation = quantisation or "q8_0"  # as it converts a checkpoint
         model = catalogued_llm(file) or model
-    return Subject(model, settings.get("runtime") or runtime, quantisation)
+    return ModelIdentity(model, settings.get("runtime") or runtime, quantisation)
 
 
 def _catalogued(model: str | None, stage: StageName) -> str | None:
     return catalogued_llm(model or "") if stage == "llm" else speech_key(model or "", stage)
 
 
-def _spelt(subject: Subject) -> tuple[str | None, str | None]:
-    """Its runtime and quantisation, by our names for them. A known runtime has a usual quantisation."""
-    runtime = runtime_named(subject.runtime or "")
+def _spelt(identity: ModelIdentity) -> tuple[str | None, str | None]:
+    """Gives our names for a runtime and a quantisation. A known runtime has a usual quantisation."""
+    runtime = runtime_named(identity.runtime or "")
     usual = RUNTIMES[runtime].quantisation if runtime else None
-    quantisation = quantisation_named(subject.quantisation or "") or subject.quantisation or usual
-    return runtime or subject.runtime, quantisation
+    quantisation = quantisation_named(identity.quantisation or "") or identity.quantisation or usual
+    return runtime or identity.runtime, quantisation

@@ -1,15 +1,17 @@
-"""What an LLM costs on a card.
+"""What a model costs on a card, as a roofline: the time to read its memory, and the time to multiply.
 
-A step reads the weights once, whatever its size. Each sequence in it adds its multiplications and the reading
-of its KV cache, and each prompt token its multiplications.
+An LLM's step reads the weights once, whatever its size. Each sequence in it adds its multiplications and the
+reading of its KV cache, and each prompt token its multiplications.
 """
 
 from typing import Any
 
 from agentsim.profiles.estimates.deployments import Deployment
-from agentsim.profiles.estimates.llm_shapes import Shape
+from agentsim.profiles.estimates.llm_shapes import LlmShape
 from agentsim.profiles.estimates.quantisation import QUANTISATIONS
-from agentsim.profiles.estimates.runtimes import Coefficients
+from agentsim.profiles.estimates.runtimes import RUNTIMES, Coefficients
+from agentsim.profiles.estimates.speech_models import Ops, SpeechModel
+from agentsim.scenarios.units import format_duration
 
 TOKEN_CHARS, MESSAGE_TOKENS = 8, 4  # how an estimated LLM counts tokens
 
@@ -19,15 +21,21 @@ _NARROW_SPEED = 1.6  # of multiplying in 8 bits, where the sheet says 2: attenti
 _SKEW = 0.85  # tokens favour the same experts, so n of them reach as many as n**0.85 would at random
 _TURN_TOKENS = 64  # about the new part of a turn's prompt
 _NVLINK_EXCHANGE, _PCIE_EXCHANGE = 12e-6, 35e-6  # seconds for cards to add up their parts, however small
+# A sentence lasts this long, and then a second for so many characters, as Kokoro's and Piper's were timed.
+# Voices that stream were not timed, and are taken at the pace of ordinary speech.
+_WHOLE_PACE, _STREAMED_PACE = (0.3, 19), (0.0, 15)
+_DIGIT_CHARS = 4  # a digit is spoken as a word
 
 
-class LlmWork:
-    """Of one replica. Sizes are in MB. What the entry leaves open is as the runtime's defaults have it."""
+class LlmCostModel:
+    """The costs of one replica of an LLM, with sizes in MB. The runtime's defaults fill in the rest."""
 
     window = None
 
-    def __init__(self, shape: Shape, deployed: Deployment, call_tokens: int | None) -> None:
+    def __init__(self, deployed: Deployment, call_tokens: int | None) -> None:
         """`call_tokens` is the most that a call comes to hold, where that is known."""
+        shape = deployed.model
+        assert isinstance(shape, LlmShape)
         self._shape, self._card, self._written = shape, deployed.processor, deployed.settings
         self._packing = packing = QUANTISATIONS[deployed.quantisation]
         self._ggml = ggml = deployed.runtime == "llama.cpp"
@@ -51,7 +59,7 @@ class LlmWork:
         self.weights = self._layers + self._experts + tables * self._table
 
     def settings(self) -> dict[str, Any]:
-        """The keys of a modelled engine that are not times."""
+        """Gives the keys of a modelled engine that are not times."""
         written = self._written
         return {
             "slots": written.get("slots") or written.get("sequences") or (None if self._ggml else 256),
@@ -66,7 +74,7 @@ class LlmWork:
         }
 
     def times(self, cost: Coefficients) -> dict[str, Any]:
-        """In seconds, under the keys of a modelled engine."""
+        """Gives its times in seconds, under the keys of a modelled engine."""
         shape, card, layers = self._shape, self._card, self._shape.num_hidden_layers
         tflops = card.fp16_tflops if self._ggml else card.fp16_fp32acc_tflops or card.fp16_tflops
         narrow = _NARROW_SPEED if card.architecture in self._packing.multiplies_on else 1.0
@@ -95,9 +103,81 @@ class LlmWork:
         }
 
     def _exchanging(self) -> tuple[float, float]:
-        """For a step, and for each token in it. Twice in a layer, the cards pass their sums round a ring."""
+        """Gives the seconds for a step, and for each token in it, as cards pass sums round twice a layer."""
         if self._working == 1:
             return 0.0, 0.0
         exchanges, link = 2 * self._shape.num_hidden_layers, self._card.link_gbs
         sent = 2 * self._shape.hidden_size * 2 * (self.cards - 1) / self.cards
         return exchanges * (_NVLINK_EXCHANGE if link > 100 else _PCIE_EXCHANGE), exchanges * sent / link / 1e9
+
+
+class SpeechCostModel:
+    """The costs of one replica of a speech model: a part for each request, and one for each second."""
+
+    cards = 1
+
+    def __init__(self, deployed: Deployment) -> None:
+        model = deployed.model
+        assert isinstance(model, SpeechModel)
+        self._model, self._card, self._written = model, deployed.processor, deployed.settings
+        self._bits = QUANTISATIONS[deployed.quantisation].bits
+        self._batches = RUNTIMES[deployed.runtime].batches
+        self._padding, self._pace = _STREAMED_PACE if model.chunk else _WHOLE_PACE
+        self.weights, self.window = model.parameters * self._bits / 8, model.window
+
+    def settings(self) -> dict[str, Any]:
+        """Gives the keys of a modelled engine that are not times."""
+        piece, chunk = self._written.get("streaming"), self._model.chunk
+        # Sending a process more requests at once does not give it more hosts to launch their layers.
+        batched = {"slots": self._written.get("slots") or 64, "batch": {1: 1}}
+        serving = batched if self._batches else {"slots": 1, "batch": None}
+        if self._model.stage == "asr":
+            return serving | {"streaming": piece and format_duration(piece)}
+        return serving | {
+            "chunk": chunk and format_duration(chunk),
+            "chars_per_second": self._pace,
+            "trailing_silence": format_duration(self._padding),
+            "digit_chars": _DIGIT_CHARS,
+        }
+
+    def times(self, cost: Coefficients) -> dict[str, Any]:
+        """Gives its times in seconds, under the keys of a modelled engine.
+
+        The requests of a batch share a step's weights and launches. Each makes its own multiplications.
+        """
+        card, request, second = self._card, self._model.request, self._model.second
+        tflops = card.fp32_tflops if self._bits > 16 else card.fp16_tflops
+
+        def shared(work: Ops) -> float:
+            return cost.reading(work.weights * self._bits / 8, card)
+
+        def own(work: Ops) -> float:
+            return cost.multiplying(work.gflop, tflops, card) + cost.reading(work.activations, card)
+
+        if self._model.stage == "asr":  # each piece of a stream is a step, and goes through every layer
+            return {
+                "per_step": shared(request),
+                "fixed": own(request),
+                "per_audio_second": shared(second) + own(second),
+                "host": {
+                    "fixed": cost.request,
+                    "per_step": cost.launch * request.layers,
+                    "per_audio_second": cost.output + cost.launch * second.layers,
+                },
+            }
+        request += second * self._padding
+        # In a batch, a step runs all of a chunk's tokens, and a new request's text is read among them.
+        if self._batches and (chunk := self._model.chunk):
+            each_step, each_request, each_second = second * chunk, Ops(), Ops()
+        else:
+            each_step, each_request, each_second = Ops(), request, second
+        return {
+            "per_step": shared(each_step),
+            "fixed": own(request) + shared(each_request),
+            "per_char": (own(second) + shared(each_second)) / self._pace,
+            "host": {
+                "fixed": cost.request + cost.output * self._padding + cost.launch * each_request.layers,
+                "per_step": cost.launch * each_step.layers,
+                "per_char": (cost.output + cost.launch * each_second.layers) / self._pace,
+            },
+        }
