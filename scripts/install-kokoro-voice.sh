@@ -10,9 +10,9 @@ voices=$root/.cache/models/kokoro/voices
 [ -s "$voices/af_heart.bin" ] && exit 0
 
 if env -u AGENTSIM_MODELS "$python" - 2>/dev/null <<'PYTHON'
-from agentsim.engines.local.models.hub import Source
+from agentsim.engines.local.models.hub import ModelSource
 
-Source("onnx-community/Kokoro-82M-v1.0-ONNX").file("voices/af_heart.bin")
+ModelSource("onnx-community/Kokoro-82M-v1.0-ONNX").file("voices/af_heart.bin")
 PYTHON
 then
     exit 0

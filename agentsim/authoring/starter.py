@@ -6,7 +6,7 @@ from pathlib import Path
 
 from jinja2 import Environment, StrictUndefined, Template
 
-from agentsim.engines.kinds import Listing
+from agentsim.engines.kinds import KindListing
 from agentsim.errors import BadInput, CannotRun
 from agentsim.records.summaries import MachineSummary
 from agentsim.reports.provenance import machine_in_words
@@ -17,7 +17,7 @@ _LLM_NEEDS_MB = 1_500  # for it and the other two engines, with room to convert 
 _MOST_CALLS = 16
 
 
-def starter_scenario(machine: MachineSummary, listings: Sequence[Listing]) -> str:
+def starter_scenario(machine: MachineSummary, listings: Sequence[KindListing]) -> str:
     """`machine` is as a result describes it. A stage that cannot run here becomes a delay."""
     engines = {listing.kind: listing for listing in listings}
     cores, roomy = max(1, int(machine["cores"])), machine["memory_mb"] >= 4_000

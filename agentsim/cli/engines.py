@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 if TYPE_CHECKING:
-    from agentsim.engines.kinds import Listing
+    from agentsim.engines.kinds import KindListing
 
 
 def engines(
@@ -23,7 +23,7 @@ def engines(
         _show(listings)
 
 
-def _show(listings: "list[Listing]") -> None:
+def _show(listings: "list[KindListing]") -> None:
     from rich.console import Console
     from rich.table import Column, Table
 
@@ -43,7 +43,7 @@ def _show(listings: "list[Listing]") -> None:
             console.print(f"  {listing.install}", soft_wrap=True)  # on one line, to be pasted
 
 
-def _where(listing: "Listing") -> str:
+def _where(listing: "KindListing") -> str:
     if not listing.available:
         return "no"
     if listing.runs == "local":

@@ -46,7 +46,7 @@ class _CheckedAnswer:
         self._listener.end(report)
 
     def _fault(self) -> str | None:
-        """Without numbers, so that a result counts all such turns under one cause."""
+        """Words a fault without numbers, so that a result counts all such turns under one cause."""
         if self._seconds > self._longest:
             return "the audio was far too long for its text, or did not end"
         if self._seconds < shortest_speech(self._text) and not self._cancelled:

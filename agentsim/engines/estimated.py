@@ -1,11 +1,10 @@
 """An engine that is only a model's name and a runtime's. A profile turns it into a modelled one."""
 
-from contextlib import AbstractAsyncContextManager
 from typing import Literal
 
 from pydantic import Field
 
-from agentsim.engines.interface import About, Duty, Engine, EngineSpec
+from agentsim.engines.interface import About
 from agentsim.engines.modelled.spec import Hardware
 from agentsim.records.turn import StageName
 from agentsim.scenarios.checking import Section, Words
@@ -35,16 +34,13 @@ class EstimatedLlm(EstimatedSettings):
     prefix_cache: Literal["shared", "per_call", "none"] | None = None
 
 
-class EstimatedSpec(EngineSpec):
+class EstimatedSpec:
+    """A kind that has settings, but cannot be made: a profile must replace it first."""
+
     runs = "modelled"
     about = About(devices=(), licence=None)
     Settings = {"asr": EstimatedAsr, "llm": EstimatedLlm, "tts": EstimatedSettings}
 
     def __init__(self, entry: EngineEntry, hardware: Hardware) -> None:
-        raise entry.origin.at("kind").error(
-            "an estimated engine needs a card to be estimated on; add, say, --profile l4. "
-            "`agentsim cards` lists them"
-        )
-
-    def open(self, duty: Duty) -> AbstractAsyncContextManager[Engine]:
-        raise AssertionError("none is ever made")
+        fix = "add, say, --profile l4. `agentsim cards` lists them"
+        raise entry.origin.at("kind").error(f"an estimated engine needs a card to be estimated on; {fix}")

@@ -20,25 +20,25 @@ _LISTS_CHILDREN = Path(f"/proc/self/task/{os.getpid()}/children").exists()
 
 
 def usable_cpus() -> list[int]:
-    """The numbers of the logical CPUs that this process may run on."""
+    """Lists the numbers of the logical CPUs that this process may run on."""
     if hasattr(os, "sched_getaffinity"):
         return sorted(os.sched_getaffinity(0))
     return list(range(os.cpu_count() or 1))
 
 
 def usable_cores() -> float:
-    """The CPUs that it may run on, or its container's quota where that is less."""
+    """Counts the CPUs that this process may run on, or its container's quota where that is less."""
     return float(min(len(usable_cpus()), cpu_quota() or float("inf")))
 
 
 def performance_cores() -> float:
-    """Those that threads are shared out among. On a Mac, a thread on an efficiency core holds up the rest."""
+    """Counts the cores that threads share. On a Mac, a thread on an efficiency core holds up the rest."""
     fast = _sysctl("hw.perflevel0.physicalcpu")
     return min(usable_cores(), int(fast)) if fast.isdecimal() else usable_cores()
 
 
 def cpu_quota(root: Path = Path("/")) -> float | None:
-    """In cores: the tightest limit of this process's cgroup and those above it."""
+    """Gives the tightest limit, in cores, of this process's cgroup and those above it."""
     quotas = []
     for group in _cgroups("cpu", root):
         version_1 = f"{_read(group / 'cpu.cfs_quota_us')} {_read(group / 'cpu.cfs_period_us')}"
@@ -48,7 +48,7 @@ def cpu_quota(root: Path = Path("/")) -> float | None:
 
 
 def usable_memory_mb() -> float:
-    """All of the machine's, or its container's limit where that is less. Swap is not counted."""
+    """Gives the machine's memory, or its container's limit where that is less. Swap is not counted."""
     return min(psutil.virtual_memory().total / 1e6, memory_limit_mb() or float("inf"))
 
 
@@ -62,7 +62,7 @@ def memory_limit_mb(root: Path = Path("/")) -> float | None:
 
 
 def describe_machine() -> MachineSummary:
-    """For a result that will be passed around, so it names neither the host nor the user."""
+    """Describes this machine for a result that is passed around, so without its host's or user's name."""
     cores, fast = usable_cores(), performance_cores()
     machine: MachineSummary = {
         "cpu": _cpu_name(),
@@ -76,7 +76,7 @@ def describe_machine() -> MachineSummary:
 
 
 def _cgroups(controller: str, root: Path) -> Iterator[Path]:
-    """Folders that may hold a limit. A container has its own at the top, whatever its path says."""
+    """Lists folders that may hold a limit. A container has its own at the top, whatever its path says."""
     for line in _read(root / "proc/self/cgroup").splitlines():
         _, controllers, path = line.split(":", 2)
         if not controllers or controller in controllers.split(","):  # version 2 names none
@@ -92,7 +92,7 @@ def _cpu_name() -> str:
 
 @cache
 def _sysctl(name: str) -> str:
-    """Empty where this is no Mac, or one that lacks the name."""
+    """Reads a Mac's setting, which is empty on any other machine or where it lacks the name."""
     if sys.platform != "darwin":
         return ""
     return subprocess.run(["/usr/sbin/sysctl", "-n", name], capture_output=True, text=True).stdout.strip()
@@ -106,13 +106,13 @@ def _read(path: Path) -> str:
 
 
 def with_descendants(roots: Iterable[int]) -> set[int]:
-    """These processes, and all that they have started."""
+    """Finds these processes and all that they have started."""
     found = set(roots)
     for pid in list(found):
         with suppress(OSError, psutil.Error):
             if _LISTS_CHILDREN:
                 lists = [task / "children" for task in Path(f"/proc/{pid}/task").iterdir()]
-                found |= with_descendants(int(child) for each in lists for child in each.read_text().split())
+                found |= with_descendants(int(child) for file in lists for child in file.read_text().split())
             else:
                 found |= {child.pid for child in psutil.Process(pid).children(recursive=True)}
     return found

@@ -26,13 +26,13 @@ class Message(NamedTuple):
 
 
 def opening(system_prompt: str) -> list[Message]:
-    """What a call's messages begin with."""
+    """Gives the messages that a call begins with."""
     return [Message("system", system_prompt)] if system_prompt else []
 
 
 @dataclass(slots=True)
 class Transcribe:
-    """Answered with pieces of text, which join into the transcript."""
+    """A request for ASR, answered with pieces of text that join into the transcript."""
 
     call: int
     audio: Audio  # at CALLER_RATE
@@ -42,7 +42,7 @@ class Transcribe:
 
 @dataclass(slots=True)
 class Generate:
-    """Answered with pieces of text, which join into the reply."""
+    """A request for the LLM, answered with pieces of text that join into the reply."""
 
     call: int
     messages: tuple[Message, ...]  # the system prompt if any, the history, and last the caller's words
@@ -51,7 +51,7 @@ class Generate:
 
 @dataclass(slots=True)
 class Speak:
-    """Answered with audio; with none, and no error, for text that has nothing to pronounce."""
+    """A request for TTS, answered with audio. Text that has nothing to pronounce gets none, and no error."""
 
     call: int
     text: str
@@ -77,10 +77,10 @@ class EngineReport:
 
 class Listener(Protocol):
     def chunk(self, chunk: Chunk) -> None:
-        """More of the answer. Never empty."""
+        """Takes more of the answer, which is never empty."""
 
     def end(self, report: EngineReport) -> None:
-        """Called exactly once, when the request holds nothing any more: done, failed or cancelled."""
+        """Is called exactly once, when the request holds nothing any more: done, failed or cancelled."""
 
 
 Cancel = Callable[[], None]
@@ -120,7 +120,7 @@ class Duty:
 
     @property
     def base_language(self) -> str:
-        """`pt` for pt-BR."""
+        """The language without its region, such as `pt` for pt-BR."""
         return base_language(self.language)
 
 
@@ -155,7 +155,7 @@ class EngineSpec(ABC):
         return self.runs != "modelled"
 
     def check(self, duty: Duty) -> None:
-        """Whatever can be refused before anything is downloaded. Raises CannotRun and BadInput."""
+        """Refuses whatever it can before anything is downloaded. Raises CannotRun and BadInput."""
         return
 
     def prepare(self, duty: Duty) -> None:
@@ -163,7 +163,7 @@ class EngineSpec(ABC):
         return
 
     def least_memory(self, duty: Duty) -> Needs:
-        """What it is sure to take with all of `duty.calls` on the line. After `prepare`."""
+        """Gives the memory that it is sure to take with all of `duty.calls` on the line, after `prepare`."""
         return {}
 
     @abstractmethod

@@ -5,16 +5,23 @@ Either has `runs`, `about`, `stage` and `Settings`. A kind that can play any sta
 class as its `Settings`, and its entries name their stage.
 """
 
+import sys
 from collections.abc import Mapping
+from contextlib import redirect_stdout
 from dataclasses import dataclass
 from functools import cache
+from importlib import import_module
+from importlib.machinery import PathFinder
 from importlib.metadata import entry_points
+from inspect import get_annotations, isabstract
 from pathlib import Path
 from pkgutil import resolve_name
+from traceback import extract_tb
+from types import ModuleType
 from typing import Any
 
 from agentsim.engines.libraries import install_command, missing_libraries, present_devices, usable_devices
-from agentsim.engines.plugins import import_adapter
+from agentsim.engines.local.adapter import Adapter, AsrAdapter, LlmAdapter, LlmSettings, Settings, TtsAdapter
 from agentsim.errors import BadInput
 from agentsim.scenarios.checking import suggest
 
@@ -61,14 +68,14 @@ _own_kind = cache(resolve_name)
 
 
 def all_kinds() -> dict[str, str]:
-    """Ours and those that other packages have registered, each as `module:Class`."""
+    """Lists our kinds and those that other packages have registered, each as `module:Class`."""
     return KINDS | {
         point.name: point.value for point in entry_points(group=ENTRY_POINT_GROUP) if point.name not in KINDS
     }
 
 
 def import_kind(kind: str, beside: Path | None = None) -> Any:
-    """One of ours, a registered one, or a `module:Class` that may lie in `beside`. Raises BadInput."""
+    """Imports one of our kinds, a registered one, or a `module:Class` in `beside`. Raises BadInput."""
     if kind in KINDS:
         return _own_kind(KINDS[kind])
     return import_adapter(plug_in_target(kind), beside if ":" in kind else None)
@@ -85,7 +92,7 @@ def plug_in_target(kind: str) -> str:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Listing:
+class KindListing:
     """A row of `agentsim engines`."""
 
     kind: str
@@ -101,17 +108,17 @@ class Listing:
     install: str | None = None
 
 
-def list_engines() -> list[Listing]:
-    """No model is fetched or loaded."""
+def list_engines() -> list[KindListing]:
+    """Describes every kind, without fetching or loading a model."""
     present = present_devices()
     return [_describe(kind, present) for kind in all_kinds()]
 
 
-def _describe(kind: str, present: set[str]) -> Listing:
+def _describe(kind: str, present: set[str]) -> KindListing:
     try:
         engine = import_kind(kind)
     except BadInput as error:
-        return Listing(kind=kind, available=False, problem=str(error))
+        return KindListing(kind=kind, available=False, problem=str(error))
     about, local = engine.about, engine.runs == "local"
     missing = missing_libraries(about)
     devices = () if missing else usable_devices(about, present)
@@ -121,7 +128,7 @@ def _describe(kind: str, present: set[str]) -> Listing:
     elif local and not devices:
         problem = f"needs a device that it cannot use here: {' or '.join(about.devices)}"
     built_in = tuple(name for name, entry in BUILT_IN.items() if entry["kind"] == kind)
-    return Listing(
+    return KindListing(
         kind=kind,
         names=built_in if kind in KINDS or kind in BUILT_IN else (kind,),
         stage="any" if plays_any_stage(engine) else engine.stage,
@@ -133,4 +140,65 @@ def _describe(kind: str, present: set[str]) -> Listing:
         clones=about.clones if local else None,
         problem=problem,
         install=install_command(about, missing) if missing else None,
+    )
+
+
+def import_adapter(target: str, beside: Path | None = None) -> type[Adapter]:
+    """Imports the class that `module:Class` names, installed or in the folder `beside`. Raises BadInput."""
+    module_name, name = split_target(target)
+    module = _import_module(module_name, beside)
+    if not hasattr(module, name):
+        classes = [key for key, value in vars(module).items() if _is_adapter(value) and not isabstract(value)]
+        raise BadInput(f"{getattr(module, '__file__', module_name)} has no {name}; {suggest(name, classes)}")
+    adapter: type[Adapter] = getattr(module, name)
+    if not _is_adapter(adapter):
+        raise BadInput(
+            f"{target} is not an adapter; subclass AsrAdapter, LlmAdapter or TtsAdapter from agentsim.plugin"
+        )
+    if isabstract(adapter):
+        raise BadInput(f"{target} is incomplete; give it {', '.join(sorted(adapter.__abstractmethods__))}")
+    _check_settings_class(adapter)
+    return adapter
+
+
+def split_target(target: str) -> tuple[str, str]:
+    """Splits `module:Class` into its two names. Raises BadInput."""
+    module, _, name = target.partition(":")
+    if module.endswith(".py") or not all(map(str.isidentifier, [*module.split("."), name])):
+        raise BadInput(f"cannot read {target!r}; for the class Voice in mine.py, write mine:Voice")
+    return module, name
+
+
+def _import_module(name: str, beside: Path | None) -> ModuleType:
+    package = name.partition(".")[0]
+    # Last on the path, so that a file beside a scenario never takes the place of a library.
+    if beside and package not in sys.modules and PathFinder.find_spec(package, [str(beside.absolute())]):
+        sys.path.append(str(beside.absolute()))
+    try:
+        with redirect_stdout(sys.stderr):  # stdout may be carrying JSON
+            return import_module(name)
+    except (Exception, SystemExit) as error:
+        absent = error.name if isinstance(error, ModuleNotFoundError) else None
+        if absent and f"{name}.".startswith(f"{absent}."):
+            fix = "install its package, or put its file beside the scenario"
+            raise BadInput(f"there is no module {name}; {fix}") from None
+        fix = "install that, and import it inside the method that uses it" if absent else "correct the module"
+        frames = [frame for frame in extract_tb(error.__traceback__) if frame.name == "<module>"]
+        where = f" at {frames[-1].filename}:{frames[-1].lineno}" if frames else ""
+        raise BadInput(f"importing {name} failed{where} ({type(error).__name__}: {error}); {fix}") from None
+
+
+def _is_adapter(value: object) -> bool:
+    return isinstance(value, type) and issubclass(value, AsrAdapter | LlmAdapter | TtsAdapter)
+
+
+def _check_settings_class(kind: type[Adapter]) -> None:
+    parent, schema = LlmSettings if issubclass(kind, LlmAdapter) else Settings, kind.Settings
+    derived = isinstance(schema, type) and issubclass(schema, parent)
+    # Without the decorator it would inherit its parent's fields, and its own would be unknown keys.
+    if derived and ("__dataclass_fields__" in vars(schema) or not get_annotations(schema)):
+        return
+    raise BadInput(
+        f"{kind.__name__}.Settings must subclass {parent.__name__} from agentsim.plugin, "
+        "under @dataclass(frozen=True, kw_only=True)"
     )

@@ -55,10 +55,9 @@ def require_libraries(engine: str, about: About, python: str | None = None) -> N
 
 
 def require_together(needs: Iterable[About]) -> None:
-    """Where several engines lack libraries in this interpreter, raises CannotRun with one command for all."""
-    lacking = [
-        about for about in needs if about.extra and not _own_python(about) and missing_libraries(about)
-    ]
+    """Raises CannotRun with one command for all, if several engines lack libraries in this interpreter."""
+    shared = (about for about in needs if about.extra and not _own_python(about))
+    lacking = list(filter(missing_libraries, shared))
     if len(lacking) > 1:
         packages = {module: name for about in lacking for module, name in about.packages.items()}
         extras = ",".join(dict.fromkeys(str(about.extra) for about in lacking))
@@ -66,7 +65,7 @@ def require_together(needs: Iterable[About]) -> None:
 
 
 def missing_libraries(about: About, python: str | None = None) -> list[str]:
-    """The distributions that this interpreter, or another, lacks."""
+    """Lists the distributions that this interpreter, or another, lacks."""
     # Looking for a submodule would import its package.
     wanted = {module.partition(".")[0]: name for module, name in about.packages.items()} | {"numpy": "numpy"}
     absent = _absent_from(python, list(wanted)) if python else [m for m in wanted if not find_spec(m)]
@@ -91,7 +90,7 @@ def install_command(about: About, missing: list[str], python: str | None = None)
 
 
 def _own_python(about: About) -> str | None:
-    """For an engine that cannot share this environment, the interpreter to make one with."""
+    """Names the interpreter to make an environment with, for an engine that cannot share this one."""
     if about.newest_python and sys.version_info[:2] > about.newest_python:
         return "python{}.{}".format(*about.newest_python)
     return sys.executable if about.apart else None
@@ -145,7 +144,7 @@ def usable_devices(about: About, present: set[str]) -> tuple[str, ...]:
 
 @cache
 def built_for(library: str) -> list[str]:
-    """Asked in another process, since these libraries are slow to import and may crash on a bad driver."""
+    """Asks another process for a library's devices, as it is slow to import and may crash."""
     try:
         probe = [sys.executable, "-P", "-c", _DEVICE_PROBES[library]]
         return subprocess.run(probe, capture_output=True, text=True, timeout=60).stdout.split()

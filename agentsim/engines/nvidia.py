@@ -11,7 +11,7 @@ from agentsim.records.facts import GpuSample
 
 
 @dataclass(frozen=True)
-class Card:
+class NvidiaCard:
     device: str  # as the engines name it, such as "cuda:0"
     name: str
     memory_mb: float | None  # None where it shares the host's
@@ -20,17 +20,16 @@ class Card:
     def sample(self) -> GpuSample:
         rates = _ask(_nvml().nvmlDeviceGetUtilizationRates, self.handle)
         memory = _ask(_nvml().nvmlDeviceGetMemoryInfo, self.handle)
-        return GpuSample(
-            None if rates is None else rates.gpu / 100, None if memory is None else memory.used / 1e6
-        )
+        return GpuSample(rates and rates.gpu / 100, memory and memory.used / 1e6)
 
     def memory_mb_by_pid(self) -> dict[int, float]:
         processes = _ask(_nvml().nvmlDeviceGetComputeRunningProcesses, self.handle) or []
-        return {each.pid: each.usedGpuMemory / 1e6 for each in processes if each.usedGpuMemory is not None}
+        used = {process.pid: process.usedGpuMemory for process in processes}
+        return {pid: size / 1e6 for pid, size in used.items() if size is not None}
 
 
-def find_cards() -> list[Card]:
-    """Those that CUDA would show to a worker, in its order."""
+def find_cards() -> list[NvidiaCard]:
+    """Lists the cards that CUDA would show to a worker, in its order."""
     nvml = _nvml()
     if nvml is None:
         return []
@@ -39,7 +38,7 @@ def find_cards() -> list[Card]:
         name = _ask(nvml.nvmlDeviceGetName, handle) or "NVIDIA GPU"
         memory = _ask(nvml.nvmlDeviceGetMemoryInfo, handle)
         megabytes = None if memory is None else round(memory.total / 1e6)
-        cards.append(Card(f"cuda:{number}", name, megabytes, handle))
+        cards.append(NvidiaCard(f"cuda:{number}", name, megabytes, handle))
     return cards
 
 
@@ -54,14 +53,14 @@ def _visible_handles(nvml: Any, chosen: str | None) -> list[Any]:
 
 
 def _first_slice(nvml: Any, card: Any) -> Any:
-    """Of a card that MIG has divided, CUDA takes the first slice that it may use. Any other is itself."""
+    """Gives the first slice of a card that MIG has divided, which CUDA takes, or else the card itself."""
     places = range(_ask(nvml.nvmlDeviceGetMaxMigDeviceCount, card) or 0)
     slices = (_ask(nvml.nvmlDeviceGetMigDeviceHandleByIndex, card, place) for place in places)
     return next((handle for handle in slices if handle is not None), card)
 
 
 def visible(uuids: Sequence[str], chosen: str | None) -> list[int]:
-    """NVML's indices of the cards that CUDA_VISIBLE_DEVICES picks, which NVML itself ignores."""
+    """Gives NVML's indices of the cards that CUDA_VISIBLE_DEVICES picks, which NVML itself ignores."""
     if chosen is None:
         return list(range(len(uuids)))
     indices: list[int] = []
@@ -91,7 +90,7 @@ def _nvml() -> Any:
 
 
 def _ask(query: Callable[..., Any], *arguments: Any) -> Any:
-    """None for a figure that this card or driver does not give."""
+    """Gives None for a figure that this card or driver does not give."""
     try:
         return query(*arguments)
     except _nvml().NVMLError:

@@ -6,10 +6,17 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from agentsim.engines.interface import EngineSpec
-from agentsim.engines.kinds import BUILT_IN, KINDS, all_kinds, import_kind, plays_any_stage, plug_in_target
+from agentsim.engines.kinds import (
+    BUILT_IN,
+    KINDS,
+    all_kinds,
+    import_kind,
+    plays_any_stage,
+    plug_in_target,
+    split_target,
+)
 from agentsim.engines.local.spec import LocalSpec
 from agentsim.engines.modelled.spec import Hardware
-from agentsim.engines.plugins import split_target
 from agentsim.readers.document import Origin
 from agentsim.records.facts import MODELLED
 from agentsim.records.turn import StageName

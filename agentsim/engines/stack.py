@@ -21,7 +21,7 @@ from agentsim.scenarios.system_prompt import filled, shared_part
 
 @dataclass(frozen=True)
 class Stack:
-    """Its modelled devices hold state, so a stack serves one run."""
+    """The engines of one run. It cannot serve another, since its modelled devices hold state."""
 
     specs: dict[tuple[StageName, str], EngineSpec]  # by stage and name, in the order of `engine_refs`
     duty: Duty
@@ -29,12 +29,12 @@ class Stack:
     renderer: str | None = None  # a TTS engine that only renders phrases, and is gone before the others load
 
     def spec(self, stage: StageName) -> EngineSpec | None:
-        """Its main engine's. None for a stage that is left out."""
+        """Gives a stage's main engine, or None for a stage that is left out."""
         return next((spec for spec in self.specs.values() if spec.stage == stage), None)
 
     @property
     def live(self) -> dict[tuple[StageName, str], EngineSpec]:
-        """Those that are loaded while calls come in."""
+        """The engines that are loaded while calls come in."""
         return {key: spec for key, spec in self.specs.items() if key != ("tts", self.renderer)}
 
     @property
@@ -55,7 +55,7 @@ class Stack:
             spec.prepare(self.duty)
 
     def overfull_memory(self) -> list[MemoryPool]:
-        """Of the real engines, after `prepare`. The renderer checks itself as it opens."""
+        """Lists the pools that real engines overfill, after `prepare`. A renderer is checked later."""
         real = [spec for spec in self.live.values() if spec.is_real]
         return overfull_pools(spec.least_memory(self.duty) for spec in real)
 
@@ -93,12 +93,12 @@ def stack_of(scenario: Scenario) -> Stack:
 
 
 def threads_each(cores: float, replicas: int) -> int:
-    """An equal share, since each library left to itself takes every core."""
+    """Gives each replica an equal share of the cores, since each library left to itself takes them all."""
     return max(1, int(cores) // max(1, replicas))
 
 
 def check_listed(scenario: Scenario, devices: Mapping[str, Device]) -> None:
-    """The keys of every engine, used or not. Only those in use need their code, files and API keys."""
+    """Checks the keys of every engine. Only those in use need their code, files and API keys."""
     if scenario.agent:
         problem = "is dialled, so there are no engines to predict or choose; use run, capacity or sweep"
         raise scenario.origin.at("agent").error(f"{problem} without --profile, or add --set agent=null")
@@ -116,7 +116,7 @@ def check_shared_memory(devices: Mapping[str, Device], origin: Origin) -> None:
 
 
 def _scripts(scenario: Scenario) -> tuple[str, ...]:
-    """What the LLM is made to say in one call for each dialogue. A tool's request is always scripted."""
+    """Lists what the LLM is made to say in a call of each dialogue. A tool's request is always scripted."""
     scripts = CallScripts(scenario, scripted=scenario.calls.replies == "scripted")
     turns = [turn for number in range(len(scenario.calls.dialogues)) for turn in scripts.call(number).turns]
     tools = scenario.turn_taking.tool_calls
@@ -129,6 +129,5 @@ def _longest_turn(scenario: Scenario) -> Generate | None:
     said = [(turn.caller or "", turn.agent) for dialogue in calls.dialogues for turn in dialogue.turns]
     turns = [(words, reply if calls.replies == "scripted" else None) for words, reply in said]
     words, script = max(turns, key=lambda turn: len(turn[0]) + len(turn[1] or ""), default=("", None))
-    return Generate(
-        0, (*opening(filled(calls.system_prompt, call=0, turn=0)), Message("user", words)), script
-    )
+    system = opening(filled(calls.system_prompt, call=0, turn=0))
+    return Generate(0, (*system, Message("user", words)), script)

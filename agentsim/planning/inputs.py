@@ -17,7 +17,7 @@ from agentsim.engines.kinds import KINDS
 from agentsim.engines.libraries import require_libraries
 from agentsim.engines.local.adapter import Adapter
 from agentsim.engines.local.models.hub import local_model_path
-from agentsim.engines.local.settings import read_settings
+from agentsim.engines.local.spec import read_settings
 from agentsim.engines.resolved import ResolvedEngine, engine_refs, resolve
 from agentsim.errors import BadSetting
 from agentsim.planning.study import Study

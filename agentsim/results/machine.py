@@ -11,7 +11,7 @@ from agentsim.records.facts import DIALLED_AGENT, Sample
 from agentsim.records.files import ms
 from agentsim.records.run import Run
 from agentsim.records.warnings import RunWarning, warn
-from agentsim.results.model import AgentLoad, AgentUsage, GpuUsage, LoadGenerator, OverTime, Result, Usage
+from agentsim.results.model import AgentLoad, AgentUsage, GeneratorUsage, GpuUsage, OverTime, Result, Usage
 from agentsim.results.statistics import nearest_rank, ratio
 from agentsim.scenarios.units import parse_duration
 
@@ -51,10 +51,10 @@ def describe_usage(run: Run) -> Usage | None:
     )
 
 
-def describe_generator(run: Run) -> LoadGenerator:
+def describe_generator(run: Run) -> GeneratorUsage:
     cores = [sample.generator.cpu_cores for sample in run.scored_samples]
     lags = {name: _lag_ms(run, at) for name, at in {"p50": 0.5, "p95": 0.95, "max": 1}.items()}
-    return LoadGenerator(lags, ratio(sum(cores), len(cores)))
+    return GeneratorUsage(lags, ratio(sum(cores), len(cores)))
 
 
 def machine_warnings(run: Run, result: Result) -> Iterator[RunWarning]:

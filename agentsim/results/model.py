@@ -328,7 +328,7 @@ class Usage:
 
 
 @dataclass(frozen=True)
-class LoadGenerator:
+class GeneratorUsage:
     """What agentsim's own process used, and how late its timers fired."""
 
     lag_ms: Figures
@@ -410,7 +410,7 @@ class Result:
     baseline: Group | None = None
     memory: dict[str, Memory] = field(default_factory=dict)
     usage: Usage | None = None
-    generator: LoadGenerator
+    generator: GeneratorUsage
     warnings: list[RunWarning]
     clock: Clock
     date: str | None

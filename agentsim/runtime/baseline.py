@@ -11,8 +11,7 @@ from agentsim.engines.interface import Generate, Request
 from agentsim.pipeline.agent import Pipeline
 from agentsim.records.run import Baseline
 from agentsim.records.turn import RequestTiming, Turn
-from agentsim.runtime.timed_request import time_request
-from agentsim.runtime.workload import at_sizes, requests_by_call
+from agentsim.runtime.timed_request import at_sizes, requests_by_call, time_request
 from agentsim.scenarios.calls import Call
 from agentsim.stages.stage import Stage
 

@@ -55,7 +55,7 @@ def recorded_speech(lines: Sequence[CallerUtterance]) -> Speech:
 
 
 def plan_voices(scenario: Scenario) -> list[EngineSpec]:
-    """Raises BadInput."""
+    """Checks the Piper engines that speak for the callers. Raises BadInput."""
     replicas = max(1, min(_MOST_WORKERS, int(usable_cores())))
     origin = scenario.origin.at("calls", "voices")
     return [
@@ -65,7 +65,7 @@ def plan_voices(scenario: Scenario) -> list[EngineSpec]:
 
 
 def synthesised_speech(scenario: Scenario, lines: Sequence[CallerUtterance]) -> Speech:
-    """For the lines that have no recording. Raises CannotRun."""
+    """Synthesises the lines that have no recording. Raises CannotRun."""
     if all(line.recording for line in lines):
         return {}
     names, plans = caller_voices(scenario), plan_voices(scenario)
@@ -93,7 +93,7 @@ def _require_scripts(scenario: Scenario) -> None:
 
 
 def _voice_folder(scenario: Scenario, voice: str) -> Path:
-    """A file for each line, so that a longer run or an edited dialogue adds only the lines that are new."""
+    """Gives a voice's cache, with a file for each line so that a longer run adds only the new ones."""
     own_file = scenario.origin.at("calls", "voices").path(voice)
     version = f" {own_file} {own_file.stat().st_mtime_ns}" if own_file.is_file() else ""
     return cached(f"callers {voice}{version}", lambda folder: None)
@@ -128,7 +128,7 @@ def _synthesise(plan: EngineSpec, voice: str, files: dict[str, Path]) -> None:
 
 
 def _write_clip(path: Path, samples: Samples) -> None:
-    """Whole or absent, though another run may be writing the same line."""
+    """Writes a clip whole or not at all, though another run may be writing the same line."""
     import soundfile
 
     draft = path.with_suffix(f".{uuid4().hex}.draft")

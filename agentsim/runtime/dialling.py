@@ -7,7 +7,7 @@ import socket
 import subprocess
 import sys
 from collections import Counter
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import replace
 
@@ -27,9 +27,8 @@ from agentsim.engines.remote.processes import find_server
 from agentsim.errors import CannotRun
 from agentsim.records.run import Calls, Run
 from agentsim.records.turn import Turn
-from agentsim.records.warnings import RunWarning, warn
-from agentsim.runtime.sampler import Sampler
-from agentsim.runtime.watch import count_lag
+from agentsim.records.warnings import warn
+from agentsim.runtime.sampler import Sampler, count_lag
 from agentsim.scenarios.calls import Call
 from agentsim.scenarios.endpoints import Address
 from agentsim.scenarios.schema import Scenario, expected_calls
@@ -46,7 +45,7 @@ _MOST_STRAYS = 0.02  # of the turns
 
 
 def destination_of(scenario: Scenario) -> Destination | None:
-    """Raises BadInput, and CannotRun for a missing library."""
+    """Reads where the scenario's agent is dialled. Raises BadInput, and CannotRun for a missing library."""
     if not scenario.agent:
         return None
     if scenario.agent.kind == "sip":
@@ -65,15 +64,15 @@ class Dialling:
 
     @asynccontextmanager
     async def open(self, trial: Call, speech: Speech) -> AsyncIterator[DialledAgent]:
-        """Raises CannotRun. Leaving hangs up every call."""
+        """Starts the diallers and makes a trial call. Leaving hangs up every call. Raises CannotRun."""
         settings, calls = self._destination.settings, expected_calls(self._scenario)
         self._agent_pids = self._find_agent()
-        _announce(f"Dialling {self._where} ({settings.kind}): one trial call, then up to {calls:,} at once.")
+        notice = f"Dialling {self._where} ({settings.kind}): one trial call, then up to {calls:,} at once."
+        Console(stderr=True).print(notice, markup=False, highlight=False, soft_wrap=True)
+        needed = min(math.ceil(calls / CALLS_PER_DIALLER), math.ceil(usable_cores()))
         async with anyio.create_task_group() as links:
             try:
-                for _ in range(
-                    settings.diallers or min(math.ceil(calls / CALLS_PER_DIALLER), math.ceil(usable_cores()))
-                ):
+                for _ in range(settings.diallers or needed):
                     await self._start_dialler(links)
                 await self._try(trial, speech)
                 self._run.calls = self.agent.calls = Calls()
@@ -83,15 +82,13 @@ class Dialling:
             finally:
                 links.cancel_scope.cancel()
                 self._stop_diallers()
-                self._run.warnings += self._warnings()
+                if strays := self.agent.strays:
+                    warning = warn("spoke_out_of_turn", count=strays, turns=self.agent.turns)
+                    many = strays > _MOST_STRAYS * self.agent.turns
+                    self._run.warnings.append(warning if many else warning.as_note())
 
     def sampler(self) -> Sampler:
         return Sampler([], self._agent_pids, [process.pid for process, _ in self._diallers])
-
-    def _warnings(self) -> Iterator[RunWarning]:
-        if strays := self.agent.strays:
-            warning = warn("spoke_out_of_turn", count=strays, turns=self.agent.turns)
-            yield warning if strays > _MOST_STRAYS * self.agent.turns else warning.as_note()
 
     def _find_agent(self) -> list[int]:
         settings = self._destination.settings
@@ -146,10 +143,10 @@ class Dialling:
                 process.wait()
 
     async def _try(self, call: Call, speech: Speech) -> None:
-        """Until the agent has been heard. It may hang up, unless that is before the caller's first word."""
+        """Calls until the agent is heard. It may hang up, unless that is before the caller's first word."""
         rules = self._scenario.turn_taking
         rules = rules.model_copy(update={"timeout": min(rules.timeout, _TRIAL_REPLY_SECONDS)})
-        trial = _Trial()
+        trial = _TrialTurns()
         async with self.agent.dial(call) as line, anyio.create_task_group() as talking:
             caller = Caller(line, replace(call, turns=call.turns[:1]), speech, rules, trial)
             talking.start_soon(caller.talk, anyio.current_time())
@@ -159,17 +156,14 @@ class Dialling:
             await anyio.sleep(_TRIAL_LISTEN_SECONDS)
             talking.cancel_scope.cancel()
         if never_began or isinstance(line.failure, NotUnderstood):
-            cause = hide_in_error(str(line.failure))
-            raise CannotRun(f"cannot dial {self._where}: {cause}. {self._advice()}")
+            cause, settings = hide_in_error(str(line.failure)), self._destination.settings
+            speaks = settings.dialect or settings.kind
+            fix = f"Check that the agent is running there, and that it takes {speaks} calls."
+            raise CannotRun(f"cannot dial {self._where}: {cause}. {fix}")
         await anyio.sleep(_RELEASE_SECONDS)
 
-    def _advice(self) -> str:
-        settings = self._destination.settings
-        speaks = settings.dialect or settings.kind
-        return f"Check that the agent is running there, and that it takes {speaks} calls."
 
-
-class _Trial:
+class _TrialTurns:
     """Scores nothing, and watches the trial call's turns."""
 
     def __init__(self) -> None:
@@ -188,7 +182,3 @@ class _Trial:
 
     def discard(self, turn: Turn) -> None:
         pass
-
-
-def _announce(text: str) -> None:
-    Console(stderr=True).print(text, markup=False, highlight=False, soft_wrap=True)

@@ -19,15 +19,15 @@ def interruptible() -> Iterator[anyio.CancelScope]:
 
 @contextmanager
 def on_signals(handle: Callable[[], object]) -> Iterator[None]:
-    """They come to the main thread alone, so in any other this does nothing."""
+    """Calls `handle` on a signal. Signals come to the main thread alone, so in any other it does nothing."""
     signals = [signal.SIGINT, signal.SIGTERM]
     if signal.getsignal(signal.SIGHUP) is not signal.SIG_IGN:  # as nohup leaves it
         signals.append(signal.SIGHUP)
     if threading.current_thread() is not threading.main_thread():
         signals = []
-    before = [(one, signal.signal(one, lambda *_: handle())) for one in signals]
+    before = [(number, signal.signal(number, lambda *_: handle())) for number in signals]
     try:
         yield
     finally:
-        for one, handler in before:
-            signal.signal(one, handler)
+        for number, handler in before:
+            signal.signal(number, handler)

@@ -28,11 +28,10 @@ from agentsim.runtime.calls import play_calls
 from agentsim.runtime.clocks import on_virtual_clock, on_wall_clock
 from agentsim.runtime.dialling import Dialling
 from agentsim.runtime.interrupts import interruptible
-from agentsim.runtime.sampler import Sampler
+from agentsim.runtime.sampler import Sampler, watching_machine
 from agentsim.runtime.scoring import ScoringWindow
 from agentsim.runtime.setup import RunObserver, RunSetup
 from agentsim.runtime.warnings import load_warnings, range_warnings
-from agentsim.runtime.watch import watching_machine
 from agentsim.stages.stage import Stage
 
 _SLOWEST_RECORDED = 5

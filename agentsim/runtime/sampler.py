@@ -1,42 +1,43 @@
-"""Reads what the machine, each engine and agentsim itself have used since the last reading."""
+"""Watches a measured run: what the machine, each engine and agentsim have used, and how late timers fire."""
 
+import gc
 import re
 import time
-from collections.abc import Iterable, Sequence
-from contextlib import suppress
-from functools import partial
+from collections.abc import AsyncIterator, Callable, Iterable, Sequence
+from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 
+import anyio
 import psutil
 
 from agentsim.engines.hardware import usable_cpus, with_descendants
 from agentsim.engines.interface import Engine
 from agentsim.engines.nvidia import find_cards
 from agentsim.records.facts import DIALLED_AGENT, ProcessSample, Sample
-from agentsim.records.warnings import RunWarning, warn
+from agentsim.records.run import Run
+from agentsim.records.samples import keep_sample
+from agentsim.records.warnings import warn
+
+_SAMPLE_SECONDS = 1.0
+_LAG_SECONDS = 0.023  # in step with nothing else
 
 
 class Sampler:
-    """`agent` has the processes of a dialled agent, and `diallers` are agentsim's own."""
+    """Samples the machine. `agent` has the processes of a dialled agent, and `diallers` are agentsim's."""
 
     def __init__(
         self, engines: Sequence[Engine], agent: Sequence[int] = (), diallers: Sequence[int] = ()
     ) -> None:
-        self._agent, self._diallers = (
-            partial(_Processes(own=False).read, pids) for pids in (agent, diallers)
-        )
-        self._agent(), self._diallers()
-        self._engines = [(engine, _Processes(own=not engine.facts.server)) for engine in engines]
+        self._agent, self._diallers = _Processes(lambda: agent), _Processes(lambda: diallers)
+        self._engines = [(engine, _Processes(engine.pids, own=not engine.facts.server)) for engine in engines]
         self._generator, self._cards, self._cpus = psutil.Process(), find_cards(), usable_cpus()
-        for engine, processes in self._engines:
-            processes.read(engine.pids())
         self._then, self._own_cpu, self._ticks = time.monotonic(), time.process_time(), self._read_ticks()
 
     def take(self, at: float) -> Sample:
         now, own_cpu, ticks = time.monotonic(), time.process_time(), self._read_ticks()
         span = max(now - self._then, 1e-9)
         busy, stolen, total = (max(0.0, new - old) for new, old in zip(ticks, self._ticks, strict=True))
-        cpu, memory_mb = self._diallers()
+        cpu, memory_mb = self._diallers.read()
         generator = ProcessSample(
             (cpu + own_cpu - self._own_cpu) / span, memory_mb + self._generator.memory_info().rss / 1e6
         )
@@ -54,19 +55,20 @@ class Sampler:
 
     def _sample_engines(self, span: float) -> dict[str, ProcessSample]:
         on_cards = [card.memory_mb_by_pid() for card in self._cards]
-        cpu, memory_mb = self._agent()
+        cpu, memory_mb = self._agent.read()
         samples = {DIALLED_AGENT: ProcessSample(cpu / span, memory_mb)} if memory_mb else {}
         for engine, processes in self._engines:
-            cpu, memory_mb = processes.read(engine.pids())
+            cpu, memory_mb = processes.read()
             if processes.pids:
                 on_gpu = [card[pid] for card in on_cards for pid in processes.pids if pid in card]
                 samples[engine.facts.name] = ProcessSample(cpu / span, memory_mb, sum(on_gpu) or None)
                 if on_cards and not any(on_gpu) and (engine.facts.device or "").startswith("cuda"):
-                    _warn_once(engine, warn("gpu_memory_unseen", engine=engine.facts.name))
+                    unseen = warn("gpu_memory_unseen", engine=engine.facts.name)
+                    engine.warnings.extend([] if unseen in engine.warnings else [unseen])
         return samples
 
     def _read_ticks(self) -> tuple[float, float, float]:
-        """Seconds busy, stolen and in all, over the CPUs that this process may use."""
+        """Reads the seconds busy, stolen and in all, over the CPUs that this process may use."""
         every = psutil.cpu_times(percpu=True)
         busy = stolen = idle = 0.0
         for cpu in [every[number] for number in self._cpus if number < len(every)] or every:
@@ -76,28 +78,24 @@ class Sampler:
         return busy, stolen, busy + stolen + idle
 
 
-def _warn_once(engine: Engine, warning: RunWarning) -> None:
-    if warning not in engine.warnings:
-        engine.warnings.append(warning)
-
-
 class _Processes:
     """One engine's processes and their descendants, which come and go."""
 
-    def __init__(self, *, own: bool) -> None:
-        self._own = own
+    def __init__(self, roots: Callable[[], Iterable[int]], own: bool = False) -> None:
+        self._roots, self._own = roots, own
         self._cpu: dict[int, float] = {}  # by pid, at the last reading
         self._parents: dict[int, int] = {}
         self._marks: dict[int, int] = {}  # likewise, the high-water mark of its memory
+        self.read()
 
     @property
     def pids(self) -> list[int]:
         return list(self._cpu)
 
-    def read(self, roots: Iterable[int]) -> tuple[float, float]:
-        """CPU seconds since the last reading, and the most megabytes held since then."""
+    def read(self) -> tuple[float, float]:
+        """Gives the CPU seconds since the last reading, and the most megabytes held since then."""
         before, self._cpu, memory = self._cpu, {}, 0
-        for pid in with_descendants(roots):
+        for pid in with_descendants(self._roots()):
             with suppress(psutil.Error):
                 process = psutil.Process(pid)
                 times, resident = process.cpu_times(), process.memory_info().rss
@@ -115,7 +113,7 @@ class _Processes:
         return max(0.0, used - counted), memory / 1e6
 
     def _new_peak(self, pid: int) -> int:
-        """The high-water mark if it has risen since the last reading, else 0."""
+        """Gives the high-water mark if it has risen since the last reading, else 0."""
         mark = _high_water_mark(pid)
         peak = mark if mark > self._marks.get(pid, mark) else 0
         if self._own:
@@ -132,3 +130,43 @@ def _high_water_mark(pid: int) -> int:
         if found := re.search(rb"VmHWM:\s*(\d+) kB", Path(f"/proc/{pid}/status").read_bytes()):
             return int(found[1]) * 1024
     return 0
+
+
+@asynccontextmanager
+async def watching_machine(
+    run: Run, sampler: Sampler, on_sample: Callable[[Sample], None]
+) -> AsyncIterator[None]:
+    # A full collection walks every module loaded so far, and would stall the loop for tens of ms.
+    gc.freeze()
+    try:
+        async with anyio.create_task_group() as watchers:
+            watchers.start_soon(_sample, run, sampler, on_sample)
+            watchers.start_soon(_time_own_lag, run)
+            yield
+            watchers.cancel_scope.cancel()
+    finally:
+        gc.unfreeze()
+
+
+async def _sample(run: Run, sampler: Sampler, on_sample: Callable[[Sample], None]) -> None:
+    while True:
+        await anyio.sleep(_SAMPLE_SECONDS)
+        sample = sampler.take(anyio.current_time())
+        keep_sample(run.samples, sample)
+        on_sample(sample)
+
+
+async def _time_own_lag(run: Run) -> None:
+    due = anyio.current_time()
+    while True:
+        # Ticks that a stall swallowed are each counted, or one long stall would weigh as one tick.
+        due += _LAG_SECONDS
+        if due > anyio.current_time():
+            await anyio.sleep_until(due)
+        count_lag(run, anyio.current_time() - due)
+
+
+def count_lag(run: Run, seconds: float, times: int = 1) -> None:
+    tenths = max(0, round(seconds * 10_000))
+    tenths = round(tenths, min(0, 3 - len(str(tenths))))  # three figures, so that the keys stay few
+    run.lags[tenths] = run.lags.get(tenths, 0) + times

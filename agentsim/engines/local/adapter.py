@@ -61,13 +61,14 @@ class Files:
 
 
 class Adapter(ABC):
-    """`__init__` runs in the worker and loads the model, on `duty.threads` threads."""
+    """A library as a local engine. `__init__` runs in the worker, and loads it on `duty.threads` threads."""
 
     runs: ClassVar[Runs] = "local"
     stage: ClassVar[StageName]
     about: ClassVar[About] = About()
     Settings: ClassVar[type[Settings]] = Settings
     weight_files: ClassVar[tuple[str, ...]] = ()  # those of `Files.paths` that each replica loads whole
+    least_share: ClassVar[float] = 1.0  # of those files' size, that is sure to be held once they are loaded
 
     device: str = "cpu"  # set it to what the library says it got, never to what was asked for
     fallback: str | None = None  # why `auto` left a card unused
@@ -82,13 +83,14 @@ class Adapter(ABC):
 
     @classmethod
     def option_takers(cls) -> list[list[str]] | None:
-        """The names that each function which gets `options` takes. Runs where the library can be imported."""
+        """Lists the names taken by each function that gets `options`. It runs beside the library."""
         return None
 
     @classmethod
     def least_memory(cls, settings: Any, files: Files, duty: Duty, on_card: bool) -> dict[str, float]:
-        """MB that all its replicas together are sure to take on their device, by part. Never too high."""
-        return {"weights": settings.replicas * megabytes(*(files.paths[name] for name in cls.weight_files))}
+        """Gives by part the MB that its replicas are sure to take on their device. It is never too high."""
+        on_disk = megabytes(*(files.paths[name] for name in cls.weight_files))
+        return {"weights": settings.replicas * on_disk * cls.least_share}
 
 
 class AsrAdapter(Adapter):
@@ -96,7 +98,7 @@ class AsrAdapter(Adapter):
 
     @abstractmethod
     def transcribe(self, audio: Audio) -> Iterator[str]:
-        """Pieces of the transcript. A cancelled request stops at the next one."""
+        """Yields pieces of the transcript. A cancelled request stops at the next one."""
 
 
 class TtsAdapter(Adapter):
@@ -104,7 +106,7 @@ class TtsAdapter(Adapter):
 
     @abstractmethod
     def speak(self, text: str) -> Iterator[Audio]:
-        """Audio, as soon as each piece exists. A cancelled request stops at the next one."""
+        """Yields audio as soon as each piece exists. A cancelled request stops at the next one."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -134,15 +136,15 @@ class LlmAdapter(Adapter):
 
     @abstractmethod
     def prompt(self, messages: Sequence[Message]) -> list[int]:
-        """The messages in the model's chat template, up to where the reply begins."""
+        """Tokenizes the messages in the model's chat template, up to where the reply begins."""
 
     @abstractmethod
     def tokenize(self, text: str) -> list[int]:
-        """Plain text as tokens, none of them special."""
+        """Turns plain text into tokens, none of them special."""
 
     @abstractmethod
     def piece(self, token: int) -> bytes | None:
-        """A token's UTF-8, which may be part of a character. None for one that ends the reply."""
+        """Gives a token's UTF-8, which may be part of a character. None for one that ends the reply."""
 
     @abstractmethod
     def share(self, tokens: list[int]) -> None:
@@ -154,12 +156,12 @@ class LlmAdapter(Adapter):
 
 
 def as_floats(audio: Audio) -> NDArray[np.float32]:
-    """From -1 to 1, as models take it."""
+    """Gives the samples from -1 to 1, as models take them."""
     return np.divide([] if audio.samples is None else audio.samples, 32768, dtype=np.float32)
 
 
 def option_names_of(function: Callable[..., Any], *, without: Collection[str] = ()) -> list[str]:
-    """The names that a function takes, less those that the adapter sets itself."""
+    """Lists the names that a function takes, less those that the adapter sets itself."""
     return [
         name
         for name, parameter in inspect.signature(function).parameters.items()
@@ -168,7 +170,7 @@ def option_names_of(function: Callable[..., Any], *, without: Collection[str] = 
 
 
 def deal_options(options: Mapping[str, Any], *takers: Iterable[str]) -> list[dict[str, Any]]:
-    """The options of each taker, given the names that each takes. Raises BadSetting for one left over."""
+    """Deals the options among takers, given the names that each takes. Raises BadSetting for any left."""
     hands = [list(names) for names in takers]
     known = sorted({name for names in hands for name in names})
     for key in options:

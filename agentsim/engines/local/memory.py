@@ -32,7 +32,7 @@ class DoesNotFit(CannotRun):
 
 
 def memory_pools(needs: Iterable[Needs], size_of: Callable[[str], float | None]) -> list[MemoryPool]:
-    """Of engines that are loaded together."""
+    """Adds up the needs of engines that are loaded together."""
     totals: dict[str, Counter[str]] = {}
     for need in needs:
         for place, parts in need.items():
@@ -41,17 +41,17 @@ def memory_pools(needs: Iterable[Needs], size_of: Callable[[str], float | None])
 
 
 def overfull_pools(needs: Iterable[Needs]) -> list[MemoryPool]:
-    """Of this machine and its cards."""
+    """Lists the memories of this machine and its cards that those needs overfill."""
     return [pool for pool in memory_pools(needs, _size_of) if not pool.fits]
 
 
 def require_room_for_copies(engine: str, first: Iterable[int], replicas: int) -> None:
-    """With one replica loaded, its real size is known, whatever the engine. Raises DoesNotFit."""
-    one = with_descendants(first)
-    others = with_descendants([os.getpid()]) - one
+    """Checks that all the replicas fit, now that one has loaded and shown its size. Raises DoesNotFit."""
+    own = with_descendants(first)
+    others = with_descendants([os.getpid()]) - own
     parts = {
         "already loaded": sum(map(_private_mb, others)),
-        f"{replicas} replicas of {engine}": replicas * sum(map(_private_mb, one)),
+        f"{replicas} replicas of {engine}": replicas * sum(map(_private_mb, own)),
     }
     if pools := overfull_pools([{HOST: parts}]):
         raise DoesNotFit(*pools)
@@ -64,7 +64,7 @@ def _size_of(place: str) -> float | None:
 
 
 def _private_mb(pid: int) -> float:
-    """Less the files that it maps, which its copies will share. Only Linux tells the two apart."""
+    """Gives a process's memory less the files it maps, which copies share. Only Linux tells them apart."""
     with suppress(psutil.Error):
         memory = psutil.Process(pid).memory_info()
         return float(memory.rss - getattr(memory, "shared", memory.rss)) / 1e6

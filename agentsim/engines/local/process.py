@@ -8,6 +8,7 @@ import signal
 import socket
 import subprocess
 import tempfile
+import time
 from collections.abc import AsyncIterator, Callable
 from contextlib import ExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass, replace
@@ -15,8 +16,10 @@ from pathlib import Path
 from typing import IO
 
 import anyio
+import psutil
 
-from agentsim.engines.local.wire import Decoder, Event, Load, Order, encode
+from agentsim.engines.hardware import with_descendants
+from agentsim.engines.local.wire import Decoder, Event, LoadModel, Order, encode
 
 BOOT = Path(__file__).parent / "worker" / "boot.py"
 _POOLS = ("OMP", "OPENBLAS", "MKL", "BLIS", "NUMEXPR", "NUMBA", "RAYON")
@@ -27,12 +30,20 @@ _IMPORT_SECONDS = 120.0  # for PyTorch, from a cold disk
 # A plan prepares the same engine for each of its runs.
 _option_names: dict[tuple[str, str], list[str] | None] = {}
 
+# The seconds that a worker may be silent, by what it is awaited for: with no CPU time used, and with some.
+# A slow one uses the CPU, however crowded the machine. One that is deadlocked or stopped uses none.
+PATIENCE = {
+    "to load": (60.0, 900.0),
+    "to answer": (120.0, 600.0),  # reached only where nothing times the request out
+    "to drop a cancelled request": (10.0, 180.0),  # a large model's step on an overloaded CPU takes a minute
+}
+
 
 @dataclass(frozen=True)
 class Launch:
     name: str
     python: str
-    load: Load
+    load: LoadModel
 
     def environment(self) -> dict[str, str]:
         inherited = {
@@ -57,6 +68,8 @@ class Worker(asyncio.Protocol):
         self._decoder, self._hung_up = Decoder(), anyio.Event()
         self._failure: Exception | None = None
         self._killed_for: str | None = None
+        self._awaited: str | None = None  # what it has been silent about since the last look
+        self._heard = self._moved = self._cpu = 0.0
 
     @property
     def pid(self) -> int:
@@ -67,7 +80,7 @@ class Worker(asyncio.Protocol):
             self._transport.write(encode(order))
 
     def kill(self, why: str | None = None) -> None:
-        """With everything that it started."""
+        """Kills it, with everything that it started."""
         self._killed_for = self._killed_for or why
         with suppress(ProcessLookupError, PermissionError):  # macOS gives the second for a group of zombies
             os.killpg(self.pid, signal.SIGKILL)
@@ -75,13 +88,13 @@ class Worker(asyncio.Protocol):
     def forget_output(self) -> None:
         self._output.truncate(0)
 
-    async def death(self, hung: Callable[[], str | None]) -> str:
-        """Wait for it to end, and say how it did. It is killed once `hung` gives a reason."""
+    async def death(self, awaited: Callable[[], str | None]) -> str:
+        """Waits for it to end, and says how it did. `awaited` gives a key of PATIENCE, or else None."""
         # A child that it forked may hold the socket open, so the process is watched too.
         while not self._hung_up.is_set() and self._process.poll() is None:
             if os.fstat(self._output.fileno()).st_size > _MOST_OUTPUT:
                 self.forget_output()
-            if why := hung():
+            if why := self._hung(awaited()):
                 self.kill(why)
             with anyio.move_on_after(CHECK_SECONDS):
                 await self._hung_up.wait()
@@ -92,6 +105,7 @@ class Worker(asyncio.Protocol):
         return self._killed_for or _explain(self._process.returncode) + self._last_words()
 
     def data_received(self, data: bytes) -> None:
+        self._awaited = None
         try:
             for event in self._decoder.feed(data):
                 self._on_event(event)
@@ -105,6 +119,23 @@ class Worker(asyncio.Protocol):
 
     def connection_lost(self, exc: Exception | None) -> None:
         self._hung_up.set()
+
+    def _hung(self, awaited: str | None) -> str | None:
+        """Says why it must be killed, if it must. It reads the process only after a whole silent span."""
+        now = time.monotonic()
+        if awaited is None or awaited != self._awaited:
+            self._awaited, self._heard, self._moved = awaited, now, now
+            return None
+        cpu, (idle, busy) = 0.0, PATIENCE[awaited]
+        for pid in with_descendants([self.pid]):
+            with suppress(psutil.Error):
+                cpu += sum(psutil.Process(pid).cpu_times()[:4])
+        if cpu != self._cpu:
+            self._cpu, self._moved = cpu, now
+        killed = f"hung and was killed, having failed {awaited}"
+        if now - self._moved > idle:
+            return f"{killed} and used no CPU for {idle:g} s"
+        return f"{killed} in {busy:g} s" if now - self._heard > busy else None
 
     async def _exit(self) -> None:
         while self._process.poll() is None:
@@ -166,7 +197,7 @@ def _explain(status: int | None) -> str:
 
 
 def option_names(launch: Launch) -> list[str] | None:
-    """The `options` that its library takes. None where it cannot say; loading it will then tell why.
+    """Lists the `options` that a library takes. None where it cannot say; loading it will then tell why.
 
     Asked in a process of its own, since the library is heavy and may be in another interpreter.
     """

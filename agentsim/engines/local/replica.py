@@ -16,7 +16,6 @@ import anyio
 
 from agentsim.engines.interface import Cancel, EngineReport, Listener, Request
 from agentsim.engines.local.process import Launch, Worker
-from agentsim.engines.local.watchdog import Watchdog
 from agentsim.engines.local.wire import Began, EndCall, Ended, Event, Piece, Ready, Refused, Submit, Withdraw
 from agentsim.records.warnings import RunWarning, warn
 
@@ -38,7 +37,6 @@ class LocalReplica:
         self._requests: dict[int, _Open] = {}
         self._worker: Worker | None = None
         self._serving: Worker | None = None  # the same, once it is ready
-        self._watchdog: Watchdog | None = None
         self._refusal: Refused | None = None
         self._closed: str | None = None  # why no more will be served
         self.given_up: RunWarning | None = None
@@ -52,7 +50,7 @@ class LocalReplica:
         return self._worker.pid if self._worker else None
 
     async def loaded(self) -> Ready | Refused:
-        """How the first worker's loading went."""
+        """Waits to hear how the first worker's loading went."""
         await self._first_known.wait()
         assert self._first
         return self._first
@@ -83,9 +81,8 @@ class LocalReplica:
     async def _run_worker(self) -> None:
         try:
             async with Worker.start(self._launch, self._on_event) as self._worker:
-                self._watchdog = Watchdog(self._worker.pid)
                 try:
-                    cause = await self._worker.death(self._hung)
+                    cause = await self._worker.death(self._awaited)
                 finally:
                     was_ready, self._worker, self._serving = self._serving is not None, None, None
         except OSError as error:
@@ -95,16 +92,14 @@ class LocalReplica:
         else:
             self._note_failure_to_load(self._refusal or Refused(f"while loading, its worker {cause}"))
 
-    def _hung(self) -> str | None:
-        assert self._watchdog
-        cancelled = any(request.cancelled for request in self._requests.values())
-        return self._watchdog.hung(
-            loading=not self._serving, serving=bool(self._requests), cancelled=cancelled
-        )
+    def _awaited(self) -> str | None:
+        if not self._serving:
+            return "to load"
+        if any(request.cancelled for request in self._requests.values()):
+            return "to drop a cancelled request"
+        return "to answer" if self._requests else None
 
     def _on_event(self, event: Event) -> None:
-        if self._watchdog:
-            self._watchdog.spoke = True
         match event:
             case Piece(id, chunk):
                 if not (request := self._requests[id]).cancelled:
@@ -193,6 +188,6 @@ class LocalReplica:
 
 
 def lost(replicas: Sequence[LocalReplica]) -> str | None:
-    """Why an engine serves no more, once all its replicas have been given up."""
+    """Says why an engine serves no more, once all its replicas have been given up."""
     causes = [replica.given_up.message for replica in replicas if replica.given_up]
     return causes[-1] if len(causes) == len(replicas) else None

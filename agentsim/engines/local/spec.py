@@ -1,16 +1,20 @@
 """Makes an engine of an adapter: each replica a process of its own."""
 
 import inspect
+import os
+import re
+import shutil
 import site
 import sys
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager
 from dataclasses import asdict, replace
 from pathlib import Path
+from typing import Any
 
 from agentsim.engines.interface import Duty, Engine, EngineSpec, Needs
 from agentsim.engines.libraries import present_devices, require_libraries
-from agentsim.engines.local.adapter import Adapter, Files, LlmSettings, deal_options
+from agentsim.engines.local.adapter import Adapter, Files, LlmSettings, Settings, deal_options
 from agentsim.engines.local.memory import (
     HOST,
     INTERPRETER_MB,
@@ -20,15 +24,19 @@ from agentsim.engines.local.memory import (
 )
 from agentsim.engines.local.process import Launch, option_names
 from agentsim.engines.local.replica import LocalReplica, lost
-from agentsim.engines.local.settings import read_settings
-from agentsim.engines.local.wire import Load, Ready, Refused
+from agentsim.engines.local.wire import LoadModel, Ready, Refused
 from agentsim.errors import BadSetting, CannotRun
+from agentsim.readers.document import Origin
 from agentsim.records.facts import EngineFacts
 from agentsim.records.warnings import RunWarning, warn
 from agentsim.scenarios.entry import EngineEntry
 from agentsim.waiting import background_tasks
 
 _LOADED_UNSEEN = 2  # replicas. Of more, one loads first and shows what the others will take.
+# Not any suffix: models have names like Qwen/Qwen2.5-0.5B.
+_CLEARLY_A_PATH = re.compile(
+    r"^[./~]|\.(gguf|onnx|bin|pt|pth|safetensors|npy|npz|json|txt|wav|flac|mp3|ogg)$", re.IGNORECASE
+)
 
 
 class LocalSpec(EngineSpec):
@@ -44,7 +52,7 @@ class LocalSpec(EngineSpec):
         self._checked = False
 
     def check(self, duty: Duty) -> None:
-        """What needs its library and no model. Raises CannotRun and BadInput."""
+        """Checks what needs its library and no model. Raises CannotRun and BadInput."""
         if self._checked:
             return
         require_libraries(self.name, self._adapter.about, self.settings.python)
@@ -58,7 +66,6 @@ class LocalSpec(EngineSpec):
         self._files = self._fetch(duty)
 
     def least_memory(self, duty: Duty) -> Needs:
-        """After `prepare`."""
         assert self._files
         place, needs = self._place(), {HOST: {"processes": self.settings.replicas * INTERPRETER_MB}}
         if place:
@@ -77,7 +84,8 @@ class LocalSpec(EngineSpec):
         duty = self._own(duty)
         launch = self._launch(files, duty)
         warnings: list[RunWarning] = []
-        replicas = [LocalReplica(launch, label, warnings) for label in self._labels()]
+        numbers = [f" {n + 1}" for n in range(count)] if (count := self.settings.replicas) > 1 else [""]
+        replicas = [LocalReplica(launch, f"{self.name}'s worker{number}", warnings) for number in numbers]
 
         def pids() -> list[int]:
             return [replica.pid for replica in replicas if replica.pid is not None]
@@ -93,9 +101,8 @@ class LocalSpec(EngineSpec):
             loaded = [self._accept(await replica.loaded()) for replica in replicas]
             if cause := loaded[0].fallback:
                 warnings.append(warn("card_unused", engine=self.name, cause=cause))
-            yield Engine(
-                self._facts(files, duty, loaded), replicas, pids, warnings, lost=lambda: lost(replicas)
-            )
+            facts = self._facts(files, duty, loaded)
+            yield Engine(facts, replicas, pids, warnings, lost=lambda: lost(replicas))
 
     def _own(self, duty: Duty) -> Duty:
         return replace(duty, threads=self.settings.threads or duty.threads)
@@ -113,7 +120,7 @@ class LocalSpec(EngineSpec):
             raise self._entry.origin.at(error.key).error(str(error)) from None
 
     def _place(self) -> str | None:
-        """Whose memory its model goes into. None where only loading it will tell."""
+        """Says whose memory its model goes into. None where only loading it will tell."""
         kind, _, index = self.settings.device.partition(":")
         if kind == "cuda":
             return f"cuda:{index or 0}"
@@ -128,13 +135,8 @@ class LocalSpec(EngineSpec):
             search = _source_folders_of(module, search)
         paths = {name: str(path) for name, path in files.paths.items()}
         target = f"{module}:{self._adapter.__qualname__}"
-        load = Load(target, home, search, asdict(self.settings), replace(files, paths=paths), duty)
+        load = LoadModel(target, home, search, asdict(self.settings), replace(files, paths=paths), duty)
         return Launch(self.name, self.settings.python or sys.executable, load)
-
-    def _labels(self) -> list[str]:
-        if self.settings.replicas == 1:
-            return [f"{self.name}'s worker"]
-        return [f"{self.name}'s worker {number + 1}" for number in range(self.settings.replicas)]
 
     def _accept(self, outcome: Ready | Refused) -> Ready:
         if isinstance(outcome, Refused):
@@ -171,8 +173,45 @@ class LocalSpec(EngineSpec):
 
 
 def _source_folders_of(module: str, search: list[str]) -> list[str]:
-    """Where a plug-in and its neighbours lie, unless that is among this interpreter's libraries."""
+    """Finds where a plug-in and its neighbours lie, unless that is among this interpreter's libraries."""
     file = Path(sys.modules[module].__file__ or "").absolute()
     root = str(file.parents[module.count(".") + (file.stem == "__init__")])
     installed = [*site.getsitepackages(), site.getusersitepackages()]
     return [root] if root in search and root not in installed else []
+
+
+def read_settings(entry: EngineEntry, adapter: type[Adapter]) -> Settings:
+    """Checks a local engine's settings, with its paths, interpreter and device. Raises BadInput."""
+    written = dict(entry.settings)
+    for key in written.keys() & adapter.Settings.paths:
+        written[key] = _resolve(written[key], entry.origin.at(key))
+    settings = replace(entry, settings=written).check(adapter.Settings)
+
+    devices = ("auto", *adapter.about.devices)
+    if settings.device.partition(":")[0] not in devices:
+        problem = f"{entry.kind} does not run on {settings.device}; use one of: {', '.join(devices)}"
+        raise entry.origin.at("device").error(problem)
+    if settings.python is None:
+        return settings
+    return replace(settings, python=_interpreter(settings.python, entry.origin.at("python")))
+
+
+def _resolve(value: Any, origin: Origin) -> Any:
+    if isinstance(value, list):
+        return [_resolve(item, origin.at(index)) for index, item in enumerate(value)]
+    if not value or not isinstance(value, str):
+        return value
+    path = str(origin.path(value))
+    if os.path.exists(path):  # noqa: PTH110 (Path.exists raises for a name that is too long)
+        return path
+    if _CLEARLY_A_PATH.search(value):
+        raise origin.error(f"there is no {path}; paths are relative to the file that names them")
+    return value
+
+
+def _interpreter(written: str, origin: Origin) -> str:
+    # Links are not followed: a virtual environment's python is one, to an interpreter outside it.
+    found = shutil.which(str(origin.path(written)) if os.sep in written else written)
+    if found is None:
+        raise origin.error(f"{written} is not a program; give an interpreter's path, like venv/bin/python")
+    return found

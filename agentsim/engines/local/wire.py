@@ -19,7 +19,7 @@ from agentsim.engines.local.adapter import Files
 
 
 @dataclass(frozen=True, slots=True)
-class Load:
+class LoadModel:
     """The first order. It is answered with Ready or Refused."""
 
     adapter: str  # module:Class
@@ -62,7 +62,7 @@ class Refused:
 
 @dataclass(frozen=True, slots=True)
 class Began:
-    """Sent before any work on a request, so that a crash can be told from a request that never ran."""
+    """It is sent before any work on a request, so that a crash can be told from a request that never ran."""
 
     id: int
 
@@ -79,7 +79,7 @@ class Ended:
     report: EngineReport
 
 
-Order = Load | Submit | Withdraw | EndCall
+Order = LoadModel | Submit | Withdraw | EndCall
 Event = Ready | Refused | Began | Piece | Ended
 
 _LENGTHS = struct.Struct("<II")
@@ -138,7 +138,7 @@ class Decoder:
         return _TYPES[name](**values)
 
 
-class Link:
+class WorkerSocket:
     """The worker's end of the socket."""
 
     def __init__(self, descriptor: int) -> None:
@@ -148,7 +148,7 @@ class Link:
         self._decoder = Decoder()
 
     def receive(self, *, wait: bool) -> list[Order]:
-        """The orders that have come; with `wait`, at least one."""
+        """Gives the orders that have come, and with `wait`, at least one."""
         orders: list[Order] = []
         while True:
             try:
@@ -160,12 +160,12 @@ class Link:
             orders += self._decoder.feed(data)
 
     def send(self, *events: Event) -> None:
-        """All in one write, so that agentsim is woken once."""
+        """Sends the events in one write, so that agentsim is woken once."""
         if events:
             self._socket.sendall(b"".join(map(encode, events)))
 
 
-def describe(error: Exception) -> str:
-    """An exception as the one line that is sent in its place."""
+def error_line(error: Exception) -> str:
+    """Words an exception as the one line that is sent in its place."""
     text = " ".join(str(error).split())[:500]
     return f"{type(error).__name__}: {text}" if text else type(error).__name__

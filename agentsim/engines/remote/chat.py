@@ -6,12 +6,13 @@ from contextlib import aclosing, suppress
 from typing import TYPE_CHECKING, Any
 
 import anyio
+from pydantic import Field
 
-from agentsim.engines.interface import Generate
+from agentsim.engines.interface import Duty, Generate
 from agentsim.engines.remote.chat_stream import ChatStream
 from agentsim.engines.remote.client import Client, Delivery, ServerFault
-from agentsim.engines.remote.prompt_marks import PromptMarks
-from agentsim.engines.remote.scripted_reply import ScriptedReply, TokenCounter
+from agentsim.engines.remote.replay import PrefixCache, PromptMarks, ScriptedReply, TokenCounter
+from agentsim.engines.remote.spec import HttpSettings
 from agentsim.records.warnings import warn
 
 if TYPE_CHECKING:
@@ -29,19 +30,18 @@ _TOLERATED_SHORTFALL = 0.1  # of all the scripted tokens that were asked for
 _SAMPLE_SCRIPT = "Thanks for waiting. Your order left our warehouse on May 4, and it should arrive tomorrow."
 
 
+class ChatSettings(HttpSettings):
+    max_tokens: int = Field(96, ge=1)  # of a generated reply
+    prefix_cache: PrefixCache = "shared"
+    tensor_parallel: int = Field(1, ge=1, le=16)  # like `runtime`, read only by an estimate
+
+
 class ChatClient(Client[Generate]):
-    def __init__(
-        self,
-        http: "Http",
-        name: str,
-        fields: dict[str, Any],
-        max_tokens: int,
-        scripts: Sequence[str],
-        marks: PromptMarks,
-    ) -> None:
+    def __init__(self, http: "Http", name: str, settings: ChatSettings, duty: Duty) -> None:
         super().__init__(http.address, http.versions)
-        self._http, self._name, self._max_tokens, self._scripts = http, name, max_tokens, scripts
-        self._fields, self._marks = {**fields, "stream": True}, marks
+        self._http, self._name, self._max_tokens = http, name, settings.max_tokens
+        self._fields, self._scripts = {**settings.fields(), "stream": True}, duty.scripts
+        self._marks = PromptMarks(settings.prefix_cache, duty.system_prompt)
         # What is learnt of the server, in the warm-up and after it.
         self._limit_field = "max_tokens"
         self._scripted_fields: dict[str, Any] = {}
@@ -109,7 +109,7 @@ class ChatClient(Client[Generate]):
     async def _words(
         self, request: Generate, limit: int, fields: dict[str, Any], stream: ChatStream, delivery: Delivery
     ) -> AsyncGenerator[str, None]:
-        """What there is to speak after each read, which may be nothing. Closing it early hangs up."""
+        """Yields what there is to speak after each read, which may be nothing. Closing it early hangs up."""
         marked = self._marks.marked(request.call, request.messages)
         messages = [{"role": role, "content": content} for role, content in marked]
         body = json.dumps({**self._fields, **fields, self._limit_field: limit, "messages": messages})
@@ -136,8 +136,6 @@ class ChatClient(Client[Generate]):
         delivery.tokens = stream.tokens
         if self._reports_cache:  # or else there is no telling how much of the prompt was processed
             delivery.prompt_tokens = max(0, stream.prompt_tokens - (stream.cached_tokens or 0))
-
-    # The warm-up.
 
     async def warm_up(self, request: Generate, delivery: Delivery) -> None:
         await self._find_limit_field(request)
@@ -182,7 +180,7 @@ class ChatClient(Client[Generate]):
             pass
 
     async def _count_tokens(self, texts: Sequence[str]) -> dict[str, int]:
-        """Now, because asking during the run would add a round trip to every turn."""
+        """Has the server count the scripts now, as asking in the run would add a round trip to each turn."""
         path, counted = f"{self.address.path.removesuffix('/v1')}/tokenize", {}
         with anyio.move_on_after(_COUNTING_SECONDS), suppress(ServerFault, LookupError, TypeError):
             for text in dict.fromkeys(texts):

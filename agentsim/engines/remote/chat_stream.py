@@ -14,7 +14,7 @@ _decode = json.JSONDecoder().decode
 
 
 class ChatStream:
-    """Server-sent events in, words out.
+    """Turns server-sent events into words.
 
     Some chat templates end the prompt with `<think>`, so that the reply `begins_thinking` with no tag.
     """
@@ -39,7 +39,7 @@ class ChatStream:
         return max(0, self.tokens - self.reasoning_tokens)
 
     def feed(self, data: bytes) -> str:
-        """The words that these bytes complete. Raises ServerFault."""
+        """Gives the words that these bytes complete. Raises ServerFault."""
         *lines, self._line = (self._line + data).split(b"\n")
         if len(self._line) > _LONGEST_LINE:
             raise ServerFault("the answer is not a stream of events")
@@ -140,9 +140,8 @@ def _tokens_in(text: str) -> int:
 
 
 def error_message(body: Any) -> str:
-    """The words in an error's JSON, wherever this server keeps them."""
-    while isinstance(body, dict) and (
-        inner := body.get("error") or body.get("message") or body.get("detail")
-    ):
+    """Finds the words in an error's JSON, wherever this server keeps them."""
+    keys = ("error", "message", "detail")
+    while isinstance(body, dict) and (inner := next(filter(None, map(body.get, keys)), None)):
         body = inner
     return body if isinstance(body, str) else json.dumps(body, ensure_ascii=False)

@@ -40,7 +40,7 @@ class ServerFault(Exception):
         return fault
 
     def one_line(self) -> str:
-        """Short and printable. Secrets go before it is cut, or half of one might stay."""
+        """Gives a short printable line. Secrets go before it is cut, or half of one might stay."""
         words = "".join(c if c.isprintable() else " " for c in hide_in_error(str(self))).split()
         line = " ".join(words)
         return line if len(line) <= _LONGEST_ERROR else line[:_LONGEST_ERROR] + "…"
@@ -129,7 +129,7 @@ class ServerReplica:
 
 
 async def send_speech(request: Transcribe, rate: int, send: Callable[[bytes], Awaitable[None]]) -> None:
-    """The caller's speech as 16-bit frames. Live, each goes once it is spoken, and quiet follows the last."""
+    """Sends speech as 16-bit frames. Live, each goes once spoken, and quiet follows the last."""
     samples = request.audio.samples
     assert samples is not None
     if rate != request.audio.rate:

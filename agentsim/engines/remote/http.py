@@ -6,6 +6,7 @@ Imported only when an engine opens, since aiohttp is slow to import.
 import json
 from collections.abc import AsyncIterator, Iterator, Mapping
 from contextlib import asynccontextmanager, contextmanager, suppress
+from functools import cache
 from typing import Any
 
 import aiohttp
@@ -29,7 +30,7 @@ class Http:
         self.address = address
         self._kept = self._session(headers, keepalive_timeout=_IDLE_SECONDS)
         self._single_use = self._session(headers, force_close=True)
-        self._urls: dict[str, URL] = {}
+        self._url = cache(lambda path: URL(address.url(path)))
         self.versions: dict[str, str] = {}
 
     @asynccontextmanager
@@ -43,10 +44,9 @@ class Http:
         """
         # llama-server promises to keep a connection and drops it after a stream, under the next request.
         session = self._single_use if self.versions.get("server") == "llama.cpp" else self._kept
+        headers = {"Content-Type": content_type}
         with _as_server_faults():
-            async with session.post(
-                self._url(path), data=body, headers={"Content-Type": content_type}
-            ) as answer:
+            async with session.post(self._url(path), data=body, headers=headers) as answer:
                 yield answer
 
     @asynccontextmanager
@@ -63,7 +63,7 @@ class Http:
                     await socket.close()
 
     async def events(self, socket: aiohttp.ClientWebSocketResponse) -> AsyncIterator[Any]:
-        """Its JSON messages, until it is closed in good order. Raises ServerFault."""
+        """Yields a socket's JSON messages, until it is closed in good order. Raises ServerFault."""
         while (message := await socket.receive()).type in (WSMsgType.TEXT, WSMsgType.BINARY):
             yield _from_json(message.data)
         if message.type != WSMsgType.CLOSE:
@@ -72,12 +72,12 @@ class Http:
             raise ServerFault(f"the server closed the stream with code {message.data}: {message.extra}")
 
     async def ask(self, path: str, body: bytes, content_type: str = "application/json") -> Any:
-        """The answer as JSON."""
+        """Posts a request, and reads its answer as JSON."""
         async with self.post(path, body, content_type) as response:
             return _from_json(await _read_text(response))
 
     async def complaint(self, response: aiohttp.ClientResponse) -> str:
-        """The words of an answer that is not what was asked for."""
+        """Reads the words of an answer that is not what was asked for."""
         if "Location" in response.headers:
             return f"moved to {response.headers['Location']}"
         text = await _read_text(response)
@@ -96,11 +96,6 @@ class Http:
         with anyio.move_on_after(1, shield=True):
             await self._kept.close()
             await self._single_use.close()
-
-    def _url(self, path: str) -> URL:
-        if path not in self._urls:
-            self._urls[path] = URL(self.address.url(path))
-        return self._urls[path]
 
     def _session(self, headers: dict[str, str], **reuse: Any) -> aiohttp.ClientSession:
         return aiohttp.ClientSession(

@@ -8,10 +8,9 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal
 from pydantic import Field
 
 from agentsim.engines.interface import Duty, Speak, Transcribe
-from agentsim.engines.remote.chat import ChatClient
+from agentsim.engines.remote.chat import ChatClient, ChatSettings
 from agentsim.engines.remote.chat_stream import error_message
 from agentsim.engines.remote.client import Client, Delivery, ServerFault
-from agentsim.engines.remote.prompt_marks import PrefixCache, PromptMarks
 from agentsim.engines.remote.spec import H, HttpSettings, HttpSpec
 from agentsim.engines.remote.speech_stream import Encoding, SpeechStream, wav_file
 from agentsim.text_length import longest_speech
@@ -25,13 +24,7 @@ _NOT_PCM_16 = re.compile(
 )
 
 
-class LlmSettings(HttpSettings):
-    max_tokens: int = Field(96, ge=1)  # of a generated reply
-    prefix_cache: PrefixCache = "shared"
-    tensor_parallel: int = Field(1, ge=1, le=16)  # like `runtime`, read only by an estimate
-
-
-class TtsSettings(HttpSettings):
+class OpenAiTtsSettings(HttpSettings):
     voice: str | None = None
     format: Literal["pcm", "wav"] = "wav"  # which states its own rate, so none can be guessed wrongly
     sample_rate: int = Field(24_000, ge=1000, le=768_000)  # of pcm, unless Content-Type gives it
@@ -49,33 +42,31 @@ class OpenAiAsr(_OpenAiSpec[HttpSettings]):
 
     def client(self, http: "Http", duty: Duty) -> Client[Any]:
         fields = self.settings.fields(language=duty.base_language, response_format="json")
-        return _TranscriptionClient(http, fields)
+        return _OpenAiAsrClient(http, fields)
 
 
-class OpenAiLlm(_OpenAiSpec[LlmSettings]):
+class OpenAiLlm(_OpenAiSpec[ChatSettings]):
     stage = "llm"
-    Settings = LlmSettings
+    Settings = ChatSettings
     own_fields = ("messages", "stream", "max_tokens", "max_completion_tokens", "n")
 
     def client(self, http: "Http", duty: Duty) -> Client[Any]:
-        settings, marks = self.settings, PromptMarks(self.settings.prefix_cache, duty.system_prompt)
-        return ChatClient(http, self.name, settings.fields(), settings.max_tokens, duty.scripts, marks)
+        return ChatClient(http, self.name, self.settings, duty)
 
 
-class OpenAiTts(_OpenAiSpec[TtsSettings]):
+class OpenAiTts(_OpenAiSpec[OpenAiTtsSettings]):
     stage = "tts"
-    Settings = TtsSettings
+    Settings = OpenAiTtsSettings
     own_fields = ("input", "response_format", "stream_format")
 
     def client(self, http: "Http", duty: Duty) -> Client[Any]:
         settings = self.settings
         bare = Encoding(settings.sample_rate) if settings.format == "pcm" else None
-        return _SpeechClient(
-            http, settings.fields(voice=settings.voice, response_format=settings.format), bare
-        )
+        fields = settings.fields(voice=settings.voice, response_format=settings.format)
+        return _OpenAiTtsClient(http, fields, bare)
 
 
-class _TranscriptionClient(Client[Transcribe]):
+class _OpenAiAsrClient(Client[Transcribe]):
     def __init__(self, http: "Http", fields: dict[str, Any]) -> None:
         super().__init__(http.address, http.versions)
         self._http = http
@@ -87,10 +78,8 @@ class _TranscriptionClient(Client[Transcribe]):
             for key, value in fields.items()
             for item in (value if isinstance(value, list) else [value])
         )
-        self._before = (
-            f'{form}{part}"file"; filename="caller.wav"\r\nContent-Type: audio/wav\r\n\r\n'.encode()
-        )
-        self._after = f"\r\n--{boundary}--\r\n".encode()
+        file = f'{part}"file"; filename="caller.wav"\r\nContent-Type: audio/wav\r\n\r\n'
+        self._before, self._after = (form + file).encode(), f"\r\n--{boundary}--\r\n".encode()
         self._content_type = f"multipart/form-data; boundary={boundary}"
 
     async def exchange(self, request: Transcribe, delivery: Delivery) -> None:
@@ -102,7 +91,7 @@ class _TranscriptionClient(Client[Transcribe]):
         delivery.text(answer["text"].strip())
 
 
-class _SpeechClient(Client[Speak]):
+class _OpenAiTtsClient(Client[Speak]):
     def __init__(self, http: "Http", fields: dict[str, Any], bare: Encoding | None) -> None:
         super().__init__(http.address, http.versions)
         self._http, self._fields, self._bare = http, fields, bare
@@ -124,8 +113,7 @@ class _SpeechClient(Client[Speak]):
 
 
 def _stated_encoding(content_type: str) -> Encoding | None:
-    """As in `audio/pcm; rate=16000`."""
+    """Reads the encoding from a type such as `audio/pcm; rate=16000`."""
     stated = dict(re.findall(r'(rate|channels)="?(\d{1,9})', content_type))
-    return (
-        Encoding(int(stated["rate"]), channels=int(stated.get("channels", 1))) if "rate" in stated else None
-    )
+    rate = stated.get("rate")
+    return Encoding(int(rate), channels=int(stated.get("channels", 1))) if rate else None

@@ -18,27 +18,26 @@ def is_this_machine(address: Address) -> bool:
         host = ipaddress.ip_address(address.host)
     except ValueError:
         return False
-    own = {each.address for interface in psutil.net_if_addrs().values() for each in interface}
+    own = {bound.address for interface in psutil.net_if_addrs().values() for bound in interface}
     return host.is_loopback or host.is_unspecified or str(host) in own
 
 
 def find_server(process: int | str, port: int | None) -> list[psutil.Process]:
-    """The process with that id or name, and its descendants. Empty if there is none.
+    """Finds the process with that id or name, and its descendants. Empty if there is none.
 
     Of several with one name, such as two llama-servers, it is the one that listens on the port.
     """
     if isinstance(process, int):
-        roots = [each for each in psutil.process_iter() if each.pid == process]
+        roots = [found for found in psutil.process_iter() if found.pid == process]
     else:
-        named = [
-            each for each in psutil.process_iter() if each.pid != os.getpid() and _is_named(each, process)
-        ]
-        roots = [each for each in named if _listens(each, port)] or named
+        others = (found for found in psutil.process_iter() if found.pid != os.getpid())
+        named = [found for found in others if _is_named(found, process)]
+        roots = [found for found in named if _listens(found, port)] or named
     family = set(roots)
     for root in roots:
         with suppress(psutil.Error):
             family.update(root.children(recursive=True))
-    return sorted(family, key=lambda each: each.pid)
+    return sorted(family, key=lambda member: member.pid)
 
 
 def _is_named(process: psutil.Process, name: str) -> bool:
@@ -57,4 +56,4 @@ def _listens(process: psutil.Process, port: int | None) -> bool:
         sockets = process.net_connections("tcp")
     except psutil.Error:
         return False
-    return any(each.status == psutil.CONN_LISTEN and each.laddr.port == port for each in sockets)
+    return any(sock.status == psutil.CONN_LISTEN and sock.laddr.port == port for sock in sockets)

@@ -6,25 +6,41 @@ from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import AbstractAsyncContextManager, aclosing, asynccontextmanager
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar
 
+import anyio
+import numpy as np
 from pydantic import Field, field_validator
 
-from agentsim.engines.interface import About, Duty, Engine, EngineSpec
+from agentsim.audio.clips import CALLER_RATE, Audio, Samples, is_static
+from agentsim.engines.interface import (
+    About,
+    Duty,
+    Engine,
+    EngineSpec,
+    Generate,
+    Message,
+    Request,
+    Speak,
+    Transcribe,
+    opening,
+)
 from agentsim.engines.modelled.spec import Hardware
-from agentsim.engines.remote.client import Client, ServerReplica
+from agentsim.engines.remote.client import Client, Delivery, ServerFault, ServerReplica
 from agentsim.engines.remote.processes import find_server, is_this_machine
-from agentsim.engines.remote.warm_up import warm_up
 from agentsim.errors import CannotRun
 from agentsim.records.facts import EngineFacts
+from agentsim.records.turn import StageName
 from agentsim.scenarios.checking import Options, Section
 from agentsim.scenarios.endpoints import Address, Headers, Process, read_headers, read_secret
 from agentsim.scenarios.entry import EngineEntry
 from agentsim.scenarios.units import PositiveSeconds
 from agentsim.secrets import hide_in_error
 from agentsim.sockets import allow_many_sockets
+from agentsim.text_length import longest_speech
 from agentsim.waiting import background_tasks
 
 if TYPE_CHECKING:
     from agentsim.engines.remote.http import Http
+_WARM_UP_TEXT = "Hello, 1, 2, 3."  # digits can be spoken in any language
 
 
 class ServerSettings(Section):
@@ -52,7 +68,7 @@ class HttpSettings(ServerSettings):
     headers: Headers = Field(default_factory=dict)
 
     def fields(self, **defaults: Any) -> dict[str, Any]:
-        """What every request carries. An option set to null takes its field away."""
+        """Gives the fields that every request carries. An option set to null takes its field away."""
         fields = {"model": self.model, **defaults, **self.options}
         return {key: value for key, value in fields.items() if value is not None}
 
@@ -86,7 +102,7 @@ class ServerSpec(EngineSpec, Generic[S]):
     async def open(self, duty: Duty) -> AsyncIterator[Engine]:
         allow_many_sockets()
         async with self.connect(duty) as client:
-            await warm_up(self.name, client, self.stage, duty, self.settings.warmup_timeout)
+            await self._warm_up(client, duty)
             facts, pids = self._facts(client), self._pids()
             async with background_tasks() as tasks:
                 yield Engine(facts, [ServerReplica(client, tasks)], pids, client.warnings, client.hears_live)
@@ -94,6 +110,19 @@ class ServerSpec(EngineSpec, Generic[S]):
     @abstractmethod
     def connect(self, duty: Duty) -> AbstractAsyncContextManager[Client[Any]]:
         """Make a client. It sends nothing yet."""
+
+    async def _warm_up(self, client: Client[Any], duty: Duty) -> None:
+        """Finds out before the run whether the server works. Raises CannotRun, with what to do."""
+        try:
+            with anyio.move_on_after(patience := self.settings.warmup_timeout):
+                await client.warm_up(_first_request(self.stage, duty), heard := _SpeechCheck())
+                if self.stage == "tts":
+                    heard.finish()
+                return
+            problem = f"no answer in {patience:g} s. If it is still loading, raise `warmup_timeout`"
+        except ServerFault as fault:
+            problem = f"{fault.one_line().rstrip('.')}. {_advice(fault)}"
+        raise CannotRun(f"{self.name}: the server at {self.address} failed its warm-up request: {problem}.")
 
     def _checked_address(self) -> Address:
         origin = self.entry.origin.at("url")
@@ -155,3 +184,45 @@ class HttpSpec(ServerSpec[H]):
 
     @abstractmethod
     def client(self, http: "Http", duty: Duty) -> Client[Any]: ...
+
+
+class _SpeechCheck(Delivery):
+    """Listens to a TTS server's first answer, since any bytes at all can be played as samples."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._seconds = 0.0
+        self._samples: list[Samples] = []
+
+    def audio(self, audio: Audio) -> None:
+        assert audio.samples is not None
+        self._samples.append(audio.samples)
+        self._seconds += audio.seconds
+        if self._seconds > 10 * longest_speech(_WARM_UP_TEXT):
+            raise ServerFault("the audio of a few words does not end")
+
+    def finish(self) -> None:
+        if not self._seconds:
+            raise ServerFault("the server sent no audio")
+        if is_static(np.concatenate(self._samples)):
+            raise ServerFault("the audio is noise: it is compressed, or is not 16-bit and little-endian")
+
+
+def _first_request(stage: StageName, duty: Duty) -> Request:
+    if stage == "asr":
+        hum = 0.1 * np.sin(2 * np.pi * 220 * np.arange(CALLER_RATE) / CALLER_RATE)
+        return Transcribe(0, Audio.of(hum, CALLER_RATE))
+    if stage == "llm":
+        return Generate(0, (*opening(duty.system_prompt), Message("user", "Hello. Answer in one word.")))
+    return Speak(0, _WARM_UP_TEXT)
+
+
+def _advice(fault: ServerFault) -> str:
+    status = fault.status
+    if status in (401, 403):
+        return "Name a variable that holds a valid key in `api_key_env` or `headers`"
+    if status in (404, 405):
+        return "Check `model`, and that `url` has the server's prefix, usually /v1"
+    if fault.refused or (status or 0) >= 500:
+        return "Check that it is running and ready, and that the engine's settings match it"
+    return "Check the engine's settings against what the server offers"

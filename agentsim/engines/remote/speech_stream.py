@@ -57,7 +57,7 @@ class PcmStream:
         self._held = b""
 
     def feed(self, data: bytes) -> Audio:
-        """Its whole frames, of which there may be none."""
+        """Decodes the whole frames so far, of which there may be none."""
         data = self._held + data
         whole = len(data) - len(data) % self._frame
         self._held = data[whole:]
@@ -116,7 +116,7 @@ class SpeechStream:
             self._pcm.close()
 
     def _read_header(self, data: bytes) -> int | None:
-        """How many bytes it took, or None if it is not all here."""
+        """Reads one header and gives its length, or None if it is not all here."""
         if len(data) < 4:
             return None
         if not self._before_audio and not self._is_metadata(data[:4]):
@@ -143,7 +143,7 @@ class SpeechStream:
         return 8
 
     def _is_metadata(self, name: bytes) -> bool:
-        """After the audio. A header that was written first may not count it, or may count far too much."""
+        """True for a chunk after the audio, which a header that was written first may miscount."""
         named = re.fullmatch(rb"(?!RIFF)[A-Za-z_][\w ]{3}", name)
         return self._pcm is not None and (name in _METADATA or (self._in_file > 0 and bool(named)))
 

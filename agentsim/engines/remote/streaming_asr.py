@@ -36,7 +36,7 @@ class RealtimeAsr(_StreamingAsr):
 
     def client(self, http: "Http", duty: Duty) -> Client[Any]:
         fields = self.settings.fields(language=duty.base_language)
-        return _StreamingClient(http, _RealtimeSession, {"intent": "transcription"}, fields)
+        return _StreamingClient(http, _RealtimeExchange, {"intent": "transcription"}, fields)
 
 
 class DeepgramAsr(_StreamingAsr):
@@ -45,12 +45,10 @@ class DeepgramAsr(_StreamingAsr):
     key_scheme = "Token"
 
     def client(self, http: "Http", duty: Duty) -> Client[Any]:
-        language = duty.language.replace("_", "-")
-        fields = self.settings.fields(
-            language=language, encoding="linear16", sample_rate=CALLER_RATE, channels=1
-        )
+        audio = {"encoding": "linear16", "sample_rate": CALLER_RATE, "channels": 1}
+        fields = self.settings.fields(language=duty.language.replace("_", "-"), **audio)
         query = {name: _in_a_query(value) for name, value in fields.items()}
-        return _StreamingClient(http, _DeepgramSession, query, {})
+        return _StreamingClient(http, _DeepgramExchange, query, {})
 
 
 def _in_a_query(value: Any) -> str | list[Any]:
@@ -59,7 +57,7 @@ def _in_a_query(value: Any) -> str | list[Any]:
     return value if isinstance(value, str) else json.dumps(value)
 
 
-class _Session:
+class _AsrExchange:
     """One turn's exchange in one protocol. `send` and `transcript` run side by side."""
 
     def __init__(self, socket: "ClientWebSocketResponse", events: AsyncIterator[Any]) -> None:
@@ -67,22 +65,22 @@ class _Session:
         self._all_sent = False
 
     async def begin(self, fields: dict[str, Any]) -> None:
-        """What comes before the audio."""
+        """Sends whatever comes before the audio."""
 
     @abstractmethod
     async def send(self, request: Transcribe) -> None:
-        """The audio, and then word that it is over."""
+        """Sends the audio, and then word that it is over."""
 
     @abstractmethod
     async def transcript(self) -> str | None:
-        """None if the server hangs up before it is whole."""
+        """Waits for the transcript, and gives None if the server hangs up before it is whole."""
 
 
 class _StreamingClient(Client[Transcribe]):
     hears_live = True
 
     def __init__(
-        self, http: "Http", session: type[_Session], query: dict[str, Any], fields: dict[str, Any]
+        self, http: "Http", session: type[_AsrExchange], query: dict[str, Any], fields: dict[str, Any]
     ) -> None:
         super().__init__(http.address, http.versions)
         self._http, self._session, self._query, self._fields = http, session, query, fields
@@ -98,7 +96,7 @@ class _StreamingClient(Client[Transcribe]):
             delivery.text(transcript.strip())
             delivery.end()  # now, and not when the socket has been closed
 
-    async def _converse(self, session: _Session, request: Transcribe) -> str | None:
+    async def _converse(self, session: _AsrExchange, request: Transcribe) -> str | None:
         await session.begin(self._fields)
         sending = asyncio.create_task(session.send(request))
         try:
@@ -109,7 +107,7 @@ class _StreamingClient(Client[Transcribe]):
                 sending.exception()
 
 
-class _RealtimeSession(_Session):
+class _RealtimeExchange(_AsrExchange):
     """The server's first event shows its dialect: OpenAI's present one, its beta, or vLLM's."""
 
     async def begin(self, fields: dict[str, Any]) -> None:
@@ -121,11 +119,8 @@ class _RealtimeSession(_Session):
             await self._event("input_audio_buffer.commit", final=False)  # which starts it listening
         elif created["session"].get("type") in ("transcription", "realtime"):
             heard = {"format": {"type": "audio/pcm", "rate": self._rate}, "transcription": fields}
-            session = {
-                "type": created["session"]["type"],
-                "audio": {"input": heard | {"turn_detection": None}},
-            }
-            await self._event("session.update", session=session)
+            audio = {"input": heard | {"turn_detection": None}}
+            await self._event("session.update", session={"type": created["session"]["type"], "audio": audio})
         else:
             session = {"input_audio_transcription": fields, "turn_detection": None}
             await self._event(created["type"].replace(".created", ".update"), session=session)
@@ -156,7 +151,7 @@ class _RealtimeSession(_Session):
         await self._socket.send_json({"type": name, **fields})
 
 
-class _DeepgramSession(_Session):
+class _DeepgramExchange(_AsrExchange):
     async def send(self, request: Transcribe) -> None:
         await send_speech(request, CALLER_RATE, self._socket.send_bytes)
         self._all_sent = True

@@ -18,11 +18,11 @@ from agentsim.scenarios.endpoints import Address
 _LONGEST_LINE = 16 << 20  # older servers list all their voices in one
 
 
-class AsrSettings(ServerSettings):
+class WyomingAsrSettings(ServerSettings):
     stream: bool = False
 
 
-class TtsSettings(ServerSettings):
+class WyomingTtsSettings(ServerSettings):
     voice: str | None = None
     speaker: str | None = None
 
@@ -39,27 +39,27 @@ class _WyomingSpec(ServerSpec[S]):
         require_libraries(self.name, self.about)
 
 
-class WyomingAsr(_WyomingSpec[AsrSettings]):
+class WyomingAsr(_WyomingSpec[WyomingAsrSettings]):
     stage = "asr"
-    Settings = AsrSettings
+    Settings = WyomingAsrSettings
     example_url = "tcp://127.0.0.1:10300"
 
     @asynccontextmanager
     async def connect(self, duty: Duty) -> AsyncIterator[Client[Any]]:
         fields = _given(name=self.settings.model, language=duty.language) | self.settings.options
-        yield _TranscriptionClient(self.address, fields, self.settings.stream)
+        yield _WyomingAsrClient(self.address, fields, self.settings.stream)
 
 
-class WyomingTts(_WyomingSpec[TtsSettings]):
+class WyomingTts(_WyomingSpec[WyomingTtsSettings]):
     stage = "tts"
-    Settings = TtsSettings
+    Settings = WyomingTtsSettings
     example_url = "tcp://127.0.0.1:10200"
     own_fields = ("text",)
 
     @asynccontextmanager
     async def connect(self, duty: Duty) -> AsyncIterator[Client[Any]]:
         voice = _given(name=self.settings.voice or self.settings.model, speaker=self.settings.speaker)
-        yield _SpeechClient(self.address, _given(voice=voice) | self.settings.options)
+        yield _WyomingTtsClient(self.address, _given(voice=voice) | self.settings.options)
 
 
 class _Connection:
@@ -72,12 +72,11 @@ class _Connection:
         await self._events.async_write_event(self._events.Event(name, data, payload), self._writer)
 
     async def receive(self, *names: str) -> Any:
-        """The next event of one of these types. The protocol has clients pass over the others."""
+        """Gives the next event of one of these types. The protocol has clients pass over the others."""
         while event := await self._events.async_read_event(self._reader):
             if event.type == "error":
-                raise ServerFault(
-                    f"the server reported: {event.data.get('code') or 'error'}: {event.data['text']}"
-                )
+                code = event.data.get("code") or "error"
+                raise ServerFault(f"the server reported: {code}: {event.data['text']}")
             if event.type in names:
                 return event
         if self._reader.at_eof():
@@ -99,10 +98,9 @@ class _WyomingClient(Client[R]):
             programs = (await connection.receive("info")).data.get(self.stage)
             if not programs:
                 raise ServerFault(f"the server does not offer {self.stage.upper()}")
-            self.versions |= {
-                str(each["name"]): str(each["version"]) for each in programs if each.get("version")
-            }
-            self._suit_models([model for each in programs for model in each.get("models") or ()])
+            versions = {program["name"]: program.get("version") for program in programs}
+            self.versions |= {str(name): str(version) for name, version in versions.items() if version}
+            self._suit_models([model for program in programs for model in program.get("models") or ()])
         await self.exchange(request, delivery)
 
     def _suit_models(self, models: list[dict[str, Any]]) -> None:
@@ -112,12 +110,11 @@ class _WyomingClient(Client[R]):
     async def _connection(self) -> AsyncIterator[_Connection]:
         address = self.address
         try:
-            if address.scheme == "unix":
-                reader, writer = await asyncio.open_unix_connection(address.path, limit=_LONGEST_LINE)
-            else:
-                reader, writer = await asyncio.open_connection(
-                    address.host, address.port, limit=_LONGEST_LINE
-                )
+            reader, writer = await (
+                asyncio.open_unix_connection(address.path, limit=_LONGEST_LINE)
+                if address.scheme == "unix"
+                else asyncio.open_connection(address.host, address.port, limit=_LONGEST_LINE)
+            )
             try:
                 yield _Connection(reader, writer)
             finally:
@@ -130,7 +127,7 @@ class _WyomingClient(Client[R]):
             raise ServerFault("the answer is not Wyoming") from None
 
 
-class _TranscriptionClient(_WyomingClient[Transcribe]):
+class _WyomingAsrClient(_WyomingClient[Transcribe]):
     stage = "asr"
 
     def __init__(self, address: Address, fields: dict[str, Any], hears_live: bool) -> None:
@@ -159,7 +156,7 @@ class _TranscriptionClient(_WyomingClient[Transcribe]):
         delivery.text(transcript)
 
 
-class _SpeechClient(_WyomingClient[Speak]):
+class _WyomingTtsClient(_WyomingClient[Speak]):
     stage = "tts"
 
     async def exchange(self, request: Speak, delivery: Delivery) -> None:

@@ -9,8 +9,7 @@ import anyio
 from agentsim.callers.call import Speech
 from agentsim.engines.interface import Generate, Message, Request, Transcribe, opening
 from agentsim.errors import CannotRun
-from agentsim.runtime.timed_request import TimedRequest, time_request
-from agentsim.runtime.workload import at_sizes, requests_by_call
+from agentsim.runtime.timed_request import TimedRequest, at_sizes, requests_by_call, time_request
 from agentsim.scenarios.schema import Scenario
 from agentsim.scenarios.system_prompt import filled, shared_part
 from agentsim.stages.stage import Stage

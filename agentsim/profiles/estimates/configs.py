@@ -3,7 +3,7 @@
 import json
 from typing import Any, TypeVar
 
-from agentsim.engines.local.models.hub import Source
+from agentsim.engines.local.models.hub import ModelSource
 from agentsim.errors import BadInput, CannotRun
 from agentsim.readers.document import Document
 from agentsim.readers.text import read_text
@@ -14,12 +14,12 @@ T = TypeVar("T")
 
 def is_folder(model: str) -> bool:
     """A folder's own config.json wins over what its name suggests."""
-    return model.startswith("/") and Source(model).has_on_disk("config.json")
+    return model.startswith("/") and ModelSource(model).has_on_disk("config.json")
 
 
 def read_config(model: str, fix: str) -> dict[str, Any]:
     """Reads the config.json of a hub id or an absolute path. Raises BadInput, which ends with `fix`."""
-    source = Source(model)
+    source = ModelSource(model)
     if "/" not in model:
         raise BadInput(f"unknown model {model!r}; {fix}")
     try:
@@ -33,4 +33,4 @@ def read_config(model: str, fix: str) -> dict[str, Any]:
 
 
 def check_config(schema: type[T], config: dict[str, Any], model: str) -> T:
-    return check(schema, config, Document.scalar("", f"config.json of {Source(model).title}").origin)
+    return check(schema, config, Document.scalar("", f"config.json of {ModelSource(model).title}").origin)

@@ -8,7 +8,7 @@ from typing import Annotated, Any, ClassVar
 
 from pydantic import AliasChoices, BaseModel, ConfigDict, Field
 
-from agentsim.engines.local.models.hub import Source
+from agentsim.engines.local.models.hub import ModelSource
 from agentsim.errors import BadInput
 from agentsim.profiles.estimates.configs import check_config, is_folder, read_config
 from agentsim.profiles.estimates.names import nearest_names, squeezed, words
@@ -174,7 +174,7 @@ def find_llm(model: str) -> tuple[str, LlmShape]:
     if not is_folder(model) and (name := catalogued_llm(model)):
         return name, catalogued_llms()[name]
     fix = f"{nearest_names(model, catalogued_llms())}. Or give a hub id, or a folder with a config.json"
-    config, title = read_config(model, fix), Source(model).title
+    config, title = read_config(model, fix), ModelSource(model).title
     layers = config.get("layer_types")
     unusual = isinstance(layers, list) and any(layer not in _ATTENTION for layer in layers)
     if unusual or any(map(config.get, _OTHER_LAYERS)):

@@ -8,7 +8,7 @@ from functools import lru_cache
 
 from pydantic import BaseModel, Field
 
-from agentsim.engines.local.models.hub import Source
+from agentsim.engines.local.models.hub import ModelSource
 from agentsim.errors import BadInput
 from agentsim.profiles.estimates.configs import check_config, read_config
 from agentsim.profiles.estimates.names import nearest_names, squeezed, words
@@ -168,5 +168,5 @@ def find_speech_model(model: str, stage: StageName) -> tuple[str, SpeechModel]:
     fix = nearest_names(model, _catalogue(stage))
     if stage == "asr" and (config := read_config(model, fix)).get("model_type") == "whisper":
         shape = check_config(_WhisperShape, config, model)
-        return Source(model).title, _whisper(shape.d_model, shape.encoder_layers, shape.decoder_layers)
-    raise BadInput(f"there is no estimate for {Source(model).title!r}; {fix}")
+        return ModelSource(model).title, _whisper(shape.d_model, shape.encoder_layers, shape.decoder_layers)
+    raise BadInput(f"there is no estimate for {ModelSource(model).title!r}; {fix}")

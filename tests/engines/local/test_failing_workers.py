@@ -3,8 +3,7 @@ import signal
 import pytest
 
 from agentsim.engines.interface import Speak
-from agentsim.engines.local import process, watchdog
-from agentsim.engines.local.watchdog import Patience
+from agentsim.engines.local import process
 from tests.engines.asking import Answer, ask, opened
 from tests.running import HUMMER, Running, reported, run, turns_in, written
 
@@ -14,22 +13,22 @@ LOUD = "яя"  # Hummer's samples are a word's first character
 
 @pytest.fixture
 def impatient(monkeypatch):
-    def shorten(limit, idle=FOR_EVER, busy=FOR_EVER):
+    def shorten(awaited, idle=FOR_EVER, busy=FOR_EVER):
         monkeypatch.setattr(process, "CHECK_SECONDS", 0.02)
-        monkeypatch.setattr(watchdog, f"MAX_{limit}_SECONDS", Patience(idle, busy))
+        monkeypatch.setitem(process.PATIENCE, awaited, (idle, busy))
 
     return shorten
 
 
 def test_a_worker_that_hangs_while_loading_ends_the_run(tmp_path, impatient):
-    impatient("LOADING", idle=0.5)
+    impatient("to load", idle=0.5)
     ended = run(written(tmp_path, HUMMER | {"voice": "sleepy"}))
     assert (ended.status, ended.stdout) == (1, "")
     assert "voice: while loading, its worker hung and was killed" in ended.stderr
 
 
 def test_a_worker_that_hangs_in_mid_request_gives_its_slot_to_the_next_turn(tmp_path, impatient):
-    impatient("CANCEL", busy=0.1)
+    impatient("to drop a cancelled request", busy=0.1)
     path = written(tmp_path, HUMMER, [LOUD, f"{LOUD} HANG", LOUD], duration=None)
     ended = run(
         path, "--set", "load={concurrency: 1, total_calls: 1}", "--set", "turn_taking.stall_timeout=1s"
@@ -45,7 +44,7 @@ def test_a_worker_that_hangs_in_mid_request_gives_its_slot_to_the_next_turn(tmp_
 
 @pytest.mark.anyio
 async def test_a_stopped_worker_is_replaced_though_nothing_cancels_its_request(impatient):
-    impatient("REQUEST", idle=0.5)
+    impatient("to answer", idle=0.5)
     async with opened(HUMMER["kind"]) as engine:
         stuck = Answer(engine, Speak(0, "one STOP"))
         await stuck.ended.wait()
@@ -55,7 +54,7 @@ async def test_a_stopped_worker_is_replaced_though_nothing_cancels_its_request(i
 
 @pytest.mark.anyio
 async def test_a_worker_that_is_only_slow_is_left_to_finish(impatient):
-    impatient("REQUEST", idle=0.6)
+    impatient("to answer", idle=0.6)
     async with opened(HUMMER["kind"]) as engine:
         assert (await ask(engine, Speak(0, "BURN:0.9"))).report.error is None
 

@@ -16,7 +16,7 @@ from agentsim.engines.interface import Duty
 from agentsim.engines.local.adapters.llama import Llama
 from agentsim.engines.local.adapters.whisper import Whisper
 from agentsim.engines.local.models.cache import cache_folder, cached
-from agentsim.engines.local.models.hub import Source, version_of
+from agentsim.engines.local.models.hub import ModelSource, version_of
 from agentsim.errors import CannotRun
 
 REVISION = "0123456789" * 4
@@ -99,19 +99,19 @@ def test_the_models_folder_comes_before_the_hub(hub, tmp_path):
     hub.files = {"a.bin": b"theirs"}
     (tmp_path / "models/acme/ears").mkdir(parents=True)
     (tmp_path / "models/acme/ears/a.bin").write_bytes(b"mine")
-    assert Source("acme/ears").file("a.bin").read_bytes() == b"mine"
+    assert ModelSource("acme/ears").file("a.bin").read_bytes() == b"mine"
     assert hub.asked == []
 
 
 def test_a_users_folder_is_never_completed_from_the_hub(hub, tmp_path):
     with pytest.raises(CannotRun, match=r"has no a\.bin"):
-        Source(str(tmp_path)).file("a.bin")
+        ModelSource(str(tmp_path)).file("a.bin")
     assert hub.asked == []
 
 
 def assert_says_how_to_supply_it(cause):
     with pytest.raises(CannotRun, match=cause) as raised:
-        Source("acme/ears").file("a.bin")
+        ModelSource("acme/ears").file("a.bin")
     assert "`model`" in str(raised.value)
     assert "$AGENTSIM_MODELS/acme/ears/a.bin" in str(raised.value)
     assert TOKEN not in str(raised.value)
@@ -140,15 +140,15 @@ def test_offline_mode_says_how_to_supply_the_model(hub, monkeypatch):
 def test_a_download_that_is_cut_short_is_never_used_and_the_next_try_gets_it_whole(hub):
     hub.files, hub.cut_at = {"a.bin": b"weights" * 1000}, 3000
     assert_says_how_to_supply_it("the download was cut short")
-    assert not Source("acme/ears").has_on_disk("a.bin")
+    assert not ModelSource("acme/ears").has_on_disk("a.bin")
     hub.cut_at = None
-    assert Source("acme/ears").file("a.bin").read_bytes() == b"weights" * 1000
+    assert ModelSource("acme/ears").file("a.bin").read_bytes() == b"weights" * 1000
 
 
 def test_those_who_fetch_the_same_file_at_once_each_get_it_whole(hub):
     hub.files = {"a.bin": b"weights" * 100_000}
     with ThreadPoolExecutor(3) as pool:
-        fetched = set(pool.map(lambda _: Source("acme/ears").file("a.bin").read_bytes(), range(3)))
+        fetched = set(pool.map(lambda _: ModelSource("acme/ears").file("a.bin").read_bytes(), range(3)))
     assert fetched == {hub.files["a.bin"]}
 
 
@@ -208,7 +208,7 @@ def test_a_second_process_waits_for_the_first_and_takes_over_if_that_is_killed(k
 
 def test_a_pinned_revision_is_the_one_asked_for_and_is_then_found_on_disk(hub):
     hub.files["config.json"] = b"{}"
-    source = Source("maker/model", revision=REVISION)
+    source = ModelSource("maker/model", revision=REVISION)
     found = source.file("config.json")
     assert hub.last_path == f"/maker/model/resolve/{REVISION}/config.json"
     hub.asked.clear()

@@ -11,8 +11,8 @@ from tokenizers import Tokenizer
 from agentsim.engines.batching import Scheduler
 from agentsim.engines.interface import Duty, Generate, Message
 from agentsim.engines.local.adapters.llama import Llama, LlamaSettings
-from agentsim.engines.local.adapters.llama_parts.context import Seating
-from agentsim.engines.local.models.hub import Source
+from agentsim.engines.local.adapters.llama_parts.context import StreamLayout
+from agentsim.engines.local.models.hub import ModelSource
 from tests.engines.asking import ask, opened
 from tests.engines.contract import LlmContract, ask_together
 
@@ -148,7 +148,7 @@ def test_a_reply_is_drawn_from_the_seed(llama):
 
 
 def test_a_prompt_has_the_tokens_of_the_publishers_tokenizer(llama):
-    theirs = Tokenizer.from_file(str(Source(LlamaSettings().model).file("tokenizer.json")))
+    theirs = Tokenizer.from_file(str(ModelSource(LlamaSettings().model).file("tokenizer.json")))
     words = "I'd pay $1,234.50 — für Zoë 😀"
     written = "".join(f"<|im_start|>{role}\n{content}<|im_end|>\n" for role, content in conversation(words))
     written += "<|im_start|>assistant\n"
@@ -166,7 +166,7 @@ def test_a_callers_words_never_become_special_tokens(llama):
 
 @given(st.lists(st.sets(st.integers(0, 11), min_size=1), max_size=8))
 def test_seating_puts_a_steps_sequences_side_by_side_and_says_what_moved(steps):
-    seating, contents = Seating(12), list(range(12))
+    seating, contents = StreamLayout(12), list(range(12))
     for sequences in steps:
         for a, b in seating.gather(sequences):
             contents[a], contents[b] = contents[b], contents[a]

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 import agentsim
 from agentsim.engines.interface import Duty, Generate, Message
-from agentsim.engines.local.worker.replies import cut_like
+from agentsim.engines.local.worker.batched import cut_like
 from agentsim.errors import BadInput
 from tests.engines.asking import Answer, ask, opened
 from tests.engines.contract import LlmContract, ask_together

@@ -17,7 +17,7 @@ from agentsim.engines.local.adapters.moonshine import Moonshine
 from agentsim.engines.local.adapters.piper import Piper
 from agentsim.engines.local.adapters.whisper import Whisper
 from agentsim.engines.local.models.checkpoint import read_json
-from agentsim.engines.local.models.hub import Source
+from agentsim.engines.local.models.hub import ModelSource
 from tests.engines.asking import ask, opened
 from tests.engines.contract import AsrContract, TtsContract
 
@@ -110,7 +110,7 @@ class TestWhisper(HearsPiper):
     def test_a_checkpoint_with_128_mel_bins_needs_no_preprocessor_file(self, speech, tmp_path, monkeypatch):
         monkeypatch.setenv("AGENTSIM_CACHE", str(tmp_path / "cache"))
         (folder := tmp_path / "wide").mkdir()
-        tiny = Source(Whisper.Settings().model)
+        tiny = ModelSource(Whisper.Settings().model)
         (folder / "tokenizer.json").symlink_to(tiny.file("tokenizer.json"))
         shape = {"num_mel_bins": 128, "encoder_layers": 1, "decoder_layers": 1}
         (folder / "config.json").write_text(json.dumps(read_json(tiny.file("config.json")) | shape))

@@ -1,7 +1,7 @@
 """Kokoro, on onnxruntime."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -11,7 +11,7 @@ from agentsim.audio.clips import Audio
 from agentsim.engines.interface import About, Duty
 from agentsim.engines.local.adapter import Files, TtsAdapter, deal_options
 from agentsim.engines.local.adapters import onnx
-from agentsim.engines.local.models.hub import Source, version_of
+from agentsim.engines.local.models.hub import ModelSource, version_of
 from agentsim.errors import BadSetting, CannotRun
 from agentsim.languages import base_language, language_tag
 
@@ -51,15 +51,11 @@ class Kokoro(TtsAdapter):
 
     @classmethod
     def fetch(cls, settings: KokoroSettings, duty: Duty) -> Files:
-        home = Source(settings.model, shelf="kokoro" if settings.model == _REPOSITORY else None)
-        source, graph = home, settings.file
-        if settings.model.endswith(".onnx"):
-            home, (source, graph) = Source(_REPOSITORY, shelf="kokoro"), Source.of_file(settings.model)
-
-        voices, voice = replace(home, setting="voice"), f"voices/{settings.voice}.bin"
-        if settings.voice.endswith(".bin"):
-            voices, voice = Source.of_file(settings.voice, "voice")
-        style = voices.file(voice)  # first, since it is small
+        one_file = settings.model.endswith(".onnx")
+        repository = _REPOSITORY if one_file else settings.model
+        home = ModelSource(repository, "kokoro" if repository == _REPOSITORY else None)
+        source, graph = ModelSource.of_file(settings.model) if one_file else (home, settings.file)
+        style = home.voice(settings.voice, "voices/{}.bin")  # first, since it is small
         if not (size := style.stat().st_size) or size % (4 * _STYLE_SIZE):
             raise CannotRun(f"{style} is not a Kokoro voice. Use a file from voices/ in {_REPOSITORY}.")
 
@@ -106,5 +102,5 @@ class Kokoro(TtsAdapter):
 
 
 def _espeak_names(language: str) -> list[str]:
-    """What espeak might call a language such as en or pt-BR, the most exact first."""
+    """Lists what espeak might call a language such as en or pt-BR, the most exact first."""
     return [_ESPEAK_NAMES.get(name, name) for name in (language_tag(language), base_language(language))]

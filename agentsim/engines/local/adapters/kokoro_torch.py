@@ -15,7 +15,7 @@ from agentsim.engines.local import adapter
 from agentsim.engines.local.adapter import Files, TtsAdapter, deal_options, option_names_of
 from agentsim.engines.local.adapters import pytorch
 from agentsim.engines.local.adapters.passes import passes
-from agentsim.engines.local.models.hub import Source, version_of
+from agentsim.engines.local.models.hub import ModelSource, version_of
 from agentsim.errors import BadInput, BadSetting, CannotRun
 from agentsim.languages import for_language
 
@@ -66,12 +66,8 @@ class KokoroTorch(TtsAdapter):
     @classmethod
     def fetch(cls, settings: KokoroTorchSettings, duty: Duty) -> Files:
         usual = _usual_voice(duty.language)
-        source, voice = Source(settings.model), settings.voice or usual
-        if voice.endswith(".pt"):
-            voices, name = Source.of_file(voice, "voice")
-        else:
-            voices, name = Source(settings.model, setting="voice"), f"voices/{voice}.pt"
-        style = voices.file(name)  # first, since it is small
+        source = ModelSource(settings.model)
+        style = source.voice(settings.voice or usual, "voices/{}.pt")  # first, since it is small
         config, weights = source.file("config.json"), source.file("kokoro-v1_0.pth")
         paths = {"config": str(config), "weights": str(weights), "voice": str(style)}
         return Files(f"{source.title} {style.stem}", paths, version_of(weights))
@@ -106,7 +102,7 @@ class KokoroTorch(TtsAdapter):
 
 
 def trimmed(samples: NDArray[np.float32]) -> NDArray[np.float32]:
-    """Without the ends that are 60 dB below the loudest part.
+    """Cuts off the ends that are 60 dB below the loudest part.
 
     It is the cut that kokoro-onnx makes, for a comparison of the two builds' speed alone.
     """

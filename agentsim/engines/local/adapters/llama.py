@@ -13,7 +13,7 @@ from agentsim.engines.local.adapters.llama_parts.options import CACHE_BYTES, PAG
 from agentsim.engines.local.models import to_gguf
 from agentsim.engines.local.models.checkpoint import Checkpoint, read_json
 from agentsim.engines.local.models.gguf_header import cached_values
-from agentsim.engines.local.models.hub import Source, megabytes, version_of
+from agentsim.engines.local.models.hub import ModelSource, megabytes, version_of
 from agentsim.errors import BadSetting, CannotRun
 
 
@@ -45,13 +45,10 @@ class Llama(LlmAdapter):
 
     @classmethod
     def fetch(cls, settings: LlamaSettings, duty: Duty) -> Files:
-        source = Source(settings.model)
+        source = ModelSource(settings.model)
         if settings.file or Path(settings.model).is_file():
-            parts = (
-                _fetch_gguf(source, settings.file)
-                if settings.file
-                else _fetch_gguf(*Source.of_file(settings.model))
-            )
+            home, name = (source, settings.file) if settings.file else source.of_file(settings.model)
+            parts = list(map(home.file, _parts_of(name)))
             return Files(parts[0].name, {"model": str(parts[0])}, version_of(*parts))
         try:
             config = read_json(source.file("config.json"))
@@ -81,16 +78,15 @@ class Llama(LlmAdapter):
         }
 
     def __init__(self, settings: LlamaSettings, files: Files, duty: Duty) -> None:
-        from agentsim.engines.local.adapters.llama_parts import context, model, sampling, vocabulary
+        from agentsim.engines.local.adapters.llama_parts import context, model, tokens
 
         for_context, for_sampling, for_template = deal_options(settings.options, *TAKERS)
         loaded = model.load(Path(files.paths["model"]), settings.device, settings.gpu_layers)
         self.device = loaded.device
-        self._words = vocabulary.Vocabulary(loaded, for_template.get("chat_template_kwargs", {}))
-        self._context = context.Context(
-            loaded, settings, settings.sequences_for(duty), duty.threads, for_context
-        )
-        self._samplers = sampling.Samplers(loaded, {"seed": duty.seed} | for_sampling)
+        self._words = tokens.Vocabulary(loaded, for_template.get("chat_template_kwargs", {}))
+        sequences = settings.sequences_for(duty)
+        self._context = context.Context(loaded, settings, sequences, duty.threads, for_context)
+        self._samplers = tokens.Samplers(loaded, {"seed": duty.seed} | for_sampling)
 
     def prompt(self, messages: Sequence[Message]) -> list[int]:
         return self._words.prompt(messages)
@@ -113,12 +109,8 @@ class Llama(LlmAdapter):
         ]
 
 
-def _fetch_gguf(source: Source, name: str) -> list[Path]:
-    return [source.file(part) for part in _parts_of(name)]
-
-
 def _parts_of(name: str) -> list[str]:
-    """The file, or all of its parts if it is split."""
+    """Names the file, or all of its parts if it is split."""
     if split := re.fullmatch(r"(.*)-\d{5}-of-(\d{5})\.gguf", name):
         stem, count = split.groups()
         return [f"{stem}-{part:05}-of-{count}.gguf" for part in range(1, int(count) + 1)]

@@ -12,7 +12,7 @@ from agentsim.engines.interface import About, Duty
 from agentsim.engines.local.adapter import AsrAdapter, Files, as_floats
 from agentsim.engines.local.adapters import onnx
 from agentsim.engines.local.models.checkpoint import read_json
-from agentsim.engines.local.models.hub import Source, version_of
+from agentsim.engines.local.models.hub import ModelSource, version_of
 from agentsim.errors import BadSetting, CannotRun
 
 _ENGLISH_ONLY = ("onnx-community/moonshine-tiny-ONNX", "onnx-community/moonshine-base-ONNX")
@@ -50,7 +50,7 @@ class Moonshine(AsrAdapter):
         if settings.model in _ENGLISH_ONLY and duty.base_language != "en":
             problem = f"{settings.model} knows only English; give a Moonshine model for {duty.language}"
             raise BadSetting("model", problem)
-        source = Source(settings.model)
+        source = ModelSource(settings.model)
         if (kind := read_json(source.file("config.json")).get("model_type")) != "moonshine":
             raise CannotRun(f"{source.name} is a {kind} model. Give a Moonshine model in ONNX as `model`.")
         found = {part: source.file(name) for part, name in ({"words": "tokenizer.json"} | _GRAPHS).items()}
@@ -66,9 +66,9 @@ class Moonshine(AsrAdapter):
         self._words = Tokenizer.from_file(files.paths["words"])
         self._tokens_per_second = settings.tokens_per_second
         self._empty_cache = {
-            one.name: np.zeros((0, one.shape[1], 1, one.shape[3]), np.float32)
-            for one in self._decoder.get_inputs()
-            if one.name.startswith("past_key_values.")
+            node.name: np.zeros((0, node.shape[1], 1, node.shape[3]), np.float32)
+            for node in self._decoder.get_inputs()
+            if node.name.startswith("past_key_values.")
         }
 
     def transcribe(self, audio: Audio) -> Iterator[str]:
@@ -79,7 +79,7 @@ class Moonshine(AsrAdapter):
                 yield f" {text}" if index else text
 
     def _tokens(self, samples: NDArray[np.float32]) -> Iterator[int]:
-        """The likeliest one at each step."""
+        """Decodes greedily, taking the likeliest token at each step."""
         (heard,) = self._encoder.run(None, {"input_values": samples[None]})
         cache, token = dict(self._empty_cache), _START
         for step in range(math.ceil(self._tokens_per_second * samples.size / CALLER_RATE)):

@@ -63,7 +63,7 @@ def session_arguments(settings: OnnxSettings, threads: int) -> dict[str, Any]:
 
 
 def hold_device(asked: str, *sessions: "InferenceSession") -> str:
-    """The one device that they all got, and will stay on. Raises CannotRun if it is not the one asked for."""
+    """Gives the device that all the sessions got and keep. Raises CannotRun if another was asked for."""
     for session in sessions:
         session.disable_fallback()  # or a failed step would move it to the CPU mid-run
     device, *others = sorted({_device_of(session) for session in sessions})

@@ -10,7 +10,7 @@ from agentsim.engines.interface import About, Duty
 from agentsim.engines.local.adapter import AsrAdapter, Files, as_floats
 from agentsim.engines.local.adapters import onnx
 from agentsim.engines.local.models.checkpoint import read_json
-from agentsim.engines.local.models.hub import Source, megabytes, version_of
+from agentsim.engines.local.models.hub import ModelSource, megabytes, version_of
 from agentsim.errors import BadSetting, CannotRun
 
 _ENGLISH, _MULTILINGUAL = "istupakov/parakeet-tdt-0.6b-v2-onnx", "istupakov/parakeet-tdt-0.6b-v3-onnx"
@@ -45,7 +45,7 @@ class Parakeet(AsrAdapter):
 
     @classmethod
     def fetch(cls, settings: ParakeetSettings, duty: Duty) -> Files:
-        source = Source(settings.model or (_ENGLISH if duty.base_language == "en" else _MULTILINGUAL))
+        source = ModelSource(settings.model or (_ENGLISH if duty.base_language == "en" else _MULTILINGUAL))
         config = source.file("config.json")
         if (kind := read_json(config).get("model_type")) not in _GRAPHS:
             raise CannotRun(

@@ -14,7 +14,7 @@ PAUSES = (
 
 
 def passes(text: str, limit: int, fits: Callable[[str], bool] = lambda _: True) -> Iterator[str]:
-    """Pieces of at most `limit` characters, less those with nothing to pronounce.
+    """Cuts text into pieces of at most `limit` characters, less those with nothing to pronounce.
 
     `fits` is for a model whose real limit is on something else, such as the text with its numbers spelt out.
     """

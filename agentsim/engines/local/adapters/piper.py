@@ -10,7 +10,7 @@ from agentsim.audio.clips import Audio
 from agentsim.engines.interface import About, Duty
 from agentsim.engines.local.adapter import Files, TtsAdapter, deal_options, option_names_of
 from agentsim.engines.local.adapters import onnx
-from agentsim.engines.local.models.hub import Source, version_of
+from agentsim.engines.local.models.hub import ModelSource, version_of
 from agentsim.errors import BadSetting, CannotRun
 
 _VOICES = "rhasspy/piper-voices"
@@ -43,9 +43,9 @@ class Piper(TtsAdapter):
     def fetch(cls, settings: PiperSettings, duty: Duty) -> Files:
         if named := _VOICE_NAME.fullmatch(settings.voice):
             within = "{language}/{locale}/{speaker}/{quality}/".format_map(named.groupdict())
-            source, file = Source(_VOICES, "piper", "voice", within), f"{settings.voice}.onnx"
+            source, file = ModelSource(_VOICES, "piper", "voice", within), f"{settings.voice}.onnx"
         else:
-            source, file = Source.of_file(settings.voice, "voice")
+            source, file = ModelSource.of_file(settings.voice, "voice")
         config, model = source.file(f"{file}.json"), source.file(file)
         return Files(model.stem, {"model": str(model), "config": str(config)}, version_of(model))
 

@@ -9,7 +9,7 @@ DEVICES = ("cpu", "cuda", "mps")
 
 
 def claim(device: str, threads: int) -> str:
-    """Where to put the model. `auto` is CUDA where that works, else the CPU. Raises CannotRun."""
+    """Says where to put the model. `auto` is CUDA where that works, else the CPU. Raises CannotRun."""
     import torch
 
     torch.set_num_threads(threads)

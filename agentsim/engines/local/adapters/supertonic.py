@@ -3,7 +3,7 @@
 import re
 import zlib
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +13,7 @@ from agentsim.engines.interface import About, Duty
 from agentsim.engines.local.adapter import Files, TtsAdapter, deal_options, option_names_of
 from agentsim.engines.local.adapters import onnx
 from agentsim.engines.local.adapters.passes import passes
-from agentsim.engines.local.models.hub import Source, version_of
+from agentsim.engines.local.models.hub import ModelSource, version_of
 from agentsim.errors import BadInput, BadSetting, CannotRun
 
 _GRAPHS = ("duration_predictor.onnx", "text_encoder.onnx", "vector_estimator.onnx", "vocoder.onnx")
@@ -41,7 +41,7 @@ class SupertonicSettings(onnx.OnnxSettings):
 
 
 class Supertonic(TtsAdapter):
-    """Built from the library's parts, not its `TTS` class.
+    """Supertonic, built from the library's parts and not its `TTS` class.
 
     That class runs only on the CPU, lets idle threads spin, holds back a long text's audio until the last
     of it is made, and can answer one missing file by replacing the whole folder.
@@ -58,13 +58,9 @@ class Supertonic(TtsAdapter):
 
     @classmethod
     def fetch(cls, settings: SupertonicSettings, duty: Duty) -> Files:
-        source = Source(settings.model, revision=REVISIONS.get(settings.model))
+        source = ModelSource(settings.model, revision=REVISIONS.get(settings.model))
         found = {name: source.file(f"onnx/{name}") for name in ("tts.json", "unicode_indexer.json", *_GRAPHS)}
-        if settings.voice.endswith(".json"):
-            voices, style = Source.of_file(settings.voice, "voice")
-        else:
-            voices, style = replace(source, setting="voice"), f"voice_styles/{settings.voice}.json"
-        found["voice"] = voices.file(style)
+        found["voice"] = source.voice(settings.voice, "voice_styles/{}.json")
         return Files(
             f"{source.title} {found['voice'].stem}, {settings.steps} steps",
             {name: str(path) for name, path in found.items()},

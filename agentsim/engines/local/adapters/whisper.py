@@ -13,7 +13,7 @@ from agentsim.engines.local import adapter
 from agentsim.engines.local.adapter import AsrAdapter, Files, as_floats, deal_options, option_names_of
 from agentsim.engines.local.models import to_ctranslate2
 from agentsim.engines.local.models.checkpoint import WEIGHTS, Checkpoint, read_json
-from agentsim.engines.local.models.hub import Source, megabytes, version_of
+from agentsim.engines.local.models.hub import ModelSource, version_of
 from agentsim.errors import BadSetting, CannotRun
 
 _LOADING = ("compute_type", "flash_attention")
@@ -45,6 +45,8 @@ class WhisperSettings(adapter.Settings):
 
 class Whisper(AsrAdapter):
     Settings = WhisperSettings
+    weight_files = ("weights",)
+    least_share = 1 / 4  # of a file of float32, loaded as int8
     about = About(
         packages={"faster_whisper": "faster-whisper", "ctranslate2": "ctranslate2"},
         extra="whisper",
@@ -54,25 +56,19 @@ class Whisper(AsrAdapter):
 
     @classmethod
     def fetch(cls, settings: WhisperSettings, duty: Duty) -> Files:
-        source = Source(settings.model)
+        source = ModelSource(settings.model)
         config = source.file("config.json")
         match read_json(config).get("model_type", "ctranslate2"):
             case "whisper" if source.first_of(*WEIGHTS, "model.bin").name in WEIGHTS:
                 checkpoint = Checkpoint(source)
                 folder = checkpoint.converted(to_ctranslate2.TARGET, to_ctranslate2.convert_whisper)
-                return Files(source.title, {"model": str(folder)}, checkpoint.version)
+                version = checkpoint.version
             case "whisper" | "ctranslate2":
                 weights = _fetch_converted(source)
-                return Files(source.title, {"model": str(weights.parent)}, version_of(weights))
+                folder, version = weights.parent, version_of(weights)
             case other:
                 raise CannotRun(f"{source.name} is a {other} model. Give a Whisper model as `model`.")
-
-    @classmethod
-    def least_memory(
-        cls, settings: WhisperSettings, files: Files, duty: Duty, on_card: bool
-    ) -> dict[str, float]:
-        # The least is a file of float32, loaded as int8.
-        return {"weights": settings.replicas * megabytes(Path(files.paths["model"], "model.bin")) / 4}
+        return Files(source.title, {"model": str(folder), "weights": str(folder / "model.bin")}, version)
 
     @classmethod
     def option_takers(cls) -> list[list[str]]:
@@ -97,9 +93,8 @@ class Whisper(AsrAdapter):
         self.device = "cpu" if loaded.device == "cpu" else f"cuda:{loaded.device_index[0]}"
         self._decoding: dict[str, Any] = _DECODING | {"language": duty.base_language} | decoding
         if (chosen := self._decoding["language"]) and chosen not in self._model.supported_languages:
-            raise BadSetting(
-                "model", f"{files.model} does not know the language {chosen}; change one of them"
-            )
+            problem = f"{files.model} does not know the language {chosen}"
+            raise BadSetting("model", f"{problem}; change one of them")
 
     def transcribe(self, audio: Audio) -> Iterator[str]:
         if not (samples := as_floats(audio)).size:
@@ -130,7 +125,7 @@ def _load(files: Files, kind: str, index: int, threads: int, options: dict[str, 
     return model
 
 
-def _fetch_converted(source: Source) -> Path:
+def _fetch_converted(source: ModelSource) -> Path:
     # The weights come last, so that their presence shows that the optional file was looked for.
     source.file("tokenizer.json")
     source.first_of("vocabulary.json", "vocabulary.txt")

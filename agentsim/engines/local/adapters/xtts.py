@@ -13,7 +13,7 @@ from agentsim.engines.local import adapter
 from agentsim.engines.local.adapter import Files, TtsAdapter, deal_options, option_names_of
 from agentsim.engines.local.adapters import pytorch
 from agentsim.engines.local.adapters.passes import passes
-from agentsim.engines.local.models.hub import Source, megabytes, version_of
+from agentsim.engines.local.models.hub import ModelSource, version_of
 from agentsim.errors import BadInput, BadSetting, CannotRun
 from agentsim.languages import base_language
 
@@ -40,6 +40,8 @@ class XttsSettings(adapter.Settings):
 
 class Xtts(TtsAdapter):
     Settings = XttsSettings
+    weight_files = ("model.pth",)
+    least_share = 1 / 4  # a checkpoint from training also holds the optimiser's state, which is not kept
     about = About(
         packages={"TTS": "coqui-tts", "torch": "torch", "transformers": "transformers"},
         extra="xtts",
@@ -60,7 +62,7 @@ class Xtts(TtsAdapter):
             raise BadSetting(
                 "reference", f"there is no file {settings.reference}; give the path of a voice clip"
             )
-        source = Source(settings.model)
+        source = ModelSource(settings.model)
         _require_language(duty.language, source.file("config.json"))
         names = ["config.json", "vocab.json", "model.pth", *([] if settings.reference else [_SPEAKERS])]
         found = {name: source.file(name) for name in names}
@@ -68,25 +70,14 @@ class Xtts(TtsAdapter):
         return Files(source.title, paths, version_of(found["model.pth"]))
 
     @classmethod
-    def least_memory(
-        cls, settings: XttsSettings, files: Files, duty: Duty, on_card: bool
-    ) -> dict[str, float]:
-        # A checkpoint from training also holds the optimiser's state, which is not kept.
-        return {"weights": settings.replicas * megabytes(files.paths["model.pth"]) / 4}
-
-    @classmethod
     def option_takers(cls) -> list[list[str]]:
         from transformers import GenerationConfig
         from TTS.tts.models.xtts import Xtts as Model
 
-        return [
-            option_names_of(Model.get_conditioning_latents, without=["audio_path"]),
-            option_names_of(
-                Model.inference_stream,
-                without=["text", "language", "gpt_cond_latent", "speaker_embedding"],
-            ),
-            [name for name in GenerationConfig().to_dict() if not name.startswith("_")],
-        ]
+        cloning = option_names_of(Model.get_conditioning_latents, without=["audio_path"])
+        ours = ["text", "language", "gpt_cond_latent", "speaker_embedding"]
+        generating = [name for name in GenerationConfig().to_dict() if not name.startswith("_")]
+        return [cloning, option_names_of(Model.inference_stream, without=ours), generating]
 
     def __init__(self, settings: XttsSettings, files: Files, duty: Duty) -> None:
         device = pytorch.claim(settings.device, duty.threads)
@@ -167,7 +158,7 @@ def _built_in(model: Any, name: str | None) -> tuple[Any, Any]:
 
 
 def _cloned(model: Any, clip: str, options: dict[str, Any]) -> tuple[Any, Any]:
-    """Done once, as a production server would: it takes longer than a sentence's first chunk."""
+    """Clones a voice once, as a production server would, since it takes longer than a first chunk."""
     config = model.config
     usual = {key: config[key] for key in ("gpt_cond_len", "gpt_cond_chunk_len", "sound_norm_refs")}
     try:

@@ -20,7 +20,7 @@ def cache_folder() -> Path:
 
 
 def cached(key: str, build: Callable[[Path], None]) -> Path:
-    """The folder for `key`, which `build` fills the first time. It is either whole or absent.
+    """Gives the folder for `key`, which `build` fills the first time. It is either whole or absent.
 
     The key must name everything that the contents depend on.
     """
@@ -42,20 +42,16 @@ def cached(key: str, build: Callable[[Path], None]) -> Path:
             held = lock.acquire()
         with held:
             if not folder.is_dir():  # or another process built it while this one waited
-                _build_then_rename(build, draft, folder)
+                shutil.rmtree(draft, ignore_errors=True)  # left by a process that was killed
+                draft.mkdir()
+                try:
+                    build(draft)
+                    draft.rename(folder)
+                finally:
+                    shutil.rmtree(draft, ignore_errors=True)
     except OSError as error:
         raise CannotRun(
             f"cannot fill the cache in {folder.parent}: {error}. "
             "Make room there, or set AGENTSIM_CACHE to another folder."
         ) from None
     return folder
-
-
-def _build_then_rename(build: Callable[[Path], None], draft: Path, folder: Path) -> None:
-    shutil.rmtree(draft, ignore_errors=True)  # left by a process that was killed
-    draft.mkdir()
-    try:
-        build(draft)
-        draft.rename(folder)
-    finally:
-        shutil.rmtree(draft, ignore_errors=True)

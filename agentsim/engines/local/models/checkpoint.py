@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from agentsim.engines.local.models.cache import cached
-from agentsim.engines.local.models.hub import Source, version_of
+from agentsim.engines.local.models.hub import ModelSource, version_of
 from agentsim.errors import CannotRun
 
 WEIGHTS = ("model.safetensors", "model.safetensors.index.json")
@@ -18,23 +18,25 @@ Tensor = NDArray[np.float32]
 
 
 class Checkpoint:
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: ModelSource) -> None:
         self.source = source
         self.shards = [source.first_of(*WEIGHTS)]
         if self.shards[0].suffix == ".json":
             names = read_json(self.shards[0]).get("weight_map") or {"": WEIGHTS[0]}
             self.shards = [source.file(name) for name in sorted(set(names.values()))]
         self.version = version_of(*self.shards)
-        self._homes: dict[str, Path] = {}
+        self.shard_of: dict[str, Path] = {}  # by tensor, once a conversion begins
 
     def converted(self, target: str, convert: Callable[["Checkpoint", Path], None]) -> Path:
-        """The cached folder that `convert` fills. `target` names the format and the converter's revision."""
+        """Gives the cached folder that `convert` fills. `target` names the format and its revision."""
 
         def build(folder: Path) -> None:
             from safetensors import SafetensorError
 
             try:
-                self._index()
+                for path in self.shards:
+                    with _open(path) as shard:
+                        self.shard_of |= dict.fromkeys(shard.keys(), path)
                 convert(self, folder)
             except (SafetensorError, KeyError, ValueError, TypeError) as error:
                 raise CannotRun(
@@ -50,22 +52,13 @@ class Checkpoint:
     def optional_json(self, name: str) -> dict[str, Any]:
         return read_json(path) if (path := self.source.optional(name)) else {}
 
-    @property
-    def names(self) -> list[str]:
-        return list(self._homes)
-
     def tensor(self, name: str) -> Tensor:
         """Opens its file anew each time, so that the pages of tensors that are done with are let go."""
-        with _open(self._homes[name]) as shard:
+        with _open(self.shard_of[name]) as shard:
             return np.asarray(shard.get_tensor(name), dtype=np.float32)
 
-    def _index(self) -> None:
-        for path in self.shards:
-            with _open(path) as shard:
-                self._homes |= dict.fromkeys(shard.keys(), path)
-
     def _edited(self) -> list[int]:
-        """When the files of a user's folder last changed. The hub's never do."""
+        """Says when the files of a user's folder last changed. The hub's never do."""
         files = sorted(self.shards[0].parent.iterdir()) if self.source.is_here else []
         return [path.stat().st_mtime_ns for path in files if path.is_file()]
 

@@ -16,7 +16,7 @@ _UNUSUAL = ("attention.kv_lora_rank", "attention.shared_kv_layers", "ssm.state_s
 
 
 def cached_values(path: Path, context: int) -> tuple[int, int]:
-    """How many numbers a sequence's keys hold at the least, and its values. (0, 0) where that is unknown."""
+    """Counts the fewest numbers that a sequence's keys hold, and its values. (0, 0) where unknown."""
     try:
         shape = _read_shape(path)
         if any(shape.get(key) for key in _UNUSUAL):
@@ -36,7 +36,7 @@ def cached_values(path: Path, context: int) -> tuple[int, int]:
 
 
 def _read_shape(path: Path) -> dict[str, Any]:
-    """By key, less the architecture's name at its start."""
+    """Reads the header's values by key, less the architecture's name at its start."""
     shape = {}
     with path.open("rb") as file:
         magic, version, _, count = struct.unpack("<4sIQQ", file.read(24))

@@ -6,7 +6,7 @@ Files are fetched one by one as they are asked for, and one that is on this disk
 import errno
 import os
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from hashlib import sha256
 from pathlib import Path
 
@@ -17,39 +17,39 @@ _SAMPLE = 1 << 16  # bytes
 
 
 @dataclass(frozen=True)
-class Source:
+class ModelSource:
     """A model's folder, here or on the hub."""
 
     name: str  # an absolute path, or a hub id
-    shelf: str | None = None  # its folder inside AGENTSIM_MODELS, if not the hub id
+    local_name: str | None = None  # its folder inside AGENTSIM_MODELS, if not the hub id
     setting: str = "model"  # the key with which a user would supply it
     within: str = ""  # its folder inside the hub repository
     revision: str | None = None  # a commit; by default the main branch
 
     @classmethod
-    def of_file(cls, path: str, setting: str = "model") -> tuple["Source", str]:
-        """A user's file, as its folder and its name there."""
+    def of_file(cls, path: str, setting: str = "model") -> tuple["ModelSource", str]:
+        """Splits a user's file into its folder and its name there."""
         return cls(str(Path(path).absolute().parent), setting=setting), Path(path).name
 
     @property
     def title(self) -> str:
-        """For reports, which are shared, and so should not show a user's folders."""
+        """Its name for reports, which are shared, and so should not show a user's folders."""
         return Path(self.name).name if self._is_local else self.name
 
     @property
     def is_here(self) -> bool:
-        """Whether it is a folder that the user keeps."""
+        """True if it is a folder that the user keeps."""
         return self._folder is not None and self._folder.is_dir()
 
     def has_on_disk(self, name: str) -> bool:
         return self._on_disk(name) is not None
 
     def file(self, name: str) -> Path:
-        """Raises CannotRun."""
+        """Finds or downloads one file. Raises CannotRun."""
         return self.first_of(name)
 
     def first_of(self, *names: str) -> Path:
-        """For a file that goes by several names. One that is on this disk wins. Raises CannotRun."""
+        """Finds a file that goes by several names. One that is on this disk wins. Raises CannotRun."""
         for name in names:
             if found := self._on_disk(name):
                 return found
@@ -65,8 +65,15 @@ class Source:
                 return found
         raise self._cannot_fetch(wanted, "the hub has no such file, or will not serve it")
 
+    def voice(self, name: str, pattern: str) -> Path:
+        """Finds the user's own file, or one of this model's by a `pattern` such as voices/{}.pt."""
+        if name.endswith(Path(pattern).suffix):
+            folder, file = self.of_file(name, "voice")
+            return folder.file(file)
+        return replace(self, setting="voice").file(pattern.format(name))
+
     def optional(self, name: str) -> Path | None:
-        """For a file that a model need not have. A folder on this disk is taken to be complete."""
+        """Finds a file that a model need not have. A folder on this disk is taken to be complete."""
         if self._folder and self.is_here:
             return path if (path := self._folder / name).is_file() else None
         return self._on_disk(name) or self._download(name, name)
@@ -77,9 +84,7 @@ class Source:
 
     @property
     def _folder(self) -> Path | None:
-        if self._is_local:
-            return Path(self.name)
-        return local_model_path(self.shelf or self.name)
+        return Path(self.name) if self._is_local else local_model_path(self.local_name or self.name)
 
     def _on_disk(self, name: str) -> Path | None:
         if self._folder and (self._folder / name).is_file():
@@ -88,7 +93,7 @@ class Source:
         return Path(known) if isinstance(known, str) else None
 
     def _remembered(self, name: str) -> object:
-        """A path, a mark that the hub has no such file, or None if it was never asked."""
+        """Gives a cached path, a mark that the hub has no such file, or None if it was never asked."""
         from huggingface_hub import try_to_load_from_cache
 
         try:
@@ -97,7 +102,7 @@ class Source:
             raise self._cannot_fetch(name, "it is neither a path that exists nor a hub id") from None
 
     def _download(self, name: str, wanted: str) -> Path | None:
-        """None where the hub answers that it has no such file."""
+        """Downloads a file, or gives None where the hub answers that it has no such file."""
         from huggingface_hub import errors, get_hf_file_metadata, hf_hub_download, hf_hub_url
 
         if self._is_local or self._remembered(name) is not None:
@@ -107,9 +112,8 @@ class Source:
             # A download tries an unreachable hub for half a minute; this asks once. A missing file
             # is left for the download to meet, since that remembers it.
             with suppress(errors.EntryNotFoundError):
-                get_hf_file_metadata(
-                    hf_hub_url(self.name, self.within + name, revision=self.revision), timeout=_PATIENCE
-                )
+                url = hf_hub_url(self.name, self.within + name, revision=self.revision)
+                get_hf_file_metadata(url, timeout=_PATIENCE)
             begun = True
             return Path(hf_hub_download(self.name, self.within + name, revision=self.revision))
         except Exception as error:  # the client's HTTP library, and so its errors, vary by version
@@ -118,7 +122,7 @@ class Source:
             return None
 
     def _cannot_fetch(self, wanted: str, cause: str) -> CannotRun:
-        place = f"$AGENTSIM_MODELS/{self.shelf or self.name}/{wanted.partition(' or ')[0]}"
+        place = f"$AGENTSIM_MODELS/{self.local_name or self.name}/{wanted.partition(' or ')[0]}"
         return CannotRun(
             f"cannot fetch {wanted} of {self.name}: {cause}.\n"
             f"Copy the {self.setting}'s files here, then either give their path as `{self.setting}`, "
@@ -127,7 +131,7 @@ class Source:
 
 
 def local_model_path(name: str) -> Path | None:
-    """Where `name` would be inside AGENTSIM_MODELS, if that is set."""
+    """Says where `name` would be inside AGENTSIM_MODELS, if that is set."""
     folder = os.environ.get("AGENTSIM_MODELS")
     return Path(folder).expanduser().absolute() / name if folder else None
 
@@ -137,7 +141,7 @@ def megabytes(*files: str | Path) -> float:
 
 
 def version_of(*weights: Path) -> str:
-    """The hub's revision for files from there. For others a digest of samples, as they may be gigabytes."""
+    """Gives the hub's revision, or for other files a digest of samples, as they may be gigabytes."""
     parts = weights[0].parts
     if "snapshots" in parts[1:-2] and parts[(at := parts.index("snapshots")) - 1].startswith("models--"):
         return parts[at + 1][:12]
@@ -153,7 +157,7 @@ def version_of(*weights: Path) -> str:
 
 
 def _cause(error: Exception, begun: bool) -> str | None:
-    """In our own words, since the client's may quote a token or a proxy's password. None: no such file."""
+    """Words a failure anew, as the client may quote a token or a password. None means no such file."""
     from huggingface_hub import errors
 
     status = getattr(getattr(error, "response", None), "status_code", None)

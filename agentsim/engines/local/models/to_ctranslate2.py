@@ -56,7 +56,7 @@ def _vocabulary(tokenizer: dict[str, Any], size: int) -> list[str]:
 class _Weights:
     def __init__(self, checkpoint: Checkpoint) -> None:
         self._tensor = checkpoint.tensor
-        self._names = set(checkpoint.names)
+        self._names = set(checkpoint.shard_of)
 
     def fill(self, spec: Any) -> None:
         self._stack(spec.encoder, "model.encoder")

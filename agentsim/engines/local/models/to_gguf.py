@@ -24,7 +24,7 @@ _Q8_BLOCK = 32
 
 
 def check_convertible(name: str, config: dict[str, Any]) -> None:
-    """What config.json alone can tell, before gigabytes of weights are downloaded."""
+    """Refuses what config.json alone rules out, before gigabytes of weights are downloaded."""
     if config.get("model_type") not in _ARCHITECTURES:
         known = ", ".join(_ARCHITECTURES)
         raise _refusal(name, f"its architecture is {config.get('model_type')}, and not one of {known}")
@@ -85,13 +85,13 @@ def _add_shape(writer: Any, config: dict[str, Any]) -> None:
 
 
 def _rope(config: dict[str, Any]) -> dict[str, Any]:
-    """The rotary embedding's parameters, which versions of transformers spell in three ways."""
+    """Reads the rotary embedding's parameters, which versions of transformers spell in three ways."""
     rope = config.get("rope_parameters") or config.get("rope_scaling") or {}
     return {"rope_theta": config.get("rope_theta", 10_000), "rope_type": rope.get("type", "default"), **rope}
 
 
 def _llama_3_stretch(rope: dict[str, Any], head_dim: int) -> Tensor:
-    """What each frequency is divided by: 1 for short waves, `factor` for long ones, a blend between."""
+    """Gives each frequency's divisor: 1 for short waves, `factor` for long ones, a blend between."""
     frequencies = float(rope["rope_theta"]) ** (-np.arange(0, head_dim, 2) / head_dim)
     cycles = rope["original_max_position_embeddings"] * frequencies / (2 * np.pi)
     kept = np.interp(cycles, [rope["low_freq_factor"], rope["high_freq_factor"]], [0, 1])
@@ -112,10 +112,8 @@ def _add_tokenizer(writer: Any, checkpoint: Checkpoint, config: dict[str, Any]) 
 
     known = {id_: (text, TokenType.NORMAL) for text, id_ in tokenizer["model"]["vocab"].items()}
     for token in tokenizer["added_tokens"]:
-        known[token["id"]] = (
-            token["content"],
-            TokenType.CONTROL if token["special"] else TokenType.USER_DEFINED,
-        )
+        kind = TokenType.CONTROL if token["special"] else TokenType.USER_DEFINED
+        known[token["id"]] = token["content"], kind
     tokens = [known.get(id_, (f"[PAD{id_}]", TokenType.UNUSED)) for id_ in range(config["vocab_size"])]
     texts = [text for text, _ in tokens]
     merges = tokenizer["model"]["merges"]
@@ -133,7 +131,7 @@ def _add_tokenizer(writer: Any, checkpoint: Checkpoint, config: dict[str, Any]) 
 
 
 def _splitter(tokenizer: dict[str, Any]) -> str | None:
-    """llama.cpp's name for the way in which this tokenizer cuts text into words."""
+    """Gives llama.cpp's name for the way in which this tokenizer cuts text into words."""
     # llama.cpp leaves out Qwen's NFC, which changes only text that was typed with combining marks.
     if tokenizer["model"].get("type") != "BPE" or tokenizer.get("normalizer") not in (None, {"type": "NFC"}):
         return None
@@ -159,7 +157,7 @@ def _add_tensors(writer: Any, checkpoint: Checkpoint, config: dict[str, Any]) ->
     renamer = gguf.get_tensor_name_map(
         gguf.MODEL_ARCH[config["model_type"].upper()], config["num_hidden_layers"]
     )
-    names = [name for name in checkpoint.names if not name.endswith("inv_freq")]
+    names = [name for name in checkpoint.shard_of if not name.endswith("inv_freq")]
     title = escape(f"Converting {checkpoint.source.name} to GGUF, once")
     for name in track(names, title, console=Console(stderr=True)):
         if (renamed := renamer.get_name(name, try_suffixes=(".weight", ".bias"))) is None:

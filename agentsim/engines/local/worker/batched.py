@@ -1,41 +1,73 @@
 """Serves an LLM: many replies advance in each step, and orders are taken between steps."""
 
+import codecs
 import time
 from dataclasses import dataclass
+from itertools import accumulate, pairwise
 from typing import NoReturn
 
 from agentsim.engines.batching import Feed, Generation, Scheduler, common_prefix, fit_prompt
 from agentsim.engines.interface import Duty, EngineReport, Generate, Message, opening
+from agentsim.engines.local import wire
 from agentsim.engines.local.adapter import LlmAdapter, LlmSettings
-from agentsim.engines.local.wire import (
-    Began,
-    EndCall,
-    Ended,
-    Event,
-    Link,
-    Order,
-    Piece,
-    Submit,
-    Withdraw,
-    describe,
-)
-from agentsim.engines.local.worker.replies import Generated, Scripted
+from agentsim.engines.local.wire import Began, EndCall, Ended, Event, Order, Piece, Submit, Withdraw
 from agentsim.errors import BadSetting, CannotRun
 
+_Utf8 = codecs.getincrementaldecoder("utf-8")
 _WARM_UP = -1  # as a call and as an id, which no real request has
+
+
+class GeneratedTokens:
+    def __init__(self, adapter: LlmAdapter, max_tokens: int) -> None:
+        self._adapter, self._utf8 = adapter, _Utf8("replace")
+        self.most, self.tokens = max_tokens, 0
+
+    def take(self, sampled: int) -> tuple[str, int | None]:
+        """Gives the text that this step adds, and the token to feed next, or None at the reply's end."""
+        piece = self._adapter.piece(sampled)
+        if piece is None:
+            return "", None
+        self.tokens += 1
+        return self._utf8.decode(piece), sampled if self.tokens < self.most else None
+
+
+class ScriptedTokens:
+    def __init__(self, adapter: LlmAdapter, script: str) -> None:
+        self._script = adapter.tokenize(script) if script else []
+        self._texts = cut_like(script, [adapter.piece(token) or b"" for token in self._script])
+        self.most, self.tokens = len(self._script), 0
+
+    def take(self, sampled: int) -> tuple[str, int | None]:
+        index = self.tokens
+        self.tokens = min(index + 1, self.most)
+        return self._texts[index], self._script[index] if self.tokens < self.most else None
+
+
+def cut_like(script: str, pieces: list[bytes]) -> list[str]:
+    """Cuts the script where its tokens are. The parts join into exactly the script, as pieces may not."""
+    utf8 = _Utf8("replace")
+    texts = [utf8.decode(piece) for piece in pieces]
+    spelt, cuts = "".join(texts), list(accumulate(map(len, texts[:-1])))
+    if spelt.endswith(script):  # SentencePiece puts a space before the first word
+        cuts = [max(0, cut - (len(spelt) - len(script))) for cut in cuts]
+    else:  # the tokenizer changed some characters
+        cuts = [cut * len(script) // max(1, len(spelt)) for cut in cuts]
+    return [script[start:end] for start, end in pairwise([0, *cuts, len(script)])]
 
 
 @dataclass(slots=True)
 class _Job:
     id: int
-    reply: Generated | Scripted
+    reply: GeneratedTokens | ScriptedTokens
     device_seconds: float
     started: float | None = None
     prompt_tokens: int = 0
 
 
-class Batched:
-    def __init__(self, adapter: LlmAdapter, settings: LlmSettings, duty: Duty, link: Link) -> None:
+class BatchingServer:
+    def __init__(
+        self, adapter: LlmAdapter, settings: LlmSettings, duty: Duty, link: wire.WorkerSocket
+    ) -> None:
         self._adapter, self._settings, self._link = adapter, settings, link
         self._system = opening(duty.system_prompt)
         self._sequences = settings.sequences_for(duty)
@@ -79,12 +111,12 @@ class Batched:
             )
 
     def _share_system_prompt(self) -> list[int]:
-        """Whatever the chat template puts before the caller's first words.
+        """Gives every sequence whatever the chat template puts before the caller's first words.
 
         A call whose system message goes on past the common part keeps these tokens only as far as they match.
         """
-        one, other = (self._adapter.prompt(self._opening(words)) for words in ("A", "7"))
-        shared = one[: common_prefix(one, other)] if self._settings.prefix_cache == "shared" else []
+        first, other = (self._adapter.prompt(self._opening(words)) for words in ("A", "7"))
+        shared = first[: common_prefix(first, other)] if self._settings.prefix_cache == "shared" else []
         self._adapter.share(shared)
         return shared
 
@@ -115,7 +147,7 @@ class Batched:
             try:
                 reply, prompt = self._read(request)
             except Exception as error:
-                problem = str(error) if isinstance(error, CannotRun) else describe(error)
+                problem = str(error) if isinstance(error, CannotRun) else wire.error_line(error)
                 self._events.append(Ended(id, EngineReport(problem)))
             else:
                 if self._settings.prefix_cache == "none":
@@ -124,12 +156,12 @@ class Batched:
                 self._jobs[generation] = _Job(id, reply, device_seconds=time.process_time() - cpu)
                 self._events.append(Began(id))
 
-    def _reply_to(self, request: Generate) -> Generated | Scripted:
+    def _reply_to(self, request: Generate) -> GeneratedTokens | ScriptedTokens:
         if request.script is None:
-            return Generated(self._adapter, self._settings.max_tokens)
-        return Scripted(self._adapter, request.script)
+            return GeneratedTokens(self._adapter, self._settings.max_tokens)
+        return ScriptedTokens(self._adapter, request.script)
 
-    def _read(self, request: Generate) -> tuple[Generated | Scripted, list[int]]:
+    def _read(self, request: Generate) -> tuple[GeneratedTokens | ScriptedTokens, list[int]]:
         reply, context = self._reply_to(request), self._settings.context
         prompt = fit_prompt(request.messages, self._adapter.prompt, context - reply.most)
         if not prompt:
@@ -146,7 +178,7 @@ class Batched:
         try:
             sampled = list(zip(yielding, self._adapter.step(feeds), strict=True))
         except Exception as failure:
-            sampled, error = [], describe(failure)
+            sampled, error = [], wire.error_line(failure)
         self._charge(feeds, began, time.process_time() - cpu)
         for generation, token in sampled:
             self._say(generation, token)
@@ -170,7 +202,7 @@ class Batched:
         try:
             text, token = job.reply.take(sampled)
         except Exception as failure:
-            self._finish(generation, describe(failure))
+            self._finish(generation, wire.error_line(failure))
             return
         if text:
             self._events.append(Piece(job.id, text))
@@ -183,7 +215,6 @@ class Batched:
         job = self._jobs.pop(generation)
         self._scheduler.finish(generation)
         ended = None if job.started is None else time.monotonic()
-        report = EngineReport(
-            error, job.started, ended, job.reply.tokens, job.prompt_tokens, job.device_seconds
-        )
+        counts = job.reply.tokens, job.prompt_tokens, job.device_seconds
+        report = EngineReport(error, job.started, ended, *counts)
         self._events.append(Ended(job.id, report))

@@ -48,9 +48,9 @@ if __name__ == "__main__":
         _die_with_parent()
     import_from("agentsim", str(Path(__file__).parents[3] / "__init__.py"))
 
-    from agentsim.engines.local.worker.life import live, print_option_names
+    from agentsim.engines.local.worker.main import print_option_names, serve
 
     if serving:
-        live(int(sys.argv[1]), import_from)
+        serve(int(sys.argv[1]), import_from)
     else:
         print_option_names(import_from)

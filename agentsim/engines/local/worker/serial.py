@@ -10,14 +10,14 @@ import numpy as np
 from agentsim.audio.clips import CALLER_RATE, Audio
 from agentsim.engines.interface import Chunk, EngineReport, Request, Speak, Transcribe
 from agentsim.engines.local.adapter import AsrAdapter, TtsAdapter
-from agentsim.engines.local.wire import Began, Ended, Link, Piece, Submit, Withdraw, describe
+from agentsim.engines.local.wire import Began, Ended, Piece, Submit, Withdraw, WorkerSocket, error_line
 from agentsim.text_length import has_words
 
 _LONGEST_WARM_UP_AUDIO = 10.0  # seconds
 
 
-class Serial:
-    def __init__(self, adapter: AsrAdapter | TtsAdapter, link: Link) -> None:
+class SerialServer:
+    def __init__(self, adapter: AsrAdapter | TtsAdapter, link: WorkerSocket) -> None:
         self._adapter, self._link = adapter, link
         self._waiting: dict[int, Request] = {}  # by id, the oldest first
         self._wanted: int | None = None  # the request being served, until it is cancelled
@@ -61,12 +61,12 @@ class Serial:
                         break
                     self._link.send(Piece(id, chunk))
         except Exception as failure:
-            error = describe(failure)
+            error = error_line(failure)
         report = EngineReport(error, started, time.monotonic(), device_seconds=time.process_time() - cpu)
         self._link.send(Ended(id, report))
 
     def _answer(self, request: Request) -> Generator[Chunk, None, None]:
-        """The adapter's chunks, less the empty ones."""
+        """Yields the adapter's chunks, less the empty ones."""
         match self._adapter, request:
             case AsrAdapter() as asr, Transcribe(audio=audio):
                 for text in asr.transcribe(audio):

@@ -35,7 +35,7 @@ class Context:
         params.n_ctx = sequences * math.ceil(settings.context / PAGE) * PAGE
         params.n_batch = settings.step_tokens
         params.n_threads = params.n_threads_batch = threads
-        # Moving a sequence (see Seating) would cross a GPU's bus, and drops what is behind a sliding window.
+        # StreamLayout's moves would cross a GPU's bus, and drop what is behind a sliding window.
         params.kv_unified = (
             model.device != "cpu" or 0 < llama_cpp.llama_model_n_swa(model.handle) < settings.context
         )
@@ -49,7 +49,7 @@ class Context:
                 "If memory is short, lower `context` or `sequences`."
             )
         self._unified = params.kv_unified
-        self._seating = Seating(sequences)
+        self._layout = StreamLayout(sequences)
         self._step_tokens = settings.step_tokens
         self._memory: Any = llama_cpp.llama_get_memory(self.handle)
         self._batch = llama_cpp.llama_batch_init(settings.step_tokens, 0, 1)
@@ -63,21 +63,21 @@ class Context:
             self._run()
         # Between streams, seq_cp only queues the copy for the next decode, which is too late for a swap.
         state = None if self._unified else self._read(0)
-        for stream in range(1, len(self._seating.stream_of)):
+        for stream in range(1, len(self._layout.stream_of)):
             if state is None:
                 llama_cpp.llama_memory_seq_cp(self._memory, 0, stream, -1, -1)
             else:
                 self._write(stream, state)
 
     def decode(self, feeds: Sequence[Feed[int]]) -> list[int]:
-        """For each feed that yields, the row that holds its logits."""
+        """Decodes a step, and gives the row of logits of each feed that yields."""
         by_sequence = {feed.generation.sequence: feed for feed in feeds}
-        stream_of = self._seating.stream_of
+        stream_of = self._layout.stream_of
         for sequence, feed in by_sequence.items():
             if feed.is_prompt:  # only then can any be stale, and looking scans the cache
                 llama_cpp.llama_memory_seq_rm(self._memory, stream_of[sequence], feed.position, -1)
         if not self._unified:
-            for a, b in self._seating.gather(by_sequence):
+            for a, b in self._layout.gather(by_sequence):
                 state_a, state_b = self._read(a), self._read(b)
                 self._write(a, state_b)
                 self._write(b, state_a)
@@ -138,7 +138,7 @@ def _set(params: Any, key: str, value: Any) -> None:
         )
 
 
-class Seating:
+class StreamLayout:
     """Keeps the sequences of a step side by side in the KV cache.
 
     llama.cpp has two layouts. With one cache for all, each token's attention scans every call's cells, so a
@@ -151,7 +151,7 @@ class Seating:
         self.stream_of = list(range(sequences))
 
     def gather(self, sequences: Collection[int]) -> list[tuple[int, int]]:
-        """Seat these together, in the fewest moves. Returns the pairs of streams whose contents must swap."""
+        """Puts these side by side in the fewest moves, and gives the pairs of streams that must swap."""
         taken = {self.stream_of[sequence] for sequence in sequences}
         size = len(taken)
         if not taken or max(taken) - min(taken) < size:

@@ -24,7 +24,7 @@ def _keep_errors(level: int, text: bytes, _: object) -> None:
 
 
 def complaint() -> str:
-    """Why llama.cpp's last call failed, which it tells only its log."""
+    """Says why llama.cpp's last call failed, which it tells only its log."""
     said = "; ".join(_errors[:2]) or "it gave no reason"
     _errors.clear()
     return said
@@ -77,7 +77,7 @@ def _choose(asked: str, gpu_layers: int | None, gpus: list[str]) -> str:
 
 
 def _gpus() -> dict[str, int]:
-    """ggml's handle for each GPU, under our name for it. The Python bindings do not wrap these calls."""
+    """Gives ggml's handle for each GPU, under our name for it. The Python bindings lack these calls."""
 
     def call(name: str, result: Any, *arguments: Any) -> Any:
         function = getattr(libggml, f"ggml_backend_dev_{name}")

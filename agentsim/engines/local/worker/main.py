@@ -1,4 +1,4 @@
-"""A worker's life: load, warm up, say so, and serve until it is killed."""
+"""A worker loads its model, warms it up, says so, and serves until it is killed."""
 
 import json
 import re
@@ -8,48 +8,48 @@ from importlib import metadata
 from pkgutil import resolve_name
 
 from agentsim.engines.local.adapter import Adapter, AsrAdapter, LlmAdapter, TtsAdapter
-from agentsim.engines.local.wire import Decoder, Link, Load, Ready, Refused, describe
-from agentsim.engines.local.worker.batched import Batched
-from agentsim.engines.local.worker.serial import Serial
+from agentsim.engines.local.wire import Decoder, LoadModel, Ready, Refused, WorkerSocket, error_line
+from agentsim.engines.local.worker.batched import BatchingServer
+from agentsim.engines.local.worker.serial import SerialServer
 from agentsim.errors import AgentsimError, BadInput, BadSetting
 
 Importer = Callable[[str, str], None]  # imports a package from a file, given its name and that file
 
 
-def live(descriptor: int, import_from: Importer) -> None:
-    link = Link(descriptor)
+def serve(descriptor: int, import_from: Importer) -> None:
+    link = WorkerSocket(descriptor)
     (load,) = link.receive(wait=True)
-    assert isinstance(load, Load)
+    assert isinstance(load, LoadModel)
     try:
         kind = _import_adapter(load, import_from)
         settings = kind.Settings(**load.settings)
         adapter = kind(settings, load.files, load.duty)
-        server: Batched | Serial
+        server: BatchingServer | SerialServer
         if isinstance(adapter, LlmAdapter):
-            server = Batched(adapter, settings, load.duty, link)  # type: ignore[arg-type]
+            server = BatchingServer(adapter, settings, load.duty, link)  # type: ignore[arg-type]
         else:
             assert isinstance(adapter, AsrAdapter | TtsAdapter)
-            server = Serial(adapter, link)
+            server = SerialServer(adapter, link)
         server.warm_up()
     except BadSetting as error:
         link.send(Refused(str(error), bad_input=True, key=error.key))
     except AgentsimError as error:
         link.send(Refused(str(error), bad_input=isinstance(error, BadInput)))
     except Exception as error:
-        link.send(Refused(f"failed to load ({describe(error)}); check its model, options and libraries"))
+        link.send(Refused(f"failed to load ({error_line(error)}); check its model, options and libraries"))
     else:
         link.send(Ready(str(adapter.device), _versions(kind.about.packages), adapter.fallback))
         server.serve()
 
 
 def print_option_names(import_from: Importer) -> None:
-    """Of the adapter that the Load on standard input names, as the last line."""
+    """Prints, as its last line, the options of the adapter that the order on standard input names."""
     (load,) = Decoder().feed(sys.stdin.buffer.read())
     takers = _import_adapter(load, import_from).option_takers() or []
     print(f"\n{json.dumps([name for names in takers for name in names])}")
 
 
-def _import_adapter(load: Load, import_from: Importer) -> type[Adapter]:
+def _import_adapter(load: LoadModel, import_from: Importer) -> type[Adapter]:
     sys.path += [folder for folder in load.search if folder not in sys.path]
     package = re.split(r"[.:]", load.adapter)[0]
     if load.home and package not in sys.modules:
