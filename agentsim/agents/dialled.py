@@ -35,9 +35,12 @@ class DialledAgent:
 
     @asynccontextmanager
     async def dial(self, call: Call) -> AsyncIterator["DialledLine"]:
-        """The call is placed at once, and the wait for its answer is part of the wait for the greeting."""
+        """Places the call at once. The wait for its answer is part of the wait for the greeting."""
         busy = Counter(id(line.dialler) for line in self.lines.values())
-        dialler, recording = min(self.diallers, key=lambda one: busy[id(one)]), self.recording_of(call.number)
+        dialler, recording = (
+            min(self.diallers, key=lambda dialler: busy[id(dialler)]),
+            self.recording_of(call.number),
+        )
         self.lines[call.number] = line = DialledLine(self, dialler, call.number, recording)
         self.calls.dialled += 1
         dialler.dial(call.number, self.greets, recording is not None)
@@ -62,7 +65,7 @@ class DialledLine:
 
     @property
     def spoken_to(self) -> bool:
-        """Whether the caller has begun to speak."""
+        """True once the caller has begun to speak."""
         return self._first_speaks < self._now()
 
     # The caller's side.
@@ -73,7 +76,7 @@ class DialledLine:
             self._recording.caller(at, Audio(0.0))
 
     def say(self, speech: Audio, at: float, listener: ReplyListener | None) -> None:
-        """The speech is put off until it can be sent, and so that it ends as a frame does."""
+        """Puts the speech off until it can be sent, and so that it ends as a frame does."""
         if self._hung_up:
             return listener.skip(self._now()) if listener else None
         starts = max(at, self._now())
@@ -94,7 +97,7 @@ class DialledLine:
         return self.dialler.say(self._call, listener.turn.turn if listener else None, speech, starts)
 
     def give_up(self) -> None:
-        """This ends the call, since a late reply would pass for a quick one to the next line."""
+        """Ends the call, since a late reply would pass for a quick one to the next line."""
         if not self._may_go_on:
             self.hang_up()
 
@@ -134,7 +137,7 @@ class DialledLine:
         self._fail()
 
     def _fail(self) -> None:
-        """One turn fails for a lost call: the latest, or else the next. After the last one, none does."""
+        """Fails one turn for a lost call: the latest, or else the next, if there is one."""
         now, latest = self._now(), max(self._listeners, default=GREETING)
         while self._listeners:
             number, listener = self._listeners.popitem()

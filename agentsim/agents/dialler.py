@@ -78,7 +78,7 @@ class Dialler:
             late.clear()
 
     def _lateness(self) -> float:
-        """How long a stall of ours may have held up a chunk, or the frame that the agent sent it for."""
+        """Bounds how long a stall of ours held up a chunk, or the frame that the agent sent it for."""
         self._note_any_stall()
         (began, ended), now = self._stall, self._now()
         return min(now - began, _MOST_EXCUSED) if now < ended + _AFTER_A_STALL else 0.0
@@ -96,7 +96,7 @@ class Link:
         self._reader, self._writer = reader, writer
 
     def proxy(self, target: int | None = None) -> Any:
-        """Its methods are called on `target` at the other end, and return nothing."""
+        """Makes an object whose methods are called on `target` at the other end, and return nothing."""
         return _Proxy(self, target)
 
     def post(self, target: int | None, method: str, *arguments: Any) -> None:
@@ -105,7 +105,7 @@ class Link:
             self._writer.write(len(data).to_bytes(4) + data)
 
     async def calls(self) -> AsyncIterator[tuple[int | None, str, tuple[Any, ...]]]:
-        """Until the other end has gone."""
+        """Yields the other end's method calls, until it has gone."""
         try:
             while True:
                 length = int.from_bytes(await self._reader.readexactly(4))
@@ -114,7 +114,7 @@ class Link:
             return
 
     def close(self) -> None:
-        """The other end knows at once, though the event loop may not turn again."""
+        """Closes the socket so that the other end knows at once, though the loop may not turn again."""
         with suppress(OSError):
             self._writer.get_extra_info("socket").shutdown(socket.SHUT_RDWR)
         self._writer.transport.abort()
@@ -129,7 +129,7 @@ class _Proxy:
 
 
 async def _serve(descriptor: int) -> None:
-    """When agentsim goes, for whatever reason, every call is hung up."""
+    """Runs a dialler until agentsim goes, for whatever reason, and then hangs up every call."""
     link = Link(*await asyncio.open_connection(sock=socket.socket(fileno=descriptor)))
     orders = link.calls()
     if not (first := await anext(orders, None)):

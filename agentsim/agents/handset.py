@@ -21,14 +21,14 @@ _LISTEN_EVERY = 0.1  # a chunk keeps its own time, so this only delays the news
 
 class HandsetEvents(ReplyEvents, Protocol):
     def played(self, audio: Audio, at: float) -> None:
-        """All that the agent sent, for a call that is recorded."""
+        """Takes all that the agent sent, for a call that is recorded."""
 
     def lost(self, failure: CallFailed, answered: bool) -> None:
-        """The last event of a call that the caller did not end."""
+        """Takes the last event of a call that the caller did not end."""
 
 
 def frame_phase(call: int) -> float:
-    """A call's frames end at this time, and at every whole number of frames from it."""
+    """Gives the time at which a call's frames end, modulo the length of a frame."""
     return call % PHASES * FRAME_SECONDS / PHASES
 
 
@@ -44,7 +44,7 @@ class Handset:
         self._first_frame = 0  # its place among all frames
 
     def say(self, reply: int | None, speech: Audio, starts: float) -> None:
-        """The speech ends as a frame does."""
+        """Queues the caller's speech, which must end as a frame does."""
         assert self._finder
         due, size = starts + speech.seconds, round(self._rate * FRAME_SECONDS)
         samples = soxr.resample(speech.samples, speech.rate, self._rate)
@@ -53,7 +53,7 @@ class Handset:
         self._finder.expect(reply, starts, due)
 
     async def run(self, connect: Connect, destination: Destination) -> None:
-        """Until the call is lost. Cancelling it hangs up."""
+        """Holds the call until it is lost. Cancelling it hangs up."""
         settings = destination.settings
         failure = CallFailed(f"the call was not answered in {settings.answer_timeout:g} s")
         try:
@@ -84,7 +84,7 @@ class Handset:
         return CallFailed("the agent hung up")
 
     async def _keep_sending(self, connection: Connection) -> None:
-        """A frame goes when its last sample has been spoken. Those that are late go at once."""
+        """Sends each frame when its last sample has been spoken, and any that are late at once."""
         silence = np.zeros(round(self._rate * FRAME_SECONDS), np.int16)
         frame = math.ceil((self._now() - self._phase) / FRAME_SECONDS)
         while True:

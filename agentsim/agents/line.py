@@ -18,13 +18,13 @@ class ReplyListener(Protocol):
 
     @property
     def turn(self) -> Turn:
-        """The caller's record, to which an agent may attach its own timestamps."""
+        """Gives the caller's record, to which an agent may attach its own timestamps."""
 
     def sound(self, chunk: Audio, at: float) -> None:
-        """More of the reply, which plays from `at` or after the chunk before it, whichever is later."""
+        """Takes more of the reply, which plays from `at` or after the chunk before, if that is later."""
 
     def filler(self, chunk: Audio, at: float) -> None:
-        """Sound such as "One moment", before the reply. It ends the silence, and is not yet the answer."""
+        """Takes sound such as "One moment", which ends the silence and is not yet the answer."""
 
     def stop(self, at: float) -> None:
         """The agent heard the caller cut in, and what has not played by `at` never will.
@@ -54,7 +54,7 @@ class Line(Protocol):
 
 class Agent(Protocol):
     def dial(self, call: Call) -> AbstractAsyncContextManager[Line]:
-        """Leaving hangs up. `call` is the script, for an agent that has to say its lines."""
+        """Places a call, and hangs up on leaving. `call` is for an agent that has to say its lines."""
 
 
 class CallFailed(Exception):

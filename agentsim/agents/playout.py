@@ -15,7 +15,7 @@ _FILE_HEADERS = (b"RIFF", b"OggS", b"fLaC", b"ID3\x03", b"ID3\x04")
 
 
 class Playout:
-    """`lateness` says how long a chunk may have waited for this process to notice it."""
+    """Queues the agent's audio. `lateness` bounds how long a chunk waited for this process to notice it."""
 
     def __init__(self, lateness: Callable[[], float] = lambda: 0.0) -> None:
         self.ends = -math.inf  # when all that has come will have played
@@ -26,7 +26,7 @@ class Playout:
         self._half_sample = b""
 
     def play(self, data: bytes, encoding: Encoding, rate: int) -> None:
-        """Raises CallFailed."""
+        """Queues a chunk of the agent's audio. Raises CallFailed."""
         if data.startswith(_FILE_HEADERS):
             raise NotUnderstood("the agent's audio has a file's header, and it should be bare samples")
         if encoding == "PCM_16" and (self._half_sample or len(data) % 2):
@@ -44,13 +44,13 @@ class Playout:
             raise CallFailed(f"the agent sent over {_MOST_QUEUED / 60:.0f} minutes of audio at once")
 
     def clear(self) -> None:
-        """What has not played never will."""
+        """Discards all that has not played yet."""
         self.cleared = now = self._now()
         self._queue, _ = self._split(now)
         self.ends, self.more_is_coming, self._half_sample = min(self.ends, now), False, b""
 
     def take_played(self) -> Iterator[tuple[float, Audio]]:
-        """Each unbroken stretch that has played since the last time, with its start."""
+        """Yields each unbroken stretch that has played since the last time, with its start."""
         played, self._queue = self._split(self._now())
         while played:
             began, samples, rate = played.popleft()

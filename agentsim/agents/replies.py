@@ -45,7 +45,7 @@ class _Utterance:
 
 
 class ReplyFinder:
-    """`greets` says that the agent is known to, so that its first speech is no reply, however late."""
+    """Assigns speech to replies. If the agent `greets`, its first speech is no reply, however late."""
 
     def __init__(
         self, events: ReplyEvents, reply_ends_after: float, greeting_by: float, greets: bool
@@ -66,7 +66,7 @@ class ReplyFinder:
         self._awaited, self._caller_began, self._due = reply, spoken, due
 
     def hear(self, audio: Audio, starts: float) -> None:
-        """As it plays. Raises CallFailed."""
+        """Listens to the agent's audio as it plays. Raises CallFailed."""
         if starts > self._played_until + 1e-6:
             self._gaps.append((self._played_until, starts))
         self._played_until = starts + audio.seconds
@@ -79,12 +79,12 @@ class ReplyFinder:
             self._add(speech)
 
     def note_clearing(self, cleared: float) -> None:
-        """It ends the agent's speech only if the caller's speech caused it."""
+        """Notes a request to stop playing, which ends the agent's speech only if the caller caused it."""
         if cleared >= self._caller_began:
             self._cleared, self._owes_greeting = cleared, False
 
     def settle(self, now: float, more_is_coming: bool) -> None:
-        """Draws what follows from the quiet until now."""
+        """Ends the speech, or the wait for a greeting, if the quiet until now is long enough."""
         for speech in self._detector.hear_nothing(now):
             self._add(speech)
         quiet_until = self._detector.judged_until(now)
@@ -96,7 +96,7 @@ class ReplyFinder:
             self._events.no_greeting(now, self._owes_greeting)
 
     def finish(self) -> None:
-        """Whatever the agent was saying is over."""
+        """Ends whatever the agent was saying."""
         current, self._current = self._current, None
         if current and current.reply is not None:
             self._report(current.reply, current)

@@ -39,7 +39,7 @@ class Onset:
         self._undecided: Samples | None = None  # loud windows at the end so far, and any part of a window
 
     def find(self, chunk: Audio) -> float | None:
-        """Seconds of audio before the speech, counted from the first chunk, once that is known."""
+        """Returns the seconds before the speech, counted from the first chunk, once that is known."""
         self._seconds += chunk.seconds
         if chunk.samples is None:
             return self._seconds - chunk.seconds + chunk.quiet if chunk.quiet < chunk.seconds else None
@@ -58,7 +58,7 @@ class Onset:
 
 
 def up_to_last_speech(samples: Samples, rate: int) -> Samples:
-    """Without the quiet after the speech. Whole, if none of it stands out enough to tell."""
+    """Trims the quiet after the speech, unless none of the audio stands out enough to tell."""
     backwards = levels(samples[::-1], rate)
     if backwards.size < WINDOWS_IN_A_ROW:
         return samples
@@ -68,14 +68,14 @@ def up_to_last_speech(samples: Samples, rate: int) -> Samples:
 
 
 def levels(samples: Samples, rate: int) -> NDArray[np.float64]:
-    """Each window's, in dBFS."""
+    """Measures each window's level in dBFS."""
     windows = _windows(samples, _window(rate)) / 32768
     decibels: NDArray[np.float64] = 10 * np.log10(np.square(windows).mean(axis=1) + 1e-12)
     return decibels
 
 
 def _speech_level(heard: NDArray[np.float64], peak: float) -> float:
-    """The usual level, lowered for a quiet recording and raised over the noise of the line."""
+    """Lowers the threshold of speech for a quiet recording, and raises it over the line's noise."""
     level = min(AUDIBLE_DBFS, peak - _SPEECH_RANGE_DB)
     noise = _noise_level(heard[heard > _MUTED_DBFS])
     if noise is None or noise > peak - 2 * _OVER_NOISE_DB:
@@ -84,7 +84,7 @@ def _speech_level(heard: NDArray[np.float64], peak: float) -> float:
 
 
 def _noise_level(heard: NDArray[np.float64]) -> float | None:
-    """Noise is steady, as a long vowel is too, but unlike a vowel it has next to nothing under it."""
+    """Finds the noise floor, which is steady like a long vowel but has next to nothing under it."""
     if heard.size < _NOISE_WINDOWS:
         return None
     stretches = sliding_window_view(heard, _NOISE_WINDOWS)
@@ -128,14 +128,14 @@ class SpeechDetector:
         self._unreported: float | None = None  # when the latest windows in a row began, if too few so far
 
     def judged_until(self, now: float) -> float:
-        """No speech will be found later that began before this."""
+        """Gives the moment before which no more speech will be found to have begun."""
         if now > self._heard_until + _BREAK:
             return now - _BREAK
         waiting = self._faint[0].starts if self._faint else self._heard_until - 1 / WINDOWS_PER_SECOND
         return waiting if self._unreported is None else self._unreported
 
     def hear(self, audio: Audio, starts: float) -> list[Speech]:
-        """The stretches of speech that this settles. One that goes on is reported piece by piece."""
+        """Returns the speech that this audio settles. A stretch that goes on comes piece by piece."""
         assert audio.samples is not None
         found = self.hear_nothing(starts if audio.rate == self._rate else math.inf)
         self._rate, self._heard_until = audio.rate, starts + audio.seconds
@@ -153,7 +153,7 @@ class SpeechDetector:
         return found
 
     def hear_nothing(self, until: float) -> list[Speech]:
-        """After a break, what was left in doubt is speech only if it was the end of some."""
+        """Settles what a break left in doubt, which is speech only if it was the end of some."""
         found: list[Speech] = []
         if until > self._heard_until + _BREAK:
             if self._in_a_row:
@@ -182,7 +182,7 @@ class SpeechDetector:
 
 
 def _is_noise(windows: list[_Window], rate: int) -> bool:
-    """Noise is steady. So is a long vowel, but that has a pitch."""
+    """True for a steady sound with no pitch, which a long vowel would have."""
     if np.std(10 * np.log10([window.power + 1 for window in windows])) > _STEADY_DB:
         return False
     sound = np.concatenate([window.samples for window in windows])

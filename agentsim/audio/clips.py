@@ -34,7 +34,7 @@ class Audio:
 
     @classmethod
     def of(cls, samples: NDArray[np.int16] | NDArray[np.floating], rate: int) -> "Audio":
-        """From 16-bit samples, or from floats between -1 and 1."""
+        """Makes audio from 16-bit samples, or from floats between -1 and 1."""
         if max(samples.shape, default=1) < samples.size:  # laid end to end, stereo would last twice as long
             raise ValueError(f"audio must be mono, and these samples have the shape {samples.shape}")
         if samples.dtype.kind == "f":
@@ -55,7 +55,7 @@ def decode(data: bytes, encoding: Encoding) -> Samples:
 
 
 def is_static(samples: Samples) -> bool:
-    """Whether it sounds like bytes in the wrong encoding: deafening, and no sample follows from the last."""
+    """True if it sounds like bytes in the wrong encoding: deafening, with no sample like the last."""
     if samples.size < 50 * _PREDICTED_FROM:
         return False
     stretches = sliding_window_view(samples.astype(np.float64), _PREDICTED_FROM + 1)
@@ -66,7 +66,7 @@ def is_static(samples: Samples) -> bool:
 
 @cache
 def _tables(encoding: Encoding) -> tuple[NDArray[np.uint8], Samples]:
-    """The byte for each sample, and the sample for each byte."""
+    """Builds the byte for each sample, and the sample for each byte."""
     import soundfile
 
     raw = {"samplerate": PHONE_RATE, "format": "RAW", "subtype": encoding}

@@ -42,7 +42,7 @@ def scenario_schema() -> Form:
 
 
 def _kinds() -> Iterator[tuple[str, Any]]:
-    """Those of the plug-ins that are installed, too."""
+    """Yields every kind of engine that can be imported, installed plug-ins included."""
     for kind in all_kinds():
         with suppress(BadInput):
             yield kind, import_kind(kind)
@@ -59,13 +59,13 @@ def _settings_of(kind: str, engine: Any, definitions: dict[str, Form]) -> Form:
     if not plays_any_stage(engine):
         return defined(kind, engine.Settings)
     by_stage = [
-        _when("stage", stage, defined(f"{kind}-{stage}", one)) for stage, one in engine.Settings.items()
+        _when("stage", stage, defined(f"{kind}-{stage}", keys)) for stage, keys in engine.Settings.items()
     ]
     return {"properties": {"stage": {"enum": [*engine.Settings]}}, "required": ["stage"], "allOf": by_stage}
 
 
 def _form_of(section: type, definitions: dict[str, Form]) -> Form:
-    """Its parts that have names of their own are added to `definitions`."""
+    """Builds a section's schema, and adds its parts that have names of their own to `definitions`."""
 
     def referring(part: Any) -> Any:
         if isinstance(part, list):
@@ -94,7 +94,7 @@ def _when(key: str, value: str, then: Form) -> Form:
 
 class _AsWritten(GenerateJsonSchema):
     def sort(self, value: Any, parent_key: str | None = None) -> Any:
-        """Keys stay in their models' order, which editors offer them in."""
+        """Keeps keys in their models' order, which editors offer them in."""
         return value
 
     def function_plain_schema(self, schema: Any) -> Form:
@@ -107,7 +107,7 @@ class _AsWritten(GenerateJsonSchema):
         return {"anyOf": [{"type": "boolean"}, {"enum": _TRUTHS}]}
 
     def default_schema(self, schema: Any) -> Form:
-        """With no default shown: it is the checked value, in seconds, and could not be written so."""
+        """Hides a default, which is the checked value in seconds and could not be written so."""
         return self.generate_inner(schema["schema"])
 
     def field_title_should_be_set(self, schema: Any) -> bool:

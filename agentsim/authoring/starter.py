@@ -18,7 +18,7 @@ _MOST_CALLS = 16
 
 
 def starter_scenario(machine: MachineSummary, listings: Sequence[KindListing]) -> str:
-    """`machine` is as a result describes it. A stage that cannot run here becomes a delay."""
+    """Writes a scenario that suits the machine. A stage that cannot run there becomes a delay."""
     engines = {listing.kind: listing for listing in listings}
     cores, roomy = max(1, int(machine["cores"])), machine["memory_mb"] >= 4_000
     voice = next((kind for kind in ("piper", "kokoro") if engines[kind].available), None)
@@ -47,7 +47,7 @@ def starter_scenario(machine: MachineSummary, listings: Sequence[KindListing]) -
 
 
 def starter_makefile(scenario: Path) -> str:
-    """For the scenario's own folder. Its name passes through make and then a shell."""
+    """Writes a Makefile for the scenario's folder, with its name escaped for make and then a shell."""
     if not scenario.name.isprintable():
         raise BadInput("make cannot hold a file name with a control character; name another file")
     return _template("Makefile").render(
@@ -60,7 +60,7 @@ def as_argument(file: Path) -> str:
 
 
 def write_new(path: Path, text: str, fix: str = "name a new file, like: agentsim init other.yaml") -> None:
-    """Never over anything that is there. Raises BadInput and CannotRun."""
+    """Writes a file, but never over anything that is there. Raises BadInput and CannotRun."""
     if path.is_symlink() or path.exists():
         raise BadInput(f"{path} exists, and is left as it is; {fix}")
     try:

@@ -25,7 +25,7 @@ _WIDE = "天地山水日月花草"  # a character of Chinese, Japanese or Korean
 
 
 def filler(text: str) -> str:
-    """Of the same length, with the same spaces, punctuation and capitals, and digits where there were digits.
+    """Replaces a text's words with filler that has the same length, spaces, punctuation and capitals.
 
     It is drawn from that shape alone, so it tells nothing more of the text, and lines that differ mostly
     stay different, as a cache would find them.
@@ -45,7 +45,7 @@ def filler(text: str) -> str:
 
 
 def filler_sentence(length: int) -> str:
-    """For a line whose words the log lacks."""
+    """Makes up a sentence for a line whose words the log lacks."""
     return filler(("Aaaa " + "aaa aaaaa aa aaaa " * (length // 18 + 1))[: max(2, length - 1)].rstrip() + ".")
 
 

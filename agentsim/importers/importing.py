@@ -34,7 +34,7 @@ _HEADING = """\
 
 
 class Import:
-    """Checks its scenario when made, and raises BadInput. Nothing is written before `save`."""
+    """Checks the logs' scenario when it is made, and writes nothing before `save`. Raises BadInput."""
 
     def __init__(self, logs: Logs, overrides: Sequence[Override] = ()) -> None:
         self._logs = logs
@@ -48,7 +48,9 @@ class Import:
     def save(self, folder: Path) -> Result:
         conversations = self._logs.conversations
         origin = conversations[0].call.began
-        turns = [turn for number, one in enumerate(conversations) for turn in turns_of(number, one, origin)]
+        turns = [
+            turn for number, paired in enumerate(conversations) for turn in turns_of(number, paired, origin)
+        ]
         turns.sort(key=lambda turn: turn.due)
         run = self._record(turns, origin)
         tally = Tally(run, drawn=True)
@@ -64,7 +66,9 @@ class Import:
         return result
 
     def _record(self, turns: list[Turn], origin: float) -> Run:
-        stays = [(one.call.began - origin, one.call.ended - origin) for one in self._logs.conversations]
+        stays = [
+            (paired.call.began - origin, paired.call.ended - origin) for paired in self._logs.conversations
+        ]
         ended = max(turns[-1].due, *(until for _, until in stays))
         stages = {job.engine: job.stage for turn in turns for job in turn.jobs}
         run = Run(
@@ -90,7 +94,7 @@ class Import:
     def _describe(self) -> dict[str, Any]:
         logs = self._logs
         return {
-            "frameworks": sorted({one.call.framework for one in logs.conversations}),
+            "frameworks": sorted({paired.call.framework for paired in logs.conversations}),
             "files": logs.files,
             "calls": len(logs.conversations),
             "calls_in_scenario": len(self._replayed),
@@ -116,7 +120,7 @@ class Import:
 
 
 def _as_yaml(keys: dict[str, Any]) -> str:
-    """The calls come last, below all that a person would edit."""
+    """Writes the scenario with its calls last, below all that a person would edit."""
     ordered = dict(sorted(keys.items(), key=lambda item: item[0] in ("load", "calls")))
     dumper = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
     return _HEADING + yaml.dump(ordered, Dumper=dumper, sort_keys=False, allow_unicode=True, width=110)

@@ -50,24 +50,24 @@ def _items(report: Fields) -> list[Fields]:
 
 
 class Session:
-    """A message and its metrics are read as one record. What cannot be true is left out, and counted."""
+    """One session report, whose impossible values are left out and counted."""
 
     def __init__(self, report: Fields, skipped: Counter[str]) -> None:
         self._report, self._skipped, self._events = report, skipped, report.parts("events")
         self._items = [Fields(item | item.part("metrics")) for item in _items(report)]
         self._unit = unit_of(item.number(name) for item in self._items for name in _DELAYS)
-        written = [at for one in self._items + self._events for at in map(one.moment, _MOMENTS) if at]
+        written = [at for record in self._items + self._events for at in map(record.moment, _MOMENTS) if at]
         self._middle = median_low(written or [0.0])
         self._moments = [moment for moment in written if abs(moment - self._middle) < _DAY]
         skipped["impossible_time"] += len(written) - len(self._moments)
 
     @property
     def identity(self) -> str:
-        """The same for every report of one session, however far that had got."""
+        """Gives a key that every report of one session shares, however far that had got."""
         return repr((self._report.get("job_id"), self._items[0].get("id"), self._moment(self._items[0])))
 
     def call(self) -> LoggedCall | None:
-        """None where it holds no time at all."""
+        """Builds the call, or returns None where the report holds no time at all."""
         if not self._moments:
             return None
         close = next((event for event in self._events if event.get("type") == "close"), Fields())
@@ -211,20 +211,20 @@ def _logged_call(entries: list[Entry]) -> LoggedCall:
             coming[kind].append(entry)
         elif kind != "llm" or _wrote_the_first_sentence(entry, turns[-1]):
             turns[-1][kind].append(entry)
-    speech = [one for turn in turns[1:] for one in _turn(turn, unit)]
+    speech = [said for turn in turns[1:] for said in _turn(turn, unit)]
     units = unit_name(0.001 if any("ttfb_ms" in entry.values for entry in entries) else unit)
     read_as = (
         f"LiveKit's metrics lines, in {units}. A silence is the sum of the end-of-utterance delay, the LLM's "
         "ttft and the TTS's ttfb. Such lines do not show which turns went unanswered"
     )
     began = min(
-        [entries[0].at, *(one.ended - one.seconds for one in speech if isinstance(one, CallerSpeech))]
+        [entries[0].at, *(said.ended - said.seconds for said in speech if isinstance(said, CallerSpeech))]
     )
     return LoggedCall("livekit", began, entries[-1].at, speech, {"preset": "livekit"}, read_as=read_as)
 
 
 def _wrote_the_first_sentence(llm: Entry, turn: dict[str, list[Entry]]) -> bool:
-    """A line is printed when its request ends, so a long reply's follows that of its first sentence's TTS."""
+    """True if the request wrote the first sentence. It is logged as it ends, maybe after the TTS's."""
     return not turn["tts"] or (not turn["llm"] and (_asked(llm) or 0) < turn["tts"][0].at)
 
 
@@ -240,7 +240,9 @@ def _turn(turn: dict[str, list[Entry]], unit: float) -> tuple[CallerSpeech, Agen
     waited = delay(eou.values, "end_of_utterance_delay", unit)
     first_token, first_audio = delay(llm, "ttft", unit), delay(tts, "ttfb", unit)
     due = eou.at - (waited or 0)
-    words = one_line(" ".join(one for entry in turn["transcript"] for one in _TRANSCRIPT.findall(entry.text)))
+    words = one_line(
+        " ".join(said for entry in turn["transcript"] for said in _TRANSCRIPT.findall(entry.text))
+    )
     transcribed = after(due, delay(eou.values, "transcription_delay", unit))
     ended_speaking = due if eou.at - due < LONGEST_DELAY else eou.at  # LiveKit may count from 1970
     heard = CallerSpeech(words, ended_speaking, transcribed=transcribed, confirmed=eou.at)

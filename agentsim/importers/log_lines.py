@@ -40,7 +40,7 @@ class Entry:
 
 
 def shipped(value: Any) -> Iterator[str]:
-    """The lines that Docker, a log shipper or a database holds as strings in its own JSON."""
+    """Yields the lines that Docker, a log shipper or a database holds as strings in its own JSON."""
     return (_shipped_line(record).rstrip("\n") for record in find(value, _shipped_line))
 
 
@@ -57,7 +57,7 @@ def _shipped_line(record: Fields) -> str:
 
 
 def read_entries(text: str) -> list[Entry]:
-    """The oldest first, though a log service may export them the other way round."""
+    """Parses a log with its oldest entry first, though a log service may export it the other way round."""
     entries = list(_as_written(text))
     falls = sum((after.at < before.at) - (after.at > before.at) for before, after in pairwise(entries))
     return entries[::-1] if falls > 0 else entries
@@ -91,14 +91,14 @@ def _as_written(text: str) -> Iterator[Entry]:
 
 
 def _own_time(line: str) -> re.Match[str] | None:
-    """The last before the level. Any earlier one is a host's, which is later and may be in whole seconds."""
+    """Finds the last time before the level. An earlier one is a host's, which is later and coarser."""
     heading = _HEADING.match(line)
     times = list(_TIME.finditer(heading[0])) if heading else []
     return times[-1] if times else _TIME.search(line, 0, 60)
 
 
 def by_call(entries: Iterable[Entry], *ids: str) -> Iterator[list[Entry]]:
-    """`ids` name the values that tell one process's calls apart."""
+    """Groups entries by call. `ids` name the values that tell one process's calls apart."""
     calls: defaultdict[tuple[str, str], list[list[Entry]]] = defaultdict(list)
     for entry in entries:
         own = calls[entry.process, entry.values.words(*ids) if ids else ""]

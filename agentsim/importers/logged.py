@@ -29,8 +29,6 @@ class LoggedRequest:
 
 @dataclass(frozen=True)
 class CallerSpeech:
-    """The caller said something."""
-
     text: str
     ended: float
     began: float | None = None
@@ -47,8 +45,6 @@ class CallerSpeech:
 
 @dataclass(frozen=True)
 class AgentSpeech:
-    """The agent said something."""
-
     text: str
     began: float
     ended: float | None = None
@@ -80,7 +76,7 @@ def stages_before(
     first_sentence: float | None = None,
     models: tuple[str, str] = ("", ""),
 ) -> tuple[tuple[LoggedRequest, ...], LoggedRequest | None]:
-    """The LLM and the TTS, where a log has only their delays: end to end, back from the sound."""
+    """Lays the LLM's and the TTS's delays end to end, back from the sound, for a log that has no more."""
     if first_audio is None:
         return (), None
     tts = LoggedRequest(models[1], sound - first_audio, sound)
@@ -91,7 +87,7 @@ def stages_before(
 
 
 def unit_of(delays: Iterable[float | None]) -> float:
-    """In seconds. One vendor's libraries use both seconds and milliseconds, under the same names."""
+    """Infers the delays' unit in seconds, since one vendor uses seconds and ms under the same names."""
     known = [delay for delay in delays if delay and delay < LONGEST_DELAY * 1000]
     return 0.001 if known and median(known) > _MILLISECONDS_FROM else 1.0
 
@@ -101,7 +97,7 @@ def unit_name(unit: float) -> str:
 
 
 def delay(record: Fields, name: str, unit: float = 1.0) -> float | None:
-    """In seconds, from `name_ms` or from `name` in that unit."""
+    """Reads a delay as seconds, from `name_ms` or from `name` in that unit."""
     written = record.number(f"{name}_ms")
     return written / 1000 if written else (written := record.number(name)) and written * unit
 
@@ -115,6 +111,6 @@ def between(earlier: float | None, later: float | None) -> float | None:
 
 
 def model_name(written: str) -> str:
-    """Without its folders, which may name a person."""
+    """Strips a model's folders, which may name a person."""
     name = written.replace("\\", "/").rstrip("/").rpartition("/")[2][:60]
     return "" if name == "unknown" else name

@@ -60,24 +60,24 @@ class Logs:
 
     @property
     def read_as(self) -> list[str]:
-        kinds = Counter(one.call.read_as for one in self.conversations)
+        kinds = Counter(paired.call.read_as for paired in self.conversations)
         return [f"Read {calls:,} call{'s' * (calls > 1)} from {kind}." for kind, calls in kinds.items()]
 
     @property
     def untimed_share(self) -> float:
-        """Of the turns, those that got a reply whose latency is not known."""
-        return self.skipped.get("no_latency", 0) / sum(len(one.exchanges) for one in self.conversations)
+        """Gives the share of turns that got a reply whose latency is not known."""
+        return self.skipped.get("no_latency", 0) / sum(len(paired.exchanges) for paired in self.conversations)
 
 
 def read_logs(paths: Sequence[Path], redact: bool = False) -> Logs:
-    """Raises BadInput."""
+    """Reads the calls in these files and folders, and pairs their turns. Raises BadInput."""
     files, logs = _log_files(paths), _Reader()
     for path in files:
         logs.read(read_text(path, limit=MAX_LOG_BYTES), path)
     skipped, calls = logs.skipped, logs.calls()
     everyone = [pair_turns(_redacted(call) if redact else call, skipped) for call in calls]
-    conversations = [one for one in everyone if one.exchanges]
-    replies = [reply for one in conversations for reply in one.replies]
+    conversations = [paired for paired in everyone if paired.exchanges]
+    replies = [reply for paired in conversations for reply in paired.replies]
     skipped["no_turns"] = len(everyone) - len(conversations)
     skipped["no_latency"] = sum(reply.latency is None for reply in replies)
     counts = {reason: skipped[reason] for reason in REASONS if skipped[reason]}
@@ -98,10 +98,10 @@ def describe_skipped(skipped: dict[str, int]) -> str:
 
 
 def _log_files(paths: Sequence[Path]) -> list[Path]:
-    """Each once, with folders opened."""
+    """Lists each log file once, with folders opened."""
     found = []
     for path in paths:
-        inside = (one for one in files_under(path) if _SUFFIXES & {*map(str.lower, one.suffixes)})
+        inside = (file for file in files_under(path) if _SUFFIXES & {*map(str.lower, file.suffixes)})
         if not (files := sorted(inside) if path.is_dir() else [path]):
             raise BadInput(f"{path}: holds no {', '.join(sorted(_SUFFIXES))} file; name the logs themselves")
         found += files
@@ -109,7 +109,7 @@ def _log_files(paths: Sequence[Path]) -> list[Path]:
 
 
 class _Reader:
-    """A call's spans may lie in several files, and a report or a span in more than one."""
+    """Gathers calls across files, since a call's spans may lie in several and a report in more than one."""
 
     def __init__(self) -> None:
         self._calls: dict[object, LoggedCall] = {}
@@ -147,7 +147,7 @@ class _Reader:
             self.skipped.update(damaged=damaged, not_a_log=others, empty_file=int(not known + others))
 
     def calls(self) -> list[LoggedCall]:
-        """In order of arrival."""
+        """Lists the calls in order of arrival, without those that a wrong clock timed."""
         calls = [*self._calls.values(), *pipecat.read_traces(self._spans.values(), self.skipped)]
         middle = median_low([call.began for call in calls] or [0.0])
         dated = [call for call in calls if abs(call.began - middle) < _YEARS_APART > abs(call.ended - middle)]
@@ -170,13 +170,13 @@ class _Reader:
             self.skipped["no_times"] += 1
             return
         self.skipped["duplicate"] += identity in self._calls
-        self._calls[identity] = max(call, self._calls.get(identity, call), key=lambda one: one.ended)
+        self._calls[identity] = max(call, self._calls.get(identity, call), key=lambda copy: copy.ended)
         self._latest = max(self._latest, call.ended)
 
     def _possible(self, call: LoggedCall) -> LoggedCall:
-        for index, one in enumerate(call.speech):
-            if isinstance(one, AgentSpeech) and (one.latency or 0) >= LONGEST_DELAY:
-                call.speech[index] = replace(one, latency=None)
+        for index, said in enumerate(call.speech):
+            if isinstance(said, AgentSpeech) and (said.latency or 0) >= LONGEST_DELAY:
+                call.speech[index] = replace(said, latency=None)
                 self.skipped["impossible_time"] += 1
         return call
 
@@ -186,6 +186,6 @@ def _is_of_a_call(record: Fields) -> bool:
 
 
 def _redacted(call: LoggedCall) -> LoggedCall:
-    """The filler is English, whatever the call was."""
-    speech = [replace(one, text=filler(one.text)) for one in call.speech]
+    """Replaces all of a call's words with filler, which is English whatever the call was."""
+    speech = [replace(said, text=filler(said.text)) for said in call.speech]
     return replace(call, speech=speech, prompt=filler(call.prompt), language="")

@@ -52,24 +52,28 @@ def pair_turns(call: LoggedCall, skipped: Counter[str]) -> Conversation:
             exchanges.append(Exchange(said, ended=at, failed=failed))
         return lost
 
-    for one in call.speech:
-        if isinstance(one, CallerSpeech):
-            if waiting and not gave_up(waiting, one.ended - one.seconds):
+    for speech in call.speech:
+        if isinstance(speech, CallerSpeech):
+            if waiting and not gave_up(waiting, speech.ended - speech.seconds):
                 skipped["caller_went_on"] += 1
-                one = _joined(waiting, one)
-            waiting = one
+                speech = _joined(waiting, speech)
+            waiting = speech
             continue
-        if waiting is None and one.latency and one.began - one.latency > _last_reply(exchanges):
-            waiting = CallerSpeech("", one.began - one.latency)  # a speech-to-speech model may log no words
-        spoke_until = max(one.began, one.ended or one.began + spoken_length(one.text) / pace)
+        if waiting is None and speech.latency and speech.began - speech.latency > _last_reply(exchanges):
+            waiting = CallerSpeech(
+                "", speech.began - speech.latency
+            )  # a speech-to-speech model may log no words
+        spoke_until = max(speech.began, speech.ended or speech.began + spoken_length(speech.text) / pace)
         if waiting:
-            exchanges.append(Exchange(waiting, one, spoke_until))
+            exchanges.append(Exchange(waiting, speech, spoke_until))
             waiting = None
         elif exchanges and (first := exchanges[-1].reply):  # the agent went on, as after a tool
-            exchanges[-1].reply = replace(first, text=f"{first.text} {one.text}", interrupted=one.interrupted)
+            exchanges[-1].reply = replace(
+                first, text=f"{first.text} {speech.text}", interrupted=speech.interrupted
+            )
             exchanges[-1].ended = spoke_until
         else:
-            greeting = greeting or one.text
+            greeting = greeting or speech.text
     if waiting and not gave_up(waiting, call.ended, _TIME_TO_HANG_UP if call.agent_hung_up else PATIENCE):
         skipped["agent_hung_up" if call.agent_hung_up else "caller_hung_up"] += 1
     _add_pauses(exchanges)
@@ -86,15 +90,15 @@ def _joined(first: CallerSpeech, second: CallerSpeech) -> CallerSpeech:
 
 
 def _pace(call: LoggedCall) -> float:
-    """The agent's characters a second, from the replies that were heard to a logged end."""
+    """Measures the agent's characters a second, from the replies that were heard to a logged end."""
     timed = [
-        (spoken_length(one.text), one.ended - one.began)
-        for one in call.speech
-        if isinstance(one, AgentSpeech)
-        and one.text
-        and one.ended
-        and one.ended > one.began
-        and not one.interrupted
+        (spoken_length(reply.text), reply.ended - reply.began)
+        for reply in call.speech
+        if isinstance(reply, AgentSpeech)
+        and reply.text
+        and reply.ended
+        and reply.ended > reply.began
+        and not reply.interrupted
     ]
     seconds = sum(seconds for _, seconds in timed)
     return sum(chars for chars, _ in timed) / seconds if timed else CHARS_PER_SECOND
@@ -113,7 +117,7 @@ def _add_pauses(exchanges: list[Exchange]) -> None:
 
 
 def turns_of(number: int, conversation: Conversation, origin: float) -> Iterator[Turn]:
-    """Times count from `origin`. A reply whose latency is missing gives no turn."""
+    """Yields turn records timed from `origin`. A reply whose latency is missing gives none."""
     for index, exchange in enumerate(conversation.exchanges):
         said, reply = exchange.said, exchange.reply
         due = (reply.began - reply.latency if reply and reply.latency else said.ended) - origin
@@ -143,7 +147,7 @@ def _answer(turn: Turn, exchange: Exchange, reply: AgentSpeech, silence: float, 
 def _path(
     said: CallerSpeech, reply: AgentSpeech, silence: float, vad_wait: float
 ) -> tuple[list[RequestTiming], float | None, float]:
-    """The jobs, the end of the endpointing and the wait for tools, in seconds after the caller's last word.
+    """Returns the requests, the end of the endpointing and the wait for tools, timed from the last word.
 
     A job's `ready` and `first_chunk` are as logged. Its `queued` is where it joins the critical path, which
     is kept in order and inside the silence, so that no part of the breakdown is negative.

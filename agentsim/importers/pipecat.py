@@ -60,7 +60,7 @@ class Span:
 
 
 def is_span(record: Fields) -> bool:
-    """A line of a log may name its span too."""
+    """True for a span, and false for a line of a log that only names its span."""
     return "span_id" in (record.part("context") or record) and record.keys().isdisjoint(("message", "msg"))
 
 
@@ -73,8 +73,8 @@ def read_span(span: Fields) -> Span | None:
     if began is None or ended is None:
         return None
     attributes = span.part("attributes") or Fields.of(
-        (one.words("key"), next(iter(one.part("value").values()), one.get("value")))
-        for one in span.parts("attributes", "tags")
+        (tag.words("key"), next(iter(tag.part("value").values()), tag.get("value")))
+        for tag in span.parts("attributes", "tags")
     )
     context, reference = span.part("context") or span, next(iter(span.parts("references")), Fields())
     parent = span.words("parent_span_id", "parent_id") or reference.words("span_id")
@@ -87,7 +87,7 @@ def read_span(span: Fields) -> Span | None:
 
 
 def _plain_id(text: str) -> str:
-    """The same in every form, so that a span exported twice is known again."""
+    """Spells an id the same in every form, so that a span exported twice is known again."""
     if text.endswith("="):  # protobuf's own JSON, where OTLP asks for hex
         with suppress(binascii.Error):
             text = base64.b64decode(text.encode()).hex()
@@ -101,7 +101,9 @@ def read_traces(spans: Collection[Span], skipped: Counter[str]) -> Iterator[Logg
     unused = sum(span.name in _STAGES for span in spans)
     for family in children.values():
         if turns := [span for span in family if span.name == "turn"]:
-            inside = [[one for one in children.get(turn.id, ()) if one.name in _STAGES] for turn in turns]
+            inside = [
+                [child for child in children.get(turn.id, ()) if child.name in _STAGES] for turn in turns
+            ]
             starts = [turn.began for turn in turns]
             for stray in (span for span in family if span.name in _STAGES):  # it began between two turns
                 inside[max(0, bisect_right(starts, stray.began) - 1)].append(stray)
@@ -120,8 +122,8 @@ def _traced_call(turns: list[Span], inside: list[list[Span]]) -> LoggedCall:
         if (reply := _reply(turn, spans, said, metered)) is None:
             speech += said
             continue
-        before = [one for one in said if one.ended <= reply.began]
-        speech += [*before, reply, *(one for one in said if one.ended > reply.began)]
+        before = [line for line in said if line.ended <= reply.began]
+        speech += [*before, reply, *(line for line in said if line.ended > reply.began)]
         if before and reply.llm and (heard := before[-1].transcribed) and reply.llm[0].began > heard + 0.05:
             waits.append(reply.llm[0].began - before[-1].ended)
     # No span names the turn strategy, but the time-out shows in how long ready transcripts were held.
@@ -149,25 +151,25 @@ def _heard(span: Span) -> CallerSpeech:
 
 
 def _reply(turn: Span, spans: list[Span], said: list[CallerSpeech], metered: bool) -> AgentSpeech | None:
-    """With metrics on, a `tts` span with no time to its first byte gave no sound."""
-    voiced = [one for one in spans if one.name == "tts" and (_TTFB in one.attributes or not metered)]
+    """Builds a turn's reply, if any. With metrics on, a `tts` span with no first byte gave no sound."""
+    voiced = [span for span in spans if span.name == "tts" and (_TTFB in span.attributes or not metered)]
     if not voiced and _LATENCY not in turn.attributes:
         return None
     latency = turn.attributes.number(_LATENCY)
     first = _first_heard(voiced, said, latency)
     tts = _pass(first) if first else None
-    due = max((one.ended for one in said if tts is None or one.ended <= tts.began), default=None)
-    passes = [one for one in spans if one.name == "llm" and one.began >= (due or turn.began)]
-    before = [one for one in passes if tts and one.began <= tts.began]
+    due = max((line.ended for line in said if tts is None or line.ended <= tts.began), default=None)
+    passes = [span for span in spans if span.name == "llm" and span.began >= (due or turn.began)]
+    before = [span for span in passes if tts and span.began <= tts.began]
     began = after(due, latency) or (tts and (tts.first_chunk or tts.began)) or after(turn.began, latency)
     spoken = one_line(
-        " ".join(one.attributes.words("text") for one in voiced if first and one.began >= first.began)
+        " ".join(span.attributes.words("text") for span in voiced if first and span.began >= first.began)
     )
     interrupted = turn.attributes.get(_INTERRUPTED) is True
     # The duration stops with the reply only in a turn that ended by waiting.
     lasted = turn.began + seconds if (seconds := turn.attributes.number(_DURATION)) else None
     return AgentSpeech(
-        text=spoken or one_line(" ".join(one.attributes.words("output") for one in passes)),
+        text=spoken or one_line(" ".join(span.attributes.words("output") for span in passes)),
         began=began or due or turn.began,
         ended=lasted if lasted and turn.ended - lasted > _TURN_END_TIMEOUT / 2 else None,
         latency=latency,
@@ -179,12 +181,12 @@ def _reply(turn: Span, spans: list[Span], said: list[CallerSpeech], metered: boo
 
 
 def _first_heard(voiced: list[Span], said: list[CallerSpeech], latency: float | None) -> Span | None:
-    """Speech that was made and then dropped, because the caller went on, may come before it."""
+    """Finds the speech that fits the latency, since some that was made before it may have been dropped."""
     if latency is None or not said:
         return voiced[0] if voiced else None
 
     def misfit(span: Span) -> float:
-        due = max((one.ended for one in said if one.ended <= span.began), default=0.0)
+        due = max((line.ended for line in said if line.ended <= span.began), default=0.0)
         return abs((_pass(span).first_chunk or span.began) - due - latency)
 
     return min(voiced, key=misfit, default=None)
@@ -206,7 +208,7 @@ def read_debug_log(text: str, name: str) -> list[LoggedCall]:
 
 
 def _logged_call(entries: list[Entry], vad_wait: float, name: str) -> LoggedCall:
-    """A turn here runs from the caller's speech to their next."""
+    """Builds a call from the DEBUG log, in which a turn runs from the caller's speech to their next."""
     turns: list[tuple[defaultdict[str, list[float]], list[Entry]]] = [(defaultdict(list), [])]
     bot_speaks = False
     for entry in entries:
@@ -221,7 +223,7 @@ def _logged_call(entries: list[Entry], vad_wait: float, name: str) -> LoggedCall
             bot_speaks = event[2] == "started" if event[1] == "Bot" else bot_speaks
             turns[-1][0][f"{event[1]} {event[2]}"].append(entry.at)
         turns[-1][1].append(entry)
-    speech = [one for turn in turns for one in _turn(*turn, vad_wait, last=turn is turns[-1])]
+    speech = [said for turn in turns for said in _turn(*turn, vad_wait, last=turn is turns[-1])]
     wait = f", plus the VAD's stop_secs of {vad_wait:g} s" if vad_wait else ", so it lacks the VAD's wait"
     read_as = (
         f'Pipecat\'s DEBUG log. A silence runs from "User stopped speaking" to "Bot started speaking"{wait}'
@@ -238,7 +240,7 @@ def _turn(
     stopped = events["User stopped"]
     due = stopped[0] - vad_wait if stopped else None
     if due:
-        said = [one_line(one[0] or one[2]) for one in _CALLERS_WORDS.findall(text)]
+        said = [one_line(match[0] or match[2]) for match in _CALLERS_WORDS.findall(text)]
         started = min(events["User started"], default=None)
         yield CallerSpeech(said[-1] if said else "", due, started, confirmed=stopped[-1])
     if not events["Bot started"]:

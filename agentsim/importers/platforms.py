@@ -34,7 +34,7 @@ _AGENT_HUNG_UP = re.compile(
 
 @dataclass(frozen=True)
 class _Latency:
-    """In seconds."""
+    """The delays of one reply, in seconds."""
 
     silence: float | None = None
     llm: float | None = None
@@ -47,28 +47,28 @@ class _Latency:
 def platform_of(record: Fields) -> str | None:
     messages = record.part("artifact").parts("messages") or record.parts("messages")
     if "performance_metrics" in record.part("artifact") or any(
-        "seconds_from_start" in one for one in messages
+        "seconds_from_start" in message for message in messages
     ):
         return "vapi"
     if "e2e" in record.part("latency") or record.first("transcript_object", "transcript_with_tool_calls"):
         return "retell"
-    return "elevenlabs" if any("time_in_call_secs" in one for one in record.parts("transcript")) else None
+    return "elevenlabs" if any("time_in_call_secs" in said for said in record.parts("transcript")) else None
 
 
 def identity(report: Fields) -> str:
-    """A platform reports one call several times, as it goes on."""
+    """Gives a key that every report of one call shares, since a platform reports it as it goes on."""
     return report.words("call_id", "conversation_id", "id") or report.part("call").words("id") or repr(report)
 
 
 def read_call(report: Fields, platform: str, undated: float) -> LoggedCall:
-    """A report that does not say when its call began gets the time `undated`."""
+    """Builds a report's call, which begins at `undated` if the report does not say when."""
     found = Finder(Speakers({}), {}).calls_in(report, lambda key: Place("", Path()))
     utterances = next((call.utterances for call in found if isinstance(call, Transcript)), [])
     about = Fields(report.part("call") | report.part("metadata") | report)
     began = about.moment("started_at", "start_timestamp", "start_time_unix_secs", "created_at") or undated
     listed = _listed_latencies(report)
     speech = _speech(utterances, began, listed)
-    last = max((one.ended or began for one in speech), default=began)
+    last = max((said.ended or began for said in speech), default=began)
     name, field = _PLATFORMS[platform]
     silence = (
         field if listed or platform == "elevenlabs" else "the time from a caller's last word to the reply"
@@ -89,14 +89,14 @@ def read_call(report: Fields, platform: str, undated: float) -> LoggedCall:
 
 
 def _listed_latencies(report: Fields) -> list[_Latency]:
-    """Vapi and Retell list them apart from the transcript, in the order of the replies."""
+    """Reads the latencies that Vapi and Retell list apart from the transcript, in the replies' order."""
     turns = (report.part("artifact") or report).part("performance_metrics").parts("turn_latencies")
     names = ("turn_latency", "model_latency", "voice_latency", "transcriber_latency", "endpointing_latency")
     rows = [[turn.number(name) for name in names] for turn in turns]
     if not rows:
         lists = [report.part("latency").part(name).get("values") for name in ("e2e", "llm", "tts")]
         e2e, *stages = (
-            [positive(one) for one in values] if isinstance(values, list) else [] for values in lists
+            [positive(value) for value in values] if isinstance(values, list) else [] for values in lists
         )
         # Retell also times requests that never became a reply, and then they cannot be matched.
         matched = stages if all(len(stage) == len(e2e) for stage in stages) else []
@@ -106,9 +106,9 @@ def _listed_latencies(report: Fields) -> list[_Latency]:
 
 
 def _own_latency(asked: Utterance, reply: Utterance) -> _Latency:
-    """ElevenLabs keeps them in the messages."""
+    """Reads the latencies that ElevenLabs keeps in the messages."""
     holders = (said.fields.part("conversation_turn_metrics") for said in (asked, reply))
-    metrics = Fields(one for holder in holders for one in (holder.part("metrics") or holder).items())
+    metrics = Fields(pair for holder in holders for pair in (holder.part("metrics") or holder).items())
     names = "ttf_audio_since_silence", "llm_service_ttfb", "tts_service_ttfb", "asr_trailing_service_latency"
     silence, llm, tts, asr, sentence = (
         metrics.part(f"convai_{name}").number("elapsed_time") for name in (*names, "llm_service_ttf_sentence")
@@ -169,7 +169,7 @@ def _times(said: Fields, start: float) -> tuple[float | None, float | None]:
 
 
 def _timed(heard: CallerSpeech, reply: AgentSpeech, latency: _Latency) -> tuple[CallerSpeech, AgentSpeech]:
-    """The transcript's own times are coarser, so the caller's line is moved to fit the latency."""
+    """Moves the caller's line to fit the latency, since the transcript's own times are coarser."""
     if latency.silence is None:
         return heard, reply
     due = reply.began - latency.silence

@@ -30,26 +30,26 @@ _LONGEST_LINE = 60.0  # seconds of filler
 
 
 def replayable(conversations: Sequence[Conversation]) -> Sequence[Conversation]:
-    """All of them, which are in order of arrival, or else as much of the busiest hour as fits."""
-    starts = [one.call.began for one in conversations]
+    """Keeps all the calls, which are in order of arrival, or else as much of the busiest hour as fits."""
+    starts = [paired.call.began for paired in conversations]
     if _fitting(conversations) == len(conversations) and starts[-1] - starts[0] <= MAX_REPLAYED_DAYS * 86400:
         return conversations
-    turns = [0, *accumulate(len(one.exchanges) for one in conversations)]
+    turns = [0, *accumulate(len(paired.exchanges) for paired in conversations)]
     hours = ((first, bisect_left(starts, start + _HOUR)) for first, start in enumerate(starts))
     first, last = max(hours, key=lambda hour: turns[hour[1]] - turns[hour[0]])
     return conversations[first : first + max(1, _fitting(conversations[first:last]))]
 
 
 def scenario_keys(conversations: Sequence[Conversation]) -> dict[str, Any]:
-    calls = [one.call for one in conversations]
+    calls = [paired.call for paired in conversations]
     usual = _commonest(repr(call.turn_taking) for call in calls)
     turn_taking = dict(next(call.turn_taking for call in calls if repr(call.turn_taking) == usual))
-    greetings = [one.greeting for one in conversations if one.greeting]
+    greetings = [paired.greeting for paired in conversations if paired.greeting]
     if len(greetings) > len(calls) / 2:
         turn_taking["greeting"] = _commonest(greetings)
     language = base_language(_commonest(call.language for call in calls))
     prompt = _commonest(call.prompt for call in calls)
-    lengths = [len(reply.text) for one in conversations for reply in one.replies if reply.text]
+    lengths = [len(reply.text) for paired in conversations for reply in paired.replies if reply.text]
     stand_in = filler_sentence(median_low(lengths or [_USUAL_REPLY]))
     return {
         "name": "imported",
@@ -63,19 +63,21 @@ def scenario_keys(conversations: Sequence[Conversation]) -> dict[str, Any]:
             "variants": 1,
             "system_prompt": prompt,
             "dialogues": [
-                {"turns": [_turn(turn, stand_in) for turn in one.exchanges]} for one in conversations
+                {"turns": [_turn(turn, stand_in) for turn in paired.exchanges]} for paired in conversations
             ],
         },
     }
 
 
 def _logged_engines(conversations: Sequence[Conversation], rules: TurnTaking) -> dict[str, Any]:
-    """Modelled engines whose delays add up to the log's silence, at the median and at p95.
+    """Fits modelled engines whose delays add up to the log's silence, at the median and at p95.
 
     Draws for three stages would not keep the tail, since real stages are slow together. So the ASR and the
     TTS take their medians, and the LLM takes the rest with all of the spread.
     """
-    answered = [(turn.said, turn.reply) for one in conversations for turn in one.exchanges if turn.reply]
+    answered = [
+        (turn.said, turn.reply) for paired in conversations for turn in paired.exchanges if turn.reply
+    ]
     heard = [said.transcribed - said.ended - rules.asr_waits for said, _ in answered if said.transcribed]
     asr = max(0.0, median_low(heard or [0.0]))
     tts = max(0.0, median_low([reply.began - reply.tts.began for _, reply in answered if reply.tts] or [0.0]))
@@ -92,7 +94,7 @@ def _logged_engines(conversations: Sequence[Conversation], rules: TurnTaking) ->
 
 
 def _room_for(prompt: str) -> dict[str, Any]:
-    """A real prompt often outgrows the built-in LLM's context. A token is 3 bytes or more of it."""
+    """Widens the built-in LLM's context for a long prompt, at 3 bytes or more to a token."""
     tokens = len(prompt.encode()) // 3
     if tokens <= _DIALOGUE_TOKENS:
         return {}
@@ -100,7 +102,7 @@ def _room_for(prompt: str) -> dict[str, Any]:
 
 
 def _turn(exchange: Exchange, stand_in: str) -> dict[str, str]:
-    """Filler stands in for words that the log lacks, and for a reply that the agent should have given."""
+    """Writes one turn, with filler for words that the log lacks and for a reply that never came."""
     said, reply = exchange.said, exchange.reply
     length = round(min(said.seconds, _LONGEST_LINE) * CHARS_PER_SECOND) or _USUAL_LINE
     if reply and reply.ended and reply.ended - reply.began > 0.5:
@@ -119,11 +121,11 @@ def _turn(exchange: Exchange, stand_in: str) -> dict[str, str]:
 
 
 def _fitting(conversations: Sequence[Conversation]) -> int:
-    """How many of them, from the first, one scenario holds."""
+    """Counts the conversations, from the first, that one scenario holds."""
     turns = size = 0
     for count, conversation in enumerate(conversations):
         turns += len(conversation.exchanges)
-        size += sum(len(one.text.encode()) for one in conversation.call.speech)
+        size += sum(len(said.text.encode()) for said in conversation.call.speech)
         if turns > MAX_REPLAYED_TURNS or size > MAX_REPLAYED_BYTES:
             return count
     return len(conversations)

@@ -30,7 +30,7 @@ class Bare(str):
 
 
 def typed(value: Any) -> Any:
-    """Bare scalars as booleans and numbers where YAML 1.2 reads them so, for values that have no schema."""
+    """Converts bare scalars to booleans and numbers as YAML 1.2 does, for values that have no schema."""
     if isinstance(value, dict):
         return {key: typed(item) for key, item in value.items()}
     if isinstance(value, list):
@@ -67,7 +67,7 @@ class Origin:
 
     @property
     def place(self) -> Place:
-        """This key's, or for a key that was left out, its nearest parent's."""
+        """Finds where this key was written or, if it was left out, its nearest parent."""
         parents = (self.key[:length] for length in range(len(self.key), -1, -1))
         key = next(key for key in parents if key in self.places)
         place, inner = self.places[key], self.key[len(key) :]
@@ -134,7 +134,7 @@ class Document:
         return Document(self.data[name], Origin(places))
 
     def set(self, key: Key, value: "Document") -> None:
-        """Replace what is at `key`, making the mappings above it as needed."""
+        """Replaces what is at `key`, making the mappings above it as needed."""
         places, place = self.origin.places, value.origin.place
         parent, reached = self.data, Key()
         for depth, part in enumerate(key, 1):
@@ -181,7 +181,7 @@ class _Builder:
         return None if root is None else self._value(root, ())
 
     def _check_size(self, text: str) -> None:
-        """Before composing, which recurses in C and would crash on too deep a file."""
+        """Enforces the limits before composing, which recurses in C and would crash on too deep a file."""
         values, characters = 0.0, 0.0
         sizes: dict[str | None, tuple[float, float]] = {}  # of what each anchor stands for
         # Each open collection's anchor, and the sums when it opened.

@@ -38,7 +38,7 @@ class Fields(dict[str, Any]):
 
     def parts(self, *names: str) -> list["Fields"]:
         value = self.first(*names)
-        return [one for one in value if isinstance(one, Fields)] if isinstance(value, list) else []
+        return [item for item in value if isinstance(item, Fields)] if isinstance(value, list) else []
 
     def words(self, *names: str) -> str:
         return one_line(value) if isinstance(value := self.first(*names), str) else ""
@@ -47,7 +47,7 @@ class Fields(dict[str, Any]):
         return positive(self.first(*names))
 
     def moment(self, *names: str) -> float | None:
-        """In seconds since the epoch, from a number in any unit or from an ISO date."""
+        """Reads a number in any unit, or an ISO date, as seconds since the epoch."""
         if (count := self.number(*names)) is None:
             with suppress(ValueError, OverflowError):
                 return datetime.fromisoformat(self.words(*names)).timestamp()
@@ -57,7 +57,7 @@ class Fields(dict[str, Any]):
 
 
 def positive(value: Any) -> float | None:
-    """Frameworks write -1, 0 and null for what they did not measure."""
+    """Reads a number above zero, since frameworks write -1, 0 and null for what they did not measure."""
     with suppress(ValueError):
         if isinstance(value, str) and 0 < (number := float(value)) < 1e20:
             return number
@@ -65,7 +65,7 @@ def positive(value: Any) -> float | None:
 
 
 def one_line(text: str) -> str:
-    """Without colour codes, controls and half surrogates, which YAML or a terminal would not take as text."""
+    """Joins lines, and removes the colour codes, controls and half surrogates that YAML would refuse."""
     if not text.isprintable():
         text = re.sub(rf"{COLOUR_CODE}|[\xad\u200b\ufeff]", "", text)
         text = "".join(char if char.isprintable() or char in "\u200c\u200d" else " " for char in text)
@@ -73,7 +73,7 @@ def one_line(text: str) -> str:
 
 
 def as_fields(value: Any) -> Any:
-    """What was read from YAML or the like, as if it had been JSON."""
+    """Converts what was read from YAML or the like, as if it had been JSON."""
     if isinstance(value, dict):
         return Fields.of((str(name), as_fields(item)) for name, item in value.items())
     if isinstance(value, list):
@@ -84,7 +84,7 @@ def as_fields(value: Any) -> Any:
 def read_json(
     text: str, name: str, damaged: Callable[[int], None] | None = None
 ) -> Iterator[tuple[int, Any]]:
-    """Each value in the text, with the line that it starts on.
+    """Yields each value in the text, with the line that it starts on.
 
     With `damaged`, the text is a log: lines that are not JSON are passed over, and `damaged` is given the
     line of each record that is not whole.
@@ -117,14 +117,14 @@ def read_json(
 def _too_deep(value: Any) -> bool:
     level = [value]
     for _ in range(MAX_JSON_DEPTH + 1):
-        if not (level := [one for one in level if isinstance(one, dict | list)]):
+        if not (level := [item for item in level if isinstance(item, dict | list)]):
             return False
-        level = [one for outer in level for one in (outer.values() if isinstance(outer, dict) else outer)]
+        level = [item for outer in level for item in (outer.values() if isinstance(outer, dict) else outer)]
     return True
 
 
 def find(value: Any, wanted: Callable[[Fields], object]) -> Iterator[Fields]:
-    """The outermost objects that are wanted, in whatever envelopes they sit."""
+    """Yields the outermost objects that are wanted, in whatever envelopes they sit."""
     if isinstance(value, Fields) and wanted(value):
         yield value
     elif isinstance(value, dict | list):

@@ -48,7 +48,7 @@ class Table:
             raise BadInput(f"{self.path}: two columns are named {twin}; rename or remove one")
 
     def numbers(self, column: int) -> list[float | None]:
-        """One for each row, or None for an empty cell. The whole column settles what 1,234 means."""
+        """Reads a column, with None for an empty cell. The whole column settles what 1,234 means."""
         readings = [self._readings(row, column) for row in self.rows]
         marks = set(_WITH_DECIMAL_MARK)
         for row, reading in zip(self.rows, readings, strict=True):
@@ -64,7 +64,7 @@ class Table:
         return BadInput(f"{self.path}:{row.line}: {problem}")
 
     def _readings(self, row: Row, column: int) -> dict[str, float]:
-        """The cell's value under each decimal mark that it could have been written with."""
+        """Reads a cell under each decimal mark that it could have been written with."""
         written = "0" if row.cells[column] in _DASHES else row.cells[column]
         cell = re.sub(r"(?<=\d)[\s'\u2019](?=\d{3}\b)", "", unicodedata.normalize("NFKC", written))
         readings = {
@@ -77,7 +77,7 @@ class Table:
         return readings
 
     def _decimal_mark(self, unsure: Row, column: int) -> str:
-        """For a column in which every mark has three digits after it."""
+        """Settles the decimal mark of a column in which every mark has three digits after it."""
         cell = unsure.cells[column]
         written, other = (",", ".") if "," in cell else (".", ",")
         beside_hundreds = any(re.fullmatch(r"[1-9]\d\d", row.cells[column]) for row in self.rows)
@@ -90,15 +90,15 @@ class Table:
 def read_table(
     path: Path, text: str, wanted: str, *header_tests: HeaderTest, header: Row | None = None
 ) -> Table:
-    """The rows under the first that passes a test, the tests taken in turn. `wanted` words them for users."""
+    """Reads the rows under the first header that the tests find, in turn. `wanted` words them for users."""
     delimiters, delimiter = _DELIMITERS, ","
     if declared := _SEP_LINE.match(text):
         text, delimiters = "\n" + text[declared.end() :], declared[1]
     for test in header_tests:
         if not header and (
-            found := [(row, one) for one in delimiters if (row := _header(path, text, one, test))]
+            found := [(row, mark) for mark in delimiters if (row := _header(path, text, mark, test))]
         ):
-            header, delimiter = min(found, key=lambda one: (-sum(map(bool, one[0].cells)), one[0].line))
+            header, delimiter = min(found, key=lambda pair: (-sum(map(bool, pair[0].cells)), pair[0].line))
     if not header:
         raise BadInput(f"{path}: found no header row; above the data, add one that names {wanted}")
     width = len(header.cells)
@@ -124,7 +124,7 @@ def _header(path: Path, text: str, delimiter: str, is_header: HeaderTest) -> Row
 
 
 def _rows(path: Path, text: str, delimiter: str) -> Iterator[Row]:
-    """Less empty rows, and empty cells at the end of a row."""
+    """Yields the rows that are not empty, without the empty cells at their ends."""
     lines = io.StringIO(text).readlines()
     reader, start = csv.reader(lines, delimiter=delimiter, skipinitialspace=True), 0
     try:

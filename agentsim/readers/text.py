@@ -18,7 +18,7 @@ COLOUR_CODE = r"\x1b\[[0-9;]*m"  # in text that was saved from a terminal
 
 
 def read_text(path: Path, notes: list[str] | None = None, limit: int = MAX_FILE_BYTES) -> str:
-    """With plain newlines and no terminal colours. `notes` is told where the encoding is a guess."""
+    """Decodes a file, without terminal colours. `notes` is told where the encoding is a guess."""
     import chardet
 
     data = re.sub(COLOUR_CODE.encode(), b"", _read_bytes(path, limit))
@@ -46,7 +46,7 @@ def _read_bytes(path: Path, limit: int) -> bytes:
 
 
 def files_under(folder: Path) -> Iterator[Path]:
-    """Less hidden files, and what archivers and office programs leave behind."""
+    """Walks a folder, passing over hidden files and what archivers and office programs leave behind."""
     for parent, folders, names in os.walk(folder):
         folders[:] = [name for name in folders if not name.startswith((".", "__"))]
         paths = (Path(parent, name) for name in names if not name.startswith((".", "~$")))
@@ -54,13 +54,13 @@ def files_under(folder: Path) -> Iterator[Path]:
 
 
 def unfenced(text: str) -> str:
-    """Less the code fence that pasting from a page brings with it. Lines keep their numbers."""
+    """Removes the code fence that pasting from a page brings with it. Lines keep their numbers."""
     return re.sub(r"(?m)^```\w*[ \t]*$", "", text)
 
 
 @lru_cache(maxsize=4096)
 def plain_name(written: str) -> str:
-    """`Call ID`, `callId` and `call.id` are all `call_id`."""
+    """Settles a name's spelling, so that `Call ID`, `callId` and `call.id` are all `call_id`."""
     text = unicodedata.normalize("NFKC", written).replace("%", " percent ")
     parted = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=\d)(?=[A-Z][a-z])", " ", text)
     return "_".join(re.findall(r"[^\W_]+", parted.casefold()))

@@ -36,7 +36,7 @@ class EngineFacts:
 
 
 def devices_in(device: str | None, known: Iterable[str]) -> list[str]:
-    """A modelled engine's `device` joins several with a plus, which a name may also hold."""
+    """Splits a modelled engine's `device`, which joins several with a plus that a name may also hold."""
     names = sorted(known, key=len, reverse=True)
     return re.findall("|".join(map(re.escape, names)), device) if device and names else []
 

@@ -23,12 +23,12 @@ _adapter: Callable[[type], TypeAdapter[Any]] = cache(TypeAdapter)
 
 
 def moment_ms(seconds: float) -> float:
-    """For files: to the microsecond."""
+    """Converts seconds to a file's milliseconds, to the microsecond."""
     return round(seconds * 1e6) / 1000
 
 
 def ms(seconds: float | None) -> float | None:
-    """Likewise, and null for a value that does not exist."""
+    """Converts seconds to a file's milliseconds, with None for a value that does not exist."""
     return None if seconds is None or math.isinf(seconds) else round(seconds * 1e6) / 1000
 
 
@@ -47,7 +47,7 @@ def already_used(out: Path) -> BadInput:
 
 
 def read_lines(path: Path, noun: str, read: Callable[[dict[str, Any]], Record]) -> Iterator[Record]:
-    """A file of JSON lines. A last line that a full disk cut short is passed over. Raises BadInput."""
+    """Reads JSON lines, passing over a last one that a full disk cut short. Raises BadInput."""
     try:
         with path.open("rb") as file:
             for number, line in enumerate(file, 1):
@@ -72,7 +72,7 @@ def write_json(path: Path, value: Any) -> None:
 
 
 def write_text(path: Path, text: str) -> None:
-    """The file is whole or absent, whenever the process dies."""
+    """Writes a file so that it is whole or absent, whenever the process dies."""
     partial = path.with_name(path.name + ".partial")
     with writing(path):
         try:
@@ -88,7 +88,7 @@ def to_plain(record: object) -> dict[str, Any]:
 
 
 def from_plain(kind: type[Record], plain: object) -> Record:
-    """Fields that a later version added are passed over. Raises pydantic's ValidationError."""
+    """Builds a record, passing over fields that a later version added. Raises ValidationError."""
     record: Record = _adapter(kind).validate_python(plain)
     return record
 

@@ -56,7 +56,7 @@ class Baseline:
 
 @dataclass
 class Calls:
-    """Of an agent that is dialled. A call that is refused or dropped also leaves a failed turn."""
+    """What became of the calls to a dialled agent. One that is refused or dropped also fails a turn."""
 
     dialled: int = 0
     refused: int = 0
@@ -75,7 +75,7 @@ class RecordedCall:
 
 @dataclass
 class Run:
-    """Filled in as the run goes, so that an interrupted one holds whatever was reached."""
+    """The record of a run, filled in as it goes, so that an interrupted one holds what was reached."""
 
     basis: Basis
     scenario: ScenarioSummary
@@ -115,22 +115,22 @@ class Run:
     # These two are not fields, because the fields are written to disk again and again as the run goes.
     @cached_property
     def stays(self) -> "array[float]":
-        """When each call began and ended, in pairs."""
+        """Holds when each call began and ended, in pairs."""
         return array("d")
 
     @cached_property
     def blockings(self) -> "array[float]":
-        """When each call was turned away."""
+        """Holds when each call was turned away."""
         return array("d")
 
     @property
     def played(self) -> bool:
-        """A log has no audio, no view of the queues, and only the calls that got through."""
+        """False for a log, which has no audio, no view of the queues, and only calls that got through."""
         return self.basis != "imported"
 
     @property
     def scored_samples(self) -> list[Sample]:
-        """The load is the same from the warm-up's end to the run's, so all of that is used."""
+        """Takes every sample after the warm-up, since the load stays the same to the run's end."""
         return [sample for sample in self.samples if sample.at > self.scored_from]
 
     @property

@@ -15,7 +15,7 @@ MOST_KEPT = 512
 
 
 def keep_sample(kept: list[Sample], sample: Sample) -> None:
-    """Neighbours are merged as the list fills, all alike, so that means and peaks over it stay true."""
+    """Adds a sample, and merges all neighbours alike as the list fills, so means and peaks stay true."""
     if kept and kept[-1].readings < kept[0].readings:
         kept[-1] = _merged([kept[-1], sample])
         return
@@ -66,7 +66,7 @@ def sample_line(sample: Sample, origin: float) -> bytes:
 
 
 def read_samples(folder: Path) -> Iterator[Sample]:
-    """With times counted from the first call. A prediction has none. Raises BadInput."""
+    """Reads a run's samples, timed from its first call. A prediction has none. Raises BadInput."""
     if (path := folder / SAMPLES).exists():
         yield from read_lines(
             path, "sample", lambda line: from_plain(Sample, line | {"at": line["at_ms"] / 1000})

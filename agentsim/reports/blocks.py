@@ -28,7 +28,7 @@ class Paragraph:
 
 @dataclass(frozen=True)
 class Command:
-    """One to paste into a shell, and what it is for."""
+    """A command to paste into a shell, and what it is for."""
 
     purpose: str
     text: str

@@ -23,7 +23,7 @@ _WITHOUT_CALLS = {
 
 
 class LiveView:
-    """It draws only when told of progress. A refresh thread would take the GIL at any moment."""
+    """Draws only when told of progress, since a refresh thread would take the GIL at any moment."""
 
     def __init__(self, console: Console, quiet_for: float = 0.0) -> None:
         self._console = console

@@ -25,7 +25,7 @@ def is_steady(result: Result) -> bool:
 
 
 def moment(result: Result, milliseconds: float) -> str:
-    """The time of day where the counts have one, and otherwise the time since the scoring began."""
+    """Words a moment as the time of day if the counts have one, or else as the time since scoring began."""
     seconds = round((milliseconds - result.clock.scored_from_ms) / 1000)
     if start := result.scenario.get("load", {}).get("counts", {}).get("start"):
         hour, minute = map(int, start.split()[-1].split(":")[:2])

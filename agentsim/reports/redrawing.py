@@ -20,7 +20,7 @@ from agentsim.results.tail import find_tail
 def redraw(
     named: Path, out: Path | None, overwrite: bool = False, *, quote: bool = False
 ) -> tuple[Result | Diff, Path]:
-    """With the folder that its pages went to. Raises BadInput, and CannotRun."""
+    """Draws a saved run or diff again, and returns it with its pages' folder. Raises BadInput, CannotRun."""
     folder = _folder(named)
     summary = load(Diff, folder / "diff.json") if (folder / "diff.json").exists() else load_result(folder)
     saved = pages_folder(folder, out, overwrite)
@@ -34,7 +34,7 @@ def redraw(
 
 
 def runs_side_by_side(named: Sequence[Path], margin: Margin | None) -> Diff:
-    """Raises BadInput."""
+    """Loads saved runs and holds each against the first. Raises BadInput."""
     folders = [*map(_folder, named)]
     for folder in folders:
         if plan := _summary_file(folder, ("diff", *PLANS)):
@@ -45,7 +45,7 @@ def runs_side_by_side(named: Sequence[Path], margin: Margin | None) -> Diff:
 
 
 def save_diff(diff: Diff, named: Sequence[Path], out: Path | None, overwrite: bool) -> Path:
-    """In a folder of its own. Raises BadInput, and CannotRun."""
+    """Writes a diff and its pages to a folder of its own. Raises BadInput and CannotRun."""
     _check_out([*map(_folder, named)], out, overwrite)
     page, saved = diff_page(diff), new_folder(out, "diff", overwrite)
     write_json(saved / "diff.json", to_plain(diff))
@@ -54,7 +54,7 @@ def save_diff(diff: Diff, named: Sequence[Path], out: Path | None, overwrite: bo
 
 
 def pages_folder(folder: Path, out: Path | None, overwrite: bool) -> Path:
-    """Where the pages of that folder's result go. Raises BadInput, and CannotRun."""
+    """Chooses where a saved result's pages go. Raises BadInput and CannotRun."""
     if out is None or out.resolve() == folder.resolve():
         return folder
     _check_out([folder], out, overwrite)
@@ -62,7 +62,7 @@ def pages_folder(folder: Path, out: Path | None, overwrite: bool) -> Path:
 
 
 def plan_file(named: Path) -> Path | None:
-    """The summary in a plan's folder, which `planning` draws."""
+    """Finds the summary in a plan's folder, which `planning` draws."""
     return _summary_file(_folder(named), PLANS)
 
 
@@ -76,7 +76,7 @@ def _check_out(read: Sequence[Path], out: Path | None, overwrite: bool) -> None:
 
 
 def _folder(named: Path) -> Path:
-    """A summary's own file stands for its folder."""
+    """Lets a summary's own file stand for its folder."""
     summaries = [f"{kind}.json" for kind in ("result", "diff", *PLANS)]
     return named.parent if named.name in summaries and named.is_file() else named
 

@@ -21,7 +21,7 @@ from agentsim.results.tally import Tally
 
 
 def save_result(folder: Path, result: Result, tally: Tally, *, quote: bool = False) -> None:
-    """With its pages. Raises CannotRun."""
+    """Writes result.json and its pages. Raises CannotRun."""
     from agentsim.reports.pages import write_run_pages  # slow to import, and of no use without a folder
 
     write_json(folder / "result.json", to_plain(result))
@@ -30,7 +30,7 @@ def save_result(folder: Path, result: Result, tally: Tally, *, quote: bool = Fal
 
 
 def load_result(folder: Path) -> Result:
-    """Raises BadInput."""
+    """Reads a folder's result, or rebuilds it from what a run that died had written. Raises BadInput."""
     if (path := folder / "result.json").exists():
         return load(Result, path)
     if (path := folder / UNFINISHED).exists():
@@ -40,7 +40,7 @@ def load_result(folder: Path) -> Result:
 
 
 def load_turns(folder: Path, result: Result) -> Tally:
-    """Empty where the result was kept without its turns, or another run's lie beside it by now."""
+    """Tallies a result's turns, or none where they are missing or another run's lie beside it by now."""
     run = Run(result.basis, {}, machine=None, slo={}, capacity={})
     tally = Tally(run, drawn=True)
     for turn in read_turns(folder) if (folder / "turns.jsonl").exists() else ():
@@ -51,7 +51,7 @@ def load_turns(folder: Path, result: Result) -> Tally:
 
 
 def load(kind: type[Record], path: Path) -> Record:
-    """Any of agentsim's JSON files, as its type. Raises BadInput."""
+    """Reads any of agentsim's JSON files as its type. Raises BadInput."""
     try:
         return from_plain(kind, read_summary(path))
     except ValidationError as error:
@@ -63,7 +63,7 @@ def load(kind: type[Record], path: Path) -> Record:
 
 
 def read_summary(path: Path) -> dict[str, Any]:
-    """As plain data, if this version knows its format. Raises BadInput."""
+    """Reads a summary as plain data, if this version knows its format. Raises BadInput."""
     try:
         summary = json.loads(path.read_bytes())
     except OSError as error:

@@ -41,20 +41,20 @@ Parts = dict[str, float]  # of the silence, in ms; empty for turns that had no r
 
 # Each one's header, that in a terminal, and its cell.
 _ENGINE_COLUMNS: list[tuple[str, str | None, Callable[[EngineResult], str]]] = [
-    ("stage", None, lambda one: one.stage.upper()),
-    ("on", "on", lambda one: one.device or ("server" if one.server else NO_VALUE)),
-    ("first output p50", "first out\np50", lambda one: duration(one.first_chunk_ms.p50)),
-    ("first output p95", "p95", lambda one: duration(one.first_chunk_ms.p95)),
-    ("real-time factor", "RTF", lambda one: number(one.rtf)),
+    ("stage", None, lambda engine: engine.stage.upper()),
+    ("on", "on", lambda engine: engine.device or ("server" if engine.server else NO_VALUE)),
+    ("first output p50", "first out\np50", lambda engine: duration(engine.first_chunk_ms.p50)),
+    ("first output p95", "p95", lambda engine: duration(engine.first_chunk_ms.p95)),
+    ("real-time factor", "RTF", lambda engine: number(engine.rtf)),
     (
         "mean queue",
         "queue\nmean",
-        lambda one: duration(one.queue_wait_ms.mean if one.queue_wait_ms else None),
+        lambda engine: duration(engine.queue_wait_ms.mean if engine.queue_wait_ms else None),
     ),
-    ("slowdown under load", "slow-\ndown", lambda one: number(one.slowdown, "{:.2f}x")),
-    ("CPU", "CPU", lambda one: percent(one.cpu_cores)),
-    ("busy", "busy", lambda one: percent(one.device_busy)),
-    ("peak memory", "peak\nmemory", lambda one: size(one.peak_gpu_memory_mb or one.peak_memory_mb)),
+    ("slowdown under load", "slow-\ndown", lambda engine: number(engine.slowdown, "{:.2f}x")),
+    ("CPU", "CPU", lambda engine: percent(engine.cpu_cores)),
+    ("busy", "busy", lambda engine: percent(engine.device_busy)),
+    ("peak memory", "peak\nmemory", lambda engine: size(engine.peak_gpu_memory_mb or engine.peak_memory_mb)),
 ]
 _MOST_SPANS = 12
 _MOST_SPIKES = 5
@@ -65,7 +65,7 @@ def heard_table(result: Result) -> Table:
 
 
 def breakdown_rows(result: Result) -> dict[str, Parts]:
-    """For the median turns, those in the tail, and all that were answered."""
+    """Gives the parts of the silence for the median turns, those in the tail, and all that were answered."""
     rows, mean = {}, shown_parts(result.breakdown_ms)
     if tail := result.tail:
         slowest = less_unanswered(f"slowest {1 - PERCENTILES[tail.percentile]:.0%}", tail.unanswered)
@@ -79,7 +79,7 @@ def breakdown_table(result: Result) -> Table:
     rows = [
         [
             part_name(part),
-            *(duration(one[part]) if one else NO_REPLY for one in columns.values()),
+            *(duration(parts[part]) if parts else NO_REPLY for parts in columns.values()),
         ]
         for part, mean in columns["mean"].items()
         if mean >= 0.5
@@ -94,7 +94,7 @@ def engine_table(result: Result, *, narrow: bool = False) -> Table:
 
 
 def shown_parts(breakdown: Figures) -> Parts:
-    """Empty where nothing shows what the agent did with the time."""
+    """Gives the known parts of a silence, or none where nothing shows what the agent did with the time."""
     parts = {part: value for part, value in breakdown.items() if value is not None}
     return {} if [*parts] == ["other"] else parts
 
@@ -154,7 +154,9 @@ def _range(result: Result) -> Iterator[Block]:
         "middle": result,
         "slow end, which decides": ends.slow,
     }
-    rows = [[name, silence(one.silence_ms.p50), silence(one.silence_ms.p95)] for name, one in played.items()]
+    rows = [
+        [name, silence(case.silence_ms.p50), silence(case.silence_ms.p95)] for name, case in played.items()
+    ]
     yield Table(["the engines' costs at their", "median silence", "p95"], rows)
     if ends.doubt:
         yield Command(ends.doubt.sentence.removesuffix(":"), ends.doubt.command)
@@ -168,12 +170,12 @@ def _routing(result: Result) -> Iterator[Block]:
     rows = [
         [
             name,
-            f"{one.live_sentences:,}",
-            f"{one.cached_sentences:,}",
-            percent(one.share),
-            percent(one.audio_share),
+            f"{voice.live_sentences:,}",
+            f"{voice.cached_sentences:,}",
+            percent(voice.share),
+            percent(voice.audio_share),
         ]
-        for name, one in routing.voices.items()
+        for name, voice in routing.voices.items()
     ]
     yield Table(["voice", "live sentences", "from the cache", "share", "of the audio"], rows)
     yield Paragraph(" ".join(_routing_sentences(routing)))
@@ -229,7 +231,7 @@ def _over_time(result: Result) -> Iterator[Block]:
     elif len(windows := over_time.windows) > 1 and (over_time.drift or not is_steady(result)):
         seconds = (windows[0].until_ms - windows[0].from_ms) / 1000
         yield from _spans(result, windows, f"windows of {length(seconds)}")
-    slowest = sorted(over_time.spikes, key=lambda one: (one.recovery_ms is None, one.recovery_ms or 0))
+    slowest = sorted(over_time.spikes, key=lambda spike: (spike.recovery_ms is None, spike.recovery_ms or 0))
     if spikes := [spike for spike in over_time.spikes if spike in slowest[-_MOST_SPIKES:]]:
         yield Paragraph(" ".join(_recovery(result, spike) for spike in spikes))
 
@@ -316,8 +318,8 @@ def _groups(groups: Mapping[str, Group]) -> Table:
 
 
 def _cells(group: Group) -> list[str]:
-    """Its turns, and then each figure that it has."""
+    """Words a group's turns, and then each figure that it has."""
     return [
         f"{group.turns:,}",
-        *(silence(one) if group.turns else NO_VALUE for one in group.silence_ms.values()),
+        *(silence(value) if group.turns else NO_VALUE for value in group.silence_ms.values()),
     ]

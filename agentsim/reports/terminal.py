@@ -21,11 +21,11 @@ _VERDICT_STYLES = {"pass": "green", "fail": "red", "does_not_fit": "red", "incon
 
 
 def render_result(result: Result, next_step: tuple[str, str] | None = None) -> Group:
-    """The answer, its basis and the next command come first, and the figures after them."""
+    """Lays out a run with its answer, its basis and the next command first, and the figures after them."""
     deciding = doubts(result)
     lead: list[RenderableType] = [
         _answer(result),
-        render_warnings([one.message for one in deciding]),
+        render_warnings([warning.message for warning in deciding]),
         _basis(result),
     ]
     parts: list[RenderableType] = [Group(*lead)]
@@ -38,10 +38,12 @@ def render_result(result: Result, next_step: tuple[str, str] | None = None) -> G
             heard_table(result).without("limit", "SLO"),
             breakdown_table(result).without("median turns"),
         ]
-        parts.append(Columns([_render_block(one) for one in beside if one.rows], padding=(0, 3)))
+        parts.append(Columns([_render_block(side) for side in beside if side.rows], padding=(0, 3)))
         engines = [engine_table(result, narrow=True)] if result.engines else []
         parts += _render_blocks([*engines, *sections(result)])
-    if others := [one.message for one in result.warnings if one not in deciding and one.code != _FILES_READ]:
+    if others := [
+        note.message for note in result.warnings if note not in deciding and note.code != _FILES_READ
+    ]:
         parts.append(render_warnings(others))
     return _spaced(parts)
 
@@ -53,7 +55,7 @@ def render_blocks(report: Iterable[blocks.Block]) -> Group:
 def table(
     headers: Sequence[str], rows: Sequence[Sequence[str | Text]], labels: Sequence[int] = (0,)
 ) -> Table:
-    """`labels` are the columns that hold words; the others hold figures."""
+    """Builds a table whose `labels` columns hold words, and whose others hold figures."""
     grid = Table(box=None, padding=(0, 1), pad_edge=False, header_style="dim", show_header=any(headers))
     for index, header in enumerate(headers):
         grid.add_column(
@@ -73,7 +75,7 @@ def _answer(result: Result) -> Text:
 
 
 def _command(command: str) -> Segments:
-    """It is left to the terminal to wrap, so that it can be pasted."""
+    """Leaves a command for the terminal to wrap, so that it can be pasted."""
     return Segments([Segment(f"  {one_line(command)}", Style(color="cyan")), Segment.line()])
 
 

@@ -82,7 +82,7 @@ class AgentSettings(Section):
 
 
 def split_kind(written: str) -> dict[str, str]:
-    """From KIND:URL. Raises BadInput."""
+    """Splits KIND:URL into the keys of `agent`. Raises BadInput."""
     kind, _, url = written.strip().partition(":")
     kind = kind.lower()
     if url.startswith("//") or not url:

@@ -43,7 +43,7 @@ class Section(BaseModel):
 
 
 def check(schema: type[T], data: Any, origin: Origin) -> T:
-    """`data` as a `schema`, which is a Section or a flat dataclass. Raises BadInput."""
+    """Validates `data` as a `schema`, which is a Section or a flat dataclass. Raises BadInput."""
     if dataclasses.is_dataclass(schema) and isinstance(data, dict):
         known = _fields(schema)
         for key in data:
@@ -127,12 +127,12 @@ def mapping(**required: Form) -> Form:
 
 
 def needs_one_of(*choices: list[str]) -> Form:
-    """Of a section that must have all the keys of one of these."""
+    """Makes a section require all the keys of any one choice."""
     return {"required": [], "anyOf": [{"required": keys} for keys in choices]}
 
 
 def quantity(name: str, units: Iterable[str], example: str) -> Form:
-    """A number and one of these units, in either case. Zero needs none."""
+    """Describes a number followed by one of these units, in either case. Zero needs no unit."""
     spelt = (
         "".join(f"[{c}{c.upper()}]" if c.isascii() and c.isalpha() else c for c in unit) for unit in units
     )

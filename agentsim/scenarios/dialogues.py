@@ -27,7 +27,7 @@ Channel = Literal["left", "right"]
 
 
 def _as_spoken(text: Any) -> Any:
-    """A length in characters sets costs, so colour codes, controls and split accents must not add to it."""
+    """Removes colour codes and controls and joins split accents, since a line's length sets its cost."""
     if not isinstance(text, str):
         return text
     return unicodedata.normalize("NFC", _UNSPOKEN.sub("", text))
@@ -69,7 +69,7 @@ class Dialogue(Section):
     @field_validator("turns")
     @classmethod
     def _past_silent_replies(cls, turns: list[Exchange]) -> list[Exchange]:
-        """A caller whose reply has no words goes on to the next line, as in a transcript."""
+        """Joins the caller's line to the next where the reply has no words, as in a transcript."""
         kept, unanswered = [], ""
         for turn in turns:
             if unanswered and not turn.audio:
@@ -83,7 +83,7 @@ class Dialogue(Section):
 
 
 class Reading(Section):
-    """How transcripts are read, where the usual names do not say."""
+    """The keys of `calls` that say how transcripts are read, where the usual names do not."""
 
     speakers: dict[str, Literal["caller", "agent", "nobody"]] | None = None
     fields: dict[Literal["speaker", "text", "caller", "agent", "call", "order"], Words] | None = None
@@ -110,7 +110,7 @@ class Calls(Reading):
 
 
 class CheckedDialogues(list[Dialogue]):
-    """Every copy of a scenario shares these."""
+    """Dialogues that have been validated, which every copy of a scenario shares."""
 
     def __deepcopy__(self, memo: object) -> "CheckedDialogues":
         return self
@@ -142,7 +142,7 @@ def read_in_calls(calls: dict[str, Any], document: Document) -> None:
 
 
 def open_dialogues(calls: dict[str, Any], document: Document) -> None:
-    """Makes them plain values again, so that an option can change a part of one."""
+    """Turns the dialogues back into plain values, so that an option can change a part of one."""
     read_in_calls(calls, document)
     if isinstance(dialogues := calls.get("dialogues"), CheckedDialogues):
         calls["dialogues"] = [dialogue.model_dump(mode="json", exclude_none=True) for dialogue in dialogues]
@@ -162,6 +162,6 @@ def _checked(dialogues: Document) -> Document:
 
 def _existing(audio: Any, origin: Origin) -> Any:
     if isinstance(audio, list):
-        return [_existing(one, origin) for one in audio]
+        return [_existing(file, origin) for file in audio]
     # A list made on Windows has backslashes.
     return origin.existing_file(audio.replace("\\", "/")) if isinstance(audio, str) else audio

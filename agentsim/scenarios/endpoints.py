@@ -46,7 +46,7 @@ Process = Annotated[int | str, BeforeValidator(_id_or_name)]  # the server's or 
 
 
 def read_headers(headers: Mapping[str, str | FromEnvironment], origin: Origin) -> dict[str, str]:
-    """The headers as they are sent. `origin` is that of the `headers` key. Raises BadInput."""
+    """Fills in the headers' secrets. `origin` is that of the `headers` key. Raises BadInput."""
     return {
         name: read_secret(value.env, origin.at(name)) if isinstance(value, FromEnvironment) else value
         for name, value in headers.items()
@@ -54,7 +54,7 @@ def read_headers(headers: Mapping[str, str | FromEnvironment], origin: Origin) -
 
 
 def read_secret(variable: str, origin: Origin) -> str:
-    """An environment variable's value, which from now on reaches no output. Raises BadInput."""
+    """Reads an environment variable, and hides its value from all later output. Raises BadInput."""
     secret = os.environ.get(variable, "").strip()
     named = "that this names" if not secret and conceal(variable, "env") == HIDDEN else variable
     if not secret:
@@ -94,5 +94,5 @@ class Address:
         return self._shown.rstrip("/")
 
     def url(self, path: str) -> str:
-        """To send a request to, never to show: it has the query."""
+        """Builds a request's URL, which must never be shown, since it has the query."""
         return urlunsplit((self.scheme, self._netloc, path, self.query, ""))

@@ -26,11 +26,11 @@ class EngineEntry:
     origin: Origin = field(default_factory=Origin)
 
     def check(self, schema: type[T]) -> T:
-        """The settings as this kind's own schema reads them. Raises BadInput with the file and line."""
+        """Validates the settings against a kind's own schema. Raises BadInput with the file and line."""
         return check(schema, self.settings, self.origin)
 
     def stage_among(self, stages: Collection[str]) -> StageName:
-        """The stage that it names, for a kind that can play several. Raises BadInput."""
+        """Reads `stage`, for a kind that can play several. Raises BadInput."""
         stage: StageName = self.settings.get("stage", "")
         if not isinstance(stage, str) or stage not in stages:
             article = "an" if self.kind[0] in "aeiou" else "a"
@@ -41,7 +41,7 @@ class EngineEntry:
 
 
 def delay_named(name: str) -> str | dict[str, str] | None:
-    """As a modelled engine's `fixed` is written. None if it is not meant as a delay. Raises ValueError."""
+    """Converts a name to a modelled engine's `fixed`, or to None if it is no delay. Raises ValueError."""
     written = spread.groupdict() if (spread := _AS_A_NAME.fullmatch(name)) else name
     if not (spread or re.match(r"[-+]?\.?\d", name)):
         return None
@@ -50,12 +50,12 @@ def delay_named(name: str) -> str | dict[str, str] | None:
 
 
 def is_spread(written: Any) -> bool:
-    """Whether it is meant as one, rightly written or not."""
+    """True if the value is meant as a median and a p95, rightly written or not."""
     return isinstance(written, dict) and bool(written.keys() & SPREAD["properties"])
 
 
 def _as_a_name(written: Any) -> Any:
-    """Tables, legends and commands know a stage by its text, so a spread is kept as one would type it."""
+    """Writes a spread as one would type it, since tables, legends and commands know a stage by its text."""
     if not is_spread(written):
         return written
     Spread.parse(written)

@@ -45,12 +45,12 @@ class Override:
 
     @classmethod
     def of(cls, dotted: str, value: Any, label: str) -> "Override":
-        """Text is read as --set reads it, and anything else as JSON."""
+        """Takes text as --set would, and any other value as JSON."""
         written = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
         return cls(tuple(dotted.split(".")), written, label)
 
     def document(self) -> Document:
-        """Only brackets and quotes are YAML's. Anything else is one scalar, colons and all."""
+        """Parses the value as YAML if it opens with a bracket or a quote, and otherwise as one scalar."""
         written = self.value.strip()
         if written.startswith(("{", "[", '"', "'")):
             return Document.parse(written, self.label, Path())
@@ -58,7 +58,7 @@ class Override:
 
 
 def split_values(written: str) -> list[str]:
-    """At each comma that is outside quotes and brackets."""
+    """Splits at each comma that is outside quotes and brackets."""
     values: list[list[str]] = [[]]
     depth = 0
     for token in _TOKEN.findall(written):
@@ -71,7 +71,7 @@ def split_values(written: str) -> list[str]:
 
 
 def bundled_folder() -> Path:
-    """A wheel carries scenarios/ inside the package; a checkout has it at the top."""
+    """Finds scenarios/, which a wheel carries inside the package and a checkout has at the top."""
     in_wheel = Path(__file__).parent / "bundled"
     return in_wheel if in_wheel.is_dir() else Path(__file__).parents[2] / "scenarios"
 
@@ -79,7 +79,7 @@ def bundled_folder() -> Path:
 def load_scenario(
     name: str | Path, overrides: Sequence[Override] = (), devices: Mapping[str, Device] | None = None
 ) -> Scenario:
-    """A device that the scenario shares with `devices`, a profile's, need name only what it changes."""
+    """Reads and checks a scenario, whose devices take their defaults from a profile's `devices`."""
     path = _find(Path(name))
     document = Document.read(path)
     if not isinstance(document.data, dict):
@@ -91,7 +91,7 @@ def load_scenario(
 def with_changes(
     scenario: Scenario, overrides: Sequence[Override], devices: Mapping[str, Device] | None = None
 ) -> Scenario:
-    """As if it had been loaded with these too. Files that were read in are not read again."""
+    """Applies more overrides to a scenario, without reading its files again."""
     changed = build_scenario(scenario._document.copy(), overrides, devices)
     changed._memo = scenario._memo
     return changed
@@ -117,7 +117,7 @@ def build_scenario(
 
 
 def _remember_secrets(written: dict[str, Any]) -> None:
-    """Before any message can repeat one, such as that of a URL given where an engine's name belongs."""
+    """Notes secrets before a message can repeat one, such as a URL given in place of an engine's name."""
     engines = written.get("engines")
     conceal(list(engines.values()) if isinstance(engines, dict) else engines)
     conceal([written.get("agent"), *(str(written.get(stage)) for stage in ("asr", "llm", "tts"))])

@@ -59,20 +59,20 @@ class Routing(Section):
 
     @property
     def plain(self) -> bool:
-        """Whether it is an engine's name and no more."""
+        """True if the policy is an engine's name and no more."""
         return (
             not (self.by_kind or self.cache or self.overflow or self.background) and self.order == "arrival"
         )
 
     def engine_for(self, kind: str | None) -> str:
-        """In any letter case, since kinds come from spreadsheets as they were typed."""
+        """Routes a call's kind in any letter case, since kinds come from spreadsheets as typed."""
         for routed, name in self.by_kind.items():
             if kind and routed.casefold() == kind.casefold():
                 return name
         return self.engine
 
     def named(self) -> Iterator[tuple[Key, str]]:
-        """Each mention of an engine, and its key under `tts`."""
+        """Yields each mention of an engine, and its key under `tts`."""
         yield (() if self.plain else ("engine",)), self.engine
         yield from ((("by_kind", kind), name) for kind, name in self.by_kind.items())
         if self.overflow:
@@ -84,13 +84,13 @@ class Routing(Section):
 
     @property
     def only_before_the_run(self) -> str | None:
-        """The engine that renders the phrases, if the run itself has no use for it."""
+        """Names the engine that renders the phrases, if the run itself has no use for it."""
         renderer = self.cache.render_with if self.cache and not self.cache.learn else None
         return renderer if [name for _, name in self.named()].count(renderer or "") == 1 else None
 
     @property
     def label(self) -> str:
-        """For a table's row or a chart's legend."""
+        """Describes the policy for a table's row or a chart's legend."""
         parts = [self.engine, *(f"{kind} on {name}" for kind, name in self.by_kind.items())]
         if self.cache:
             parts.append(f"{self.cache.render_with} cache" if self.cache.render_with else "cache")

@@ -142,7 +142,7 @@ class Scenario(Section):
 
     @property
     def call_seconds(self) -> float:
-        """Roughly how long a call lasts."""
+        """Estimates the mean length of a call."""
         return fmean(self._call_lengths)
 
     @property
@@ -163,7 +163,7 @@ class Scenario(Section):
 
     @property
     def scored_for(self) -> float | None:
-        """None where a number of turns or of calls ends the run instead."""
+        """Gives the seconds to score, or None where a number of turns or of calls ends the run."""
         if self.duration or self.turns:
             return self.duration
         if (traffic := self.load.traffic).steps:
@@ -172,7 +172,7 @@ class Scenario(Section):
 
     @property
     def _settling_call(self) -> float:
-        """The length of the calls that are on the line at any moment, where long ones weigh more."""
+        """Gives the length-weighted mean of the calls, which is that of those on the line at a moment."""
         lengths = self._call_lengths
         return min(_LONGEST_SETTLING, float(math.ceil(fmean(lengths, lengths))))
 
@@ -194,7 +194,7 @@ class Scenario(Section):
         return cast(T, known[scan, also])
 
     def resolved(self, *, words: bool = True) -> dict[str, Any]:
-        """As JSON, with defaults filled in and other files read in. With its words, it is a scenario file."""
+        """Dumps it with defaults filled in and files read in. With its words, that is a scenario file."""
         load = self.load.model_copy(update={"ramp": self.ramp})
         complete = self.model_copy(
             update={"warmup": self.scored_from, "duration": self.scored_for, "load": load}
@@ -223,7 +223,7 @@ def without_words(scenario: Mapping[str, Any]) -> ScenarioSummary:
 
 
 def expected_calls(scenario: Scenario) -> int:
-    """The most on the line at once, if the agent keeps up."""
+    """Estimates the most calls on the line at once, if the agent keeps up. Raises BadInput."""
     load = scenario.load
     calls = load.traffic.most_at_once(scenario.call_seconds, scenario.seed)
     calls = min(calls, load.total_calls or calls)
@@ -235,7 +235,7 @@ def expected_calls(scenario: Scenario) -> int:
 
 
 def expected_seconds(scenario: Scenario) -> float:
-    """From the first call to the end of the run, if the agent keeps up."""
+    """Estimates the time from the first call to the end of the run, if the agent keeps up."""
     traffic, dialogues, call = scenario.load.traffic, scenario.calls.dialogues, scenario.call_seconds
     ends = [scenario.scored_from + scenario.scored_for] if scenario.scored_for else []
     if scenario.turns:

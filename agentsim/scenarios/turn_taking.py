@@ -91,5 +91,5 @@ class TurnTaking(Section):
 
     @property
     def asr_waits(self) -> float:
-        """The quiet after which the ASR is asked for the transcript."""
+        """Gives the quiet after which the ASR is asked for the transcript."""
         return self.endpointing if self.asr_after is None else min(self.asr_after, self.endpointing)

@@ -39,7 +39,7 @@ def _quantity(value: Any, units: dict[str, float], example: str) -> float:
 
 
 def parse_duration(value: Any) -> float:
-    """In seconds."""
+    """Converts a written duration to seconds. Raises ValueError."""
     return _quantity(value, _SECONDS, "300ms, 60s or 5min")
 
 

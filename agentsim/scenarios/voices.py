@@ -53,7 +53,7 @@ USUAL_VOICES = {
 
 
 def caller_voices(scenario: Scenario) -> tuple[str, ...]:
-    """Empty where every line is recorded. Raises BadInput."""
+    """Chooses the callers' voices, which are none where every line is recorded. Raises BadInput."""
     calls = scenario.calls
     if all(turn.audio for dialogue in calls.dialogues for turn in dialogue.turns):
         return ()

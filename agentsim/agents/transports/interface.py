@@ -25,7 +25,7 @@ class Destination:
 
     @classmethod
     def of(cls, settings: AgentSettings, origin: Origin) -> Self:
-        """Raises BadInput."""
+        """Reads the secrets from the environment. Raises BadInput."""
         headers, secret = read_headers(settings.headers, origin.at("headers")), None
         if settings.api_key_env:
             headers["Authorization"] = f"Bearer {read_secret(settings.api_key_env, origin.at('api_key_env'))}"
@@ -39,12 +39,12 @@ class Connection(Protocol):
 
     @property
     def rate(self) -> int:
-        """Of the caller's frames."""
+        """Gives the sample rate of the caller's frames."""
 
     async def send(self, frame: Samples) -> None: ...
 
     async def receive(self) -> None:
-        """Returns when the agent hangs up in good order."""
+        """Plays the agent's audio, and returns when the agent hangs up in good order."""
 
 
 # Entering waits for the answer, or raises CallFailed. Leaving hangs up.

@@ -39,7 +39,7 @@ class _Session:
         self._interrupted: str | None = None  # an item whose audio may still be on its way
 
     async def begin(self, wanted: dict[str, Any]) -> None:
-        """The server speaks first, and its session shows whether it has the beta's names."""
+        """Waits for the server's session, which shows whether it has the beta's names, and updates it."""
         with understanding("a Realtime event"):
             async for message in self._messages:
                 event = json.loads(message)
@@ -84,7 +84,7 @@ class _Session:
         self._playout.play(data, "PCM_16", _RATE)
 
     async def _stop_playing(self) -> None:
-        """Stopping is the client's job, and it tells the server how much the caller heard."""
+        """Stops the audio, as a client must, and tells the server how much the caller heard."""
         unplayed = max(0.0, self._playout.ends - self._now())
         cut_short = unplayed or self._playout.more_is_coming
         self._playout.clear()

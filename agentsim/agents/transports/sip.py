@@ -66,7 +66,7 @@ def _offer(host: str, port: int) -> SdpMessage:
 
 
 def _agreed(answer: SdpMessage | None, dialled: str, media_host: str | None) -> tuple[tuple[str, int], int]:
-    """Where the caller's audio goes, and its payload type."""
+    """Reads from an SDP answer where the caller's audio goes, and its payload type."""
     if not (answer and answer.audio and answer.rtp_address and 0 < answer.rtp_address[1] < 65536):
         raise NotUnderstood("the agent answered with no audio stream")
     host, port = answer.rtp_address
@@ -217,7 +217,7 @@ class _Media:
             raise self._failure
 
     def take(self, packet: bytes) -> None:
-        """Ringing before the answer, tones, comfort noise and packets that come out of order are left out."""
+        """Plays an RTP packet, unless it is ringing, a tone, comfort noise or out of order."""
         if len(packet) <= _RTP_HEADER.size or not self._answered:
             return
         flags, kind, number, _, _ = _RTP_HEADER.unpack_from(packet)

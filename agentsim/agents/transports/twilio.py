@@ -112,7 +112,7 @@ async def connect(destination: Destination, playout: Playout) -> AsyncIterator[C
 
 
 async def _ask_webhook(destination: Destination, call: _PhoneCall) -> tuple[URL, dict[str, str]]:
-    """Where its TwiML sends the call, which gains the TwiML's parameters."""
+    """Asks the webhook where to send the call, which gains the parameters in its TwiML."""
     form = {"CallSid": call.id, "AccountSid": _ACCOUNT, "From": call.caller, "To": call.callee}
     form |= {"CallStatus": "ringing", "Direction": "inbound", "ApiVersion": "2010-04-01"}
     endpoint = WebEndpoint(destination)
@@ -125,7 +125,7 @@ async def _ask_webhook(destination: Destination, call: _PhoneCall) -> tuple[URL,
     stream = next(itertools.chain(twiml.findall("Connect/Stream"), twiml.findall("Stream")), None)
     if stream is None:
         raise CallFailed("the webhook's TwiML has no <Connect><Stream>")
-    call.parameters |= {one.get("name", ""): one.get("value", "") for one in stream.findall("Parameter")}
+    call.parameters |= {tag.get("name", ""): tag.get("value", "") for tag in stream.findall("Parameter")}
     offered = (stream.get("url") or stream.text or "").strip()
     with understanding("TwiML with a <Stream> URL"):
         twilio = destination.settings.dialect in (None, "twilio")
@@ -204,7 +204,7 @@ class _MediaStream:
         )
 
     def _media_template(self) -> str:
-        """Filling this in takes a fifth of the time that making each frame's JSON would."""
+        """Makes a frame's JSON as a template, which is filled in five times as fast as it is dumped."""
         media = {"track": "inbound", "chunk": "%d", "timestamp": "%s", "payload": "%s"}
         template = self._message("media", "%d", {"media": media})
         return template if self._dialect.count is str else template.replace('"%d"', "%d")

@@ -27,7 +27,7 @@ class Socket:
         self.before_hanging_up: Callable[[], Awaitable[None]] | None = None
 
     async def send(self, message: str | bytes) -> None:
-        """A socket that has closed is for `messages` to explain."""
+        """Sends a message, and leaves a socket that has closed for `messages` to explain."""
         with suppress(OSError, aiohttp.ClientError):
             if isinstance(message, str):
                 await self._socket.send_str(message)
@@ -35,7 +35,7 @@ class Socket:
                 await self._socket.send_bytes(message)
 
     async def messages(self) -> AsyncIterator[str | bytes]:
-        """Until the agent closes the socket. Raises CallFailed unless that is in good order."""
+        """Yields messages until the socket closes. Raises CallFailed unless that is in good order."""
         while (message := await self._socket.receive()).type in (WSMsgType.TEXT, WSMsgType.BINARY):
             yield message.data
         if message.type != WSMsgType.CLOSE:
@@ -52,7 +52,7 @@ class Socket:
 
 @contextmanager
 def understanding(protocol: str) -> Iterator[None]:
-    """Around the reading of an agent's messages."""
+    """Turns an error in reading the agent's messages into NotUnderstood."""
     try:
         yield
     except (ValueError, TypeError, KeyError, AttributeError, RecursionError):

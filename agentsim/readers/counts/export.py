@@ -85,7 +85,7 @@ class Export:
             self._named = _names(TURNED_COUNTS)
 
     def read(self) -> tuple[dict[str, Any], list[float] | None]:
-        """The keys of `load.counts`. With a row for each call, also their seconds from `start`."""
+        """Returns the keys of `load.counts` and, if each row is a call, their seconds from `start`."""
         names = self._rows.table.names
         one_call = not self._named and (not set(names).isdisjoint(_CALL_IDS) or not self._columns())
         if self._each_row == "call" or (one_call and self._each_row is None and _OF_ONE_CALL & {*names}):
@@ -105,7 +105,7 @@ class Export:
         )
 
     def _columns(self) -> list[int]:
-        """Those that add up to the calls that were offered."""
+        """Finds the columns that add up to the calls that were offered."""
         if self._named:
             return [self._rows.column(name, "column") for name in self._named]
         if offered := self._only(*ALL_CALLS):
@@ -115,12 +115,12 @@ class Export:
         names = self._rows.table.names
         if (some := self._only("some count")) and "_" in names[some[0]]:
             # Its other words may make it a part of the calls, whose other parts have names unknown here.
-            rivals = [one for one in self._numeric(None, "lost") if not is_time_name(names[one])]
+            rivals = [column for column in self._numeric(None, "lost") if not is_time_name(names[column])]
             self._refuse_several(sorted(some + rivals))
         return some
 
     def _only(self, *kinds: str) -> list[int]:
-        """The column of numbers of the first of these kinds that there is."""
+        """Finds the one numeric column of the first of these kinds that the table has."""
         found = next(filter(None, map(self._numeric, kinds)), [])
         self._refuse_several(found)
         return found
@@ -128,12 +128,12 @@ class Export:
     def _numeric(self, *kinds: str | None) -> list[int]:
         table = self._rows.table
         named = (column for column, name in enumerate(table.names) if name and measure(name) in kinds)
-        return [one for one in named if any(_NUMBER.fullmatch(row.cells[one]) for row in table.rows)]
+        return [column for column in named if any(_NUMBER.fullmatch(row.cells[column]) for row in table.rows)]
 
     def _refuse_several(self, columns: list[int]) -> None:
         if len(columns) > 1:
             table, fix = self._rows.table, "name one as load.counts.column, or a list to add up"
-            choices = ", ".join(table.header[one] for one in columns)
+            choices = ", ".join(table.header[column] for column in columns)
             raise BadInput(f"{table.path}: several columns could be the calls ({choices}); {fix}")
 
     def _intervals(self) -> dict[str, Any]:
@@ -184,7 +184,7 @@ class Export:
                 f"{table.path}: has a row for each call and no time of day; export when each began"
             )
         ids = next((table.names.index(name) for name in _CALL_IDS if name in table.names), None)
-        if ids is None and not self._each_row and not any(one % 300 for one in timed.moments.values()):
+        if ids is None and not self._each_row and not any(moment % 300 for moment in timed.moments.values()):
             fix = "name their counts as load.counts.column, or set load.counts.each_row: call"
             raise BadInput(f"{table.path}: its rows look like intervals; {fix}")
         began: dict[object, int] = {}
@@ -217,30 +217,30 @@ def _names(written: Names) -> list[str]:
 
 
 def measure(name: str) -> str | None:
-    """What a column or a row with this plain name counts."""
+    """Says what a column or a row with this plain name counts."""
     return next((kind for kind, pattern in _MEASURES.items() if pattern.search(name)), None)
 
 
 def runs_across(header: Sequence[str]) -> bool:
-    """A row of data may hold a date and two times, but then it ends in a count."""
+    """True if times head the columns. A data row may hold several too, but it ends in a count."""
     across = _across(header)
     return len(across) > 1 and (len(header) - 1 in across or not header[-1][:1].isdigit())
 
 
 def _gives_the_medium(name: str, values: list[str]) -> bool:
-    """A call's type or method may be something else, such as an email problem."""
+    """True if the column tells voice from chat or email. A call's type may instead be its topic."""
     if _MEDIUM.search(name):
         return any(_VOICE.fullmatch(value) or _NOT_VOICE.search(value) for value in values)
     return name.endswith(("type", "method")) and any(map(_NOT_VOICE.fullmatch, values))
 
 
 def _stems(label: str) -> set[str]:
-    """Its words in the singular, less those that mark a total."""
+    """Gives a label's words in the singular, less those that mark a total."""
     return {word.rstrip("s") for word in re.findall(r"[^\W\d]+", _TOTAL.sub(" ", label.lower()))}
 
 
 def _across(header: Sequence[str]) -> list[int]:
-    """The columns that are named for a time or a day. Bare numbers are times only if they count up."""
+    """Finds the columns that are named for a time or a day. Bare numbers are times only if they count up."""
     written = [column for column, cell in enumerate(header) if not cell.isdecimal() and read_stamp(cell)]
     numbers = [int(cell) for cell in header if cell.isdecimal() and len(cell) <= 4]
     if written or len(numbers) < 3 or numbers != sorted(set(numbers)):
@@ -261,7 +261,7 @@ class CallRows:
             self._turn_round()
 
     def column(self, name: str, key: str) -> int:
-        """The one that the user's `key` names."""
+        """Finds the column that the user named under `key`."""
         table = self.table
         table.refuse_twins([name])
         if name not in table.names:
@@ -280,7 +280,7 @@ class CallRows:
                 self._keep(column, lambda value: not _TOTAL.search(value.replace("_", " ")))
         for column, values in self._labels():
             if doubtful := next(filter(_NOT_VOICE.search, values), None):  # a queue named Sales chat
-                calls = ", ".join([one for one in values if not _NOT_VOICE.search(one)][:3]) or doubtful
+                calls = ", ".join([label for label in values if not _NOT_VOICE.search(label)][:3]) or doubtful
                 raise BadInput(
                     f"{self.table.path}: cannot tell whether the rows of {doubtful!r} are calls; list the "
                     f"rows to count, as in load.counts.where: {{{self.table.header[column]}: [{calls}]}}"
@@ -293,7 +293,7 @@ class CallRows:
                 raise BadInput(f"{self.table.path}: its rows count different things; {fix}")
 
     def _refuse_a_doubtful_total(self, column: int, totals: list[str], others: set[str]) -> None:
-        """`Sales total` and `All queues` are totals, but `All Saints` may be a queue."""
+        """Asks about a label such as `All Saints`, which may be a queue and not a total."""
         header = self.table.header[column]
         usual = _stems(" ".join([header, _OF_A_TOTAL, *others]))
         doubtful = [name for name, rows in Counter(totals).items() if rows > 1 and _stems(name) - usual]
@@ -304,19 +304,21 @@ class CallRows:
             )
 
     def _labels(self) -> Iterator[tuple[int, list[str]]]:
-        """Each column that sorts the rows into a few groups, with their names, unless the user chose some."""
+        """Yields each column that sorts the rows into a few groups, unless the user chose among them."""
         for column, name in enumerate(self.table.names):
             cells = {row.cells[column] for row in self.table.rows}
             if name not in self._where and len(cells) <= _MOST_LABELS:
                 yield column, sorted(map(plain_name, cells))
 
     def _keep_incoming_voice(self) -> None:
-        """A file with nothing but outgoing calls is a dialler's, and they are its load."""
+        """Leaves out other media and outgoing calls, unless all are outgoing, as a dialler's are."""
         for column, values in self._labels():
             name = self.table.names[column]
             if _gives_the_medium(name, values):
-                voice = {one for one in values if _VOICE.search(one) and not _NOT_VOICE.search(one)}
-                self._keep(column, voice.__contains__ if voice else lambda one: not _NOT_VOICE.search(one))
+                voice = {label for label in values if _VOICE.search(label) and not _NOT_VOICE.search(label)}
+                self._keep(
+                    column, voice.__contains__ if voice else lambda label: not _NOT_VOICE.search(label)
+                )
             directed = "direction" in name or any(map(_DIRECTION.search, values))
             if directed and not all(map(_OUTGOING.search, values)):
                 self._keep(column, lambda value: not _OUTGOING.search(value))

@@ -40,7 +40,7 @@ class Stamp:
 
 
 def read_stamp(cell: str, *, hours: bool = False) -> Stamp | None:
-    """None if it is something else. A bare 9 is a time only in a column of `hours`."""
+    """Parses a cell, or returns None. A bare 9 is a time only in a column of `hours`."""
     text = _END_DATE.sub("-", _ISO_END.sub("", " ".join(cell.lower().split())))
     if _SERIAL.fullmatch(text):
         return _stamp_of(_SERIAL_ZERO + timedelta(seconds=_serial_seconds(text)))
@@ -67,7 +67,7 @@ def _zone(text: str) -> int:
 
 
 def _serial_seconds(text: str) -> int:
-    """Such a number is often cut to a few decimals, so a time within a second of a minute is that minute."""
+    """Converts a spreadsheet's serial date, and snaps to the minute where its decimals were cut short."""
     seconds = float(text.replace(",", ".")) * DAY
     minute = 60 * round(seconds / 60)
     return minute if abs(seconds - minute) < max(1, DAY / 10 ** len(text[6:])) else round(seconds)
@@ -101,7 +101,7 @@ def _date(text: str, *, day_first: bool) -> date | None:
 
 
 def _clocks(times: str) -> list[int] | None:
-    """One time or the two of a range, in seconds from midnight."""
+    """Parses one time, or the two of a range, as seconds from midnight."""
     found = _CLOCKS.fullmatch(times)
     groups, clocks = found.groups() if found else (), []
     for *numbers, half in filter(any, (groups[:4], groups[4:])):

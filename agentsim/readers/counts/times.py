@@ -18,7 +18,7 @@ HOUR = 3600
 
 
 def any_word(words: str) -> re.Pattern[str]:
-    """Finds one of these in a column's plain name."""
+    """Compiles a pattern that finds any of these words in a column's plain name."""
     return re.compile(rf"(?<![^_])({words.replace(' ', '|')})(?![^_])")
 
 
@@ -44,7 +44,7 @@ class Timed:
     columns: Sequence[int]  # those that give the time, the main one first
 
     def in_one_zone(self) -> dict[int, int]:
-        """The moments on the earliest row's clock, as if it had never been changed."""
+        """Puts the moments on the earliest row's clock, as if it had never been changed."""
         universal = {index: moment - self.stamps[index].zone for index, moment in self.moments.items()}
         zone = self.stamps[min(universal, key=universal.__getitem__)].zone
         return {index: moment + zone for index, moment in universal.items()}
@@ -59,12 +59,12 @@ def is_time_name(name: str) -> bool:
 
 
 def time_rows(table: Table, others: list[int], counts: list[float], day_first: bool | None) -> Timed | None:
-    """`others` are the columns that may hold times. None where they hold none."""
+    """Finds each row's time among the `others` columns, or returns None if they hold no times."""
     named = [column for column in others if is_time_name(table.names[column])]
     read = [(column, _stamps(table, column)) for column in named or others[:1]]
-    columns = dict(sorted(read, key=lambda one: _doubts(table.names[one[0]], one[1])))
-    clocks = next((one for one in columns if any(_has_clock(stamp) for stamp in columns[one])), None)
-    dates = next((one for one in columns if any(stamp and stamp.dates for stamp in columns[one])), None)
+    columns = dict(sorted(read, key=lambda pair: _doubts(table.names[pair[0]], pair[1])))
+    clocks = next((index for index in columns if any(_has_clock(stamp) for stamp in columns[index])), None)
+    dates = next((index for index in columns if any(stamp and stamp.dates for stamp in columns[index])), None)
     if (main := dates if clocks is None else clocks) is None:
         return None
     stamps = _timed_rows(table, main, columns[main], counts, clocked=clocks is not None)
@@ -82,8 +82,10 @@ def time_rows(table: Table, others: list[int], counts: list[float], day_first: b
 def in_intervals(
     table: Table, timed: Timed, counted: Collection[int], given: float | None
 ) -> tuple[dict[int, int], float, list[int]]:
-    """Each row's interval, their length, and the end of each hour that the clocks repeated."""
-    labels = [one for one in range(len(table.names)) if one not in counted and one not in timed.columns]
+    """Returns each row's interval, their length, and the end of each hour that the clocks repeated."""
+    labels = [
+        column for column in range(len(table.names)) if column not in counted and column not in timed.columns
+    ]
     again = _repeats(table, timed, labels)
     back = sorted({(timed.moments[index] // HOUR + 1) * HOUR for index in again})
     moments = {
@@ -95,7 +97,7 @@ def in_intervals(
 
 
 def _doubts(name: str, stamps: list[Stamp | None]) -> tuple[bool, ...]:
-    """That a column says when calls began. Times that are mostly in a day's first hour are lengths."""
+    """Ranks a column as the calls' start, the likeliest lowest. Times under an hour are likely lengths."""
     clocks = [stamp.clock for stamp in stamps if stamp and stamp.clock is not None]
     return median(clocks or [HOUR]) < HOUR, bool(_END.search(name)), not _START.search(name)
 
@@ -113,7 +115,7 @@ def _stamps(table: Table, column: int) -> list[Stamp | None]:
 def _timed_rows(
     table: Table, column: int, stamps: list[Stamp | None], counts: list[float], *, clocked: bool
 ) -> dict[int, Stamp]:
-    """A row with no time is a note if it has no calls, and a total if it is the sum of those above."""
+    """Keeps the rows with times. Any other must be a note with no calls, or the total of those above."""
     timed, whole, part = {}, 0.0, 0.0
     for index, (row, stamp, count) in enumerate(zip(table.rows, stamps, counts, strict=True)):
         # A spreadsheet writes midnight as the bare date.
@@ -130,7 +132,7 @@ def _timed_rows(
 def _dated_days(
     table: Table, column: int, stamps: list[Stamp | None], timed: dict[int, Stamp], day_first: bool | None
 ) -> tuple[dict[int, int], date | None]:
-    """Each row's day, counted from the first. That one's date is None if it can be read in two ways."""
+    """Returns each row's day counted from the first, and the first's date unless that is ambiguous."""
     dates, latest = {}, None
     for index, (row, stamp) in enumerate(zip(table.rows, stamps, strict=True)):
         if stamp and stamp.dates:
@@ -153,7 +155,7 @@ def _dated_days(
 def _named_days(
     table: Table, columns: dict[int, list[Stamp | None]], timed: dict[int, Stamp]
 ) -> dict[int, int]:
-    """Days with names, or with dates that cannot be read, follow each other as they first appear."""
+    """Numbers days that have names, or dates that cannot be read, in the order of their first rows."""
     named = [
         column
         for column in columns
@@ -168,7 +170,7 @@ def _named_days(
 
 
 def _refuse_twelve_hours(table: Table, moments: dict[int, int]) -> None:
-    """Where no time is past 12:59, a day that goes on from noon to 1:00 has lost its PM."""
+    """Refuses a day that goes on from noon to 1:00 where no time is past 12:59, since it has lost its PM."""
     if all(moment % DAY < 13 * HOUR for moment in moments.values()):
         for (_, before), (index, after) in pairwise(moments.items()):
             if before % DAY >= 11 * HOUR and HOUR <= after - before // DAY * DAY < 3 * HOUR:
@@ -176,7 +178,7 @@ def _refuse_twelve_hours(table: Table, moments: dict[int, int]) -> None:
 
 
 def _past_midnight(moments: dict[int, int]) -> dict[int, int]:
-    """Times with no date that fall back once, and never repeat, are a night shift's."""
+    """Carries a night shift into the next day: its undated times fall back once, and never repeat."""
     falls = [after for before, after in pairwise(moments) if moments[after] < moments[before]]
     clocks = list(moments.values())
     if len(falls) != 1 or clocks[-1] >= clocks[0] or max(clocks) < 13 * HOUR:
@@ -187,7 +189,7 @@ def _past_midnight(moments: dict[int, int]) -> dict[int, int]:
 
 
 def _repeats(table: Table, timed: Timed, labels: list[int]) -> set[int]:
-    """The rows of an hour's second passing, on a night when clocks go back. Any other repeat is an error.
+    """Finds the rows of the hour that repeats as the clocks go back. Any other repeat is an error.
 
     Rows of one interval are added up only where words, such as a queue's name, tell them apart.
     """
@@ -196,7 +198,10 @@ def _repeats(table: Table, timed: Timed, labels: list[int]) -> set[int]:
     hours: dict[int, int] = {}  # the one that repeats, by day
     for index, moment in timed.moments.items():
         row = table.rows[index]
-        key = moment, *(row.cells[one] for one in labels if _is_label(table.names[one], row.cells[one]))
+        key = (
+            moment,
+            *(row.cells[column] for column in labels if _is_label(table.names[column], row.cells[column])),
+        )
         day, clock = divmod(moment, DAY)
         if key in seen and _clocks_may_go_back(timed.first_day, day, clock):
             again.add(index)
@@ -210,7 +215,7 @@ def _repeats(table: Table, timed: Timed, labels: list[int]) -> set[int]:
 
 
 def _clocks_may_go_back(first_day: date | None, days: int, clock: int) -> bool:
-    """That is early on a Sunday, in the autumn of one hemisphere or the other."""
+    """True early on a Sunday in the autumn of either hemisphere."""
     if first_day is None:
         return HOUR <= clock < 3 * HOUR
     day = first_day + timedelta(days)
@@ -224,7 +229,7 @@ def _is_label(name: str, cell: str) -> bool:
 def _interval(table: Table, moments: dict[int, int], stamps: dict[int, Stamp], given: float | None) -> float:
     gaps = Counter(after - before for before, after in pairwise(sorted(set(moments.values()))))
     # 09:00-09:29 lasts half an hour.
-    ranges = Counter(300 * math.ceil(one.length / 300) for one in stamps.values() if one.length)
+    ranges = Counter(300 * math.ceil(stamp.length / 300) for stamp in stamps.values() if stamp.length)
     usual = min(gaps, key=lambda gap: (-gaps[gap], gap), default=None)
     found = min(filter(None, (usual, *ranges)), default=None)
     if given and found and given not in (found, *gaps):

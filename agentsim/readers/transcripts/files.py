@@ -39,7 +39,7 @@ _PHONE_NUMBERS = re.compile(r"[\d ()+.-]{7,}")
 
 
 class TranscriptReader:
-    """The arguments are the keys of `calls` that say how transcripts are read."""
+    """Reads one scenario's transcripts. The arguments are the keys of `calls` that say how."""
 
     def __init__(self, speakers: Mapping[str, Role], fields: Mapping[Any, str], keep_brackets: bool) -> None:
         self._speakers = Speakers(speakers)
@@ -49,7 +49,7 @@ class TranscriptReader:
         self._strangers: list[str] = []  # who speak in a text that names nobody known
 
     def read(self, names: Document, prompt: Any) -> tuple[Document, str | None]:
-        """Also the transcripts' own system prompt. `prompt` is the scenario's, if it has one."""
+        """Returns the dialogues and their own system prompt. `prompt` is the scenario's, if it has one."""
         pairing, dialogues, turns = self._pairing, [], 0
         for found in self._found(names):
             if dialogue := pairing.dialogue(found) if isinstance(found, Transcript) else found:
@@ -82,7 +82,7 @@ class TranscriptReader:
         return Document([dialogue.data for dialogue in dialogues], Origin(places, root)), pairing.prompt
 
     def _described(self, dialogues: list[Document]) -> Iterator[str]:
-        """Dialogues in a scenario's own form need no description."""
+        """Says what was read, unless the dialogues were in a scenario's own form."""
         if not self._pairing.names:
             return
         turns = sum(len(dialogue.data["turns"]) for dialogue in dialogues)
@@ -115,7 +115,7 @@ class TranscriptReader:
             yield from found
 
     def _in_folder(self, folder: Path, origin: Origin) -> list[Path]:
-        """Its transcripts, which may name the recordings beside them. With none, each recording is a call."""
+        """Lists a folder's transcripts or, if it has none, its recordings, each of which is a call."""
         files = list(islice(files_under(folder), MAX_FILES + MAX_TURNS + 1))  # a recording for each turn
         if len(files) > MAX_FILES + MAX_TURNS:
             raise origin.error(f"is over the limit of {MAX_FILES:,} files; use a sample of the calls")
@@ -129,7 +129,7 @@ class TranscriptReader:
         raise origin.error(f"{folder} holds no recording and no file that ends in {endings}")
 
     def _in_file(self, path: Path) -> list[Found]:
-        """A spreadsheet's "Unicode text" is a table named .txt, and JSON may go by any name."""
+        """Reads a file by its content too, since a table may be named .txt and JSON may go by any name."""
         suffix, folder, finder = path.suffix.lower(), path.parent, self._finder
         if suffix in RECORDINGS:
             return [Transcript([Utterance("", "caller", "", Place(str(path), folder), audio=path.name)])]

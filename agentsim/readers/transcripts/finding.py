@@ -40,7 +40,7 @@ _PAUSE = 0.8  # seconds between two words that end a phrase
 
 
 class Finder:
-    """`fields` are the user's own names for fields, in place of the usual ones."""
+    """Finds calls in parsed data. `fields` are the user's own field names, in place of the usual ones."""
 
     def __init__(self, speakers: Speakers, fields: Mapping[Any, str]) -> None:
         self._speakers = speakers
@@ -50,7 +50,7 @@ class Finder:
 
     @property
     def keys(self) -> list[str]:
-        """The first few that were met, for a user who must name the right ones."""
+        """Lists the first few keys that were met, for a user who must name the right ones."""
         met = dict.fromkeys(name for names in self._present for name in names if name.isidentifier())
         return list(met)[:12]
 
@@ -63,7 +63,7 @@ class Finder:
         return any(map(found.issuperset, enough))
 
     def is_header_of_calls(self, cells: Sequence[str]) -> bool:
-        """Whether a cell under it may hold a whole call."""
+        """True if a cell under this header may hold a whole call."""
         return not {*HOLDERS, *self._spellings["text"]}.isdisjoint(map(plain_name, cells))
 
     def fields_among(self, names: tuple[str, ...]) -> list[str]:
@@ -78,7 +78,8 @@ class Finder:
             return [_as_written(value, place_of, key)]
         calls = self._in_object(value, place_of, key)
         roles = {
-            one.words("participant_id"): one.words("participant_role") for one in value.parts("participants")
+            party.words("participant_id"): party.words("participant_role")
+            for party in value.parts("participants")
         }
         for call in calls:
             if isinstance(call, Transcript):
@@ -95,7 +96,7 @@ class Finder:
         return calls
 
     def _in_object(self, record: Fields, place_of: PlaceOf, key: Key) -> list[Found]:
-        """Usual keys hold copies of one call, so the first counts. Others may be ids, so they all do."""
+        """Takes the first usual key, as those repeat one call, or else all the keys, which may be ids."""
         speaker, texts = self._speaker(record), self._names(record, "text")
         own_words = () if speaker is None else texts if self._speakers.role(speaker) else ("words",)
         for name in (*HOLDERS, *texts):
@@ -141,12 +142,12 @@ class Finder:
         return [*calls, Transcript(unread=[place for _, place in rows])] if calls and rows else calls
 
     def _unwrapped(self, record: Fields) -> Fields:
-        """An event may hold its utterance, as in {"type": "said", "message": {"role": ...}}."""
-        inner = (one for one in record.values() if isinstance(one, Fields) and self._speaker(one))
+        """Takes an utterance out of its event, as in {"type": "said", "message": {"role": ...}}."""
+        inner = (value for value in record.values() if isinstance(value, Fields) and self._speaker(value))
         return record if self._speaker(record) else next(filter(self._is_speech, inner), record)
 
     def _by_call(self, rows: list[Row]) -> Iterator[list[Row]]:
-        """A row with no call id goes with the one above it, as under a merged cell."""
+        """Groups the rows by call. One with no id goes with the row above, as under a merged cell."""
         calls, call, bare_id = defaultdict[str, list[Row]](list), "", _repeated_id(rows)
         for record, place in rows:
             names = self._names(record, "call") or bare_id
@@ -161,8 +162,11 @@ class Finder:
             yield in_order(own, self._names(own[0][0], "order"), one_call=bool(call) or side_by_side)
 
     def _prefer_channels(self, records: list[Fields]) -> None:
-        """Speakers are numbered afresh in each channel of a recording, so the channel says who spoke."""
-        if "channel" in self._spellings["speaker"] and len({one.words("channel") for one in records}) > 1:
+        """Lets the channel say who spoke, since speakers are numbered afresh in each one."""
+        if (
+            "channel" in self._spellings["speaker"]
+            and len({record.words("channel") for record in records}) > 1
+        ):
             for record in records:
                 if record.words("channel").isdecimal() and record.words("speaker").isdecimal():
                     del record["speaker"]
@@ -191,7 +195,7 @@ class Finder:
             yield Utterance("tool", "tool", "", place, record)
 
     def _both_sides(self, record: Fields, place: Place) -> Iterator[Utterance]:
-        """Either may be blank, where the other spoke twice running."""
+        """Splits a row that has both sides' words. Either may be blank, where the other spoke twice."""
         words = self._take(record, "caller" if self._names(record, "caller") else "text")
         caller = self._said("", "caller", words, record, place)
         agent = self._said("", "agent", self._take(record, "agent"), record, place)
@@ -209,7 +213,7 @@ class Finder:
         return Utterance(speaker, role, text, place, record, audio, not_text=None in words)
 
     def _speaker(self, record: Fields) -> str | None:
-        """None where the record is not one speaker's."""
+        """Finds who spoke, or returns None where the record is not one speaker's."""
         names, has_text = self._names(record, "speaker"), bool(self._names(record, "text"))
         if not has_text and self._names(record, "caller") and self._names(record, "agent"):
             return None  # its `from` is a phone number
@@ -227,7 +231,7 @@ class Finder:
         return bool(self._names(record, "text") or self._names(record, "audio"))
 
     def _is_dialogue(self, record: Fields) -> bool:
-        """Whether it is in a scenario's own form, where a misspelt key is an error."""
+        """True if the record is in a scenario's own form, where a misspelt key is an error."""
         turns = record.parts("turns")
         if not turns:
             return False
@@ -245,12 +249,12 @@ class Finder:
         return self._present[names][field]
 
     def _among(self, names: Collection[str]) -> dict[str, list[str]]:
-        """Which of these names may hold each field, the likeliest first."""
-        return {field: [one for one in usual if one in names] for field, usual in self._spellings.items()}
+        """Lists the names that may hold each field, the likeliest first."""
+        return {field: [name for name in usual if name in names] for field, usual in self._spellings.items()}
 
 
 def each_call_once(found: list[Found]) -> list[Found]:
-    """A log of webhooks holds a call again at each event, as far as it had gone. The fullest is kept."""
+    """Keeps the fullest copy of each call, which a log of webhooks repeats at every event."""
     calls: dict[object, Found] = {}
     for index, call in enumerate(found):
         key: object = index
@@ -258,7 +262,7 @@ def each_call_once(found: list[Found]) -> list[Found]:
             opening = next((said.text for said in call.utterances if said.role == "caller"), None)
             key = call.id, opening
             if isinstance(known := calls.get(key), Transcript):
-                call = max(known, call, key=lambda one: len(one.utterances))
+                call = max(known, call, key=lambda copy: len(copy.utterances))
         calls[key] = call
     return list(calls.values())
 
@@ -272,22 +276,22 @@ def _as_written(dialogue: Fields, place_of: PlaceOf, key: Key) -> Document:
 
 
 def _is_interim(record: Fields) -> bool:
-    """A streaming ASR's guess, which a later record repeats in full."""
+    """True for a streaming ASR's guess, which a later record repeats in full."""
     partial = record.get("is_partial") is True or record.get("transcript_type") == "partial"
     return partial or record.get("is_final") is False
 
 
 def _repeated_id(rows: list[Row]) -> list[str]:
-    """An `id` or a `file` is a call's where it stays the same for a run of rows, or else an utterance's."""
+    """Finds a field such as `id` or `file` that stays the same for runs of rows, and so names a call."""
     for name in filter(_MAY_NAME_A_CALL.fullmatch, rows[0][0]):
-        runs = [one for one, _ in groupby(record.words(name) for record, _ in rows)]
+        runs = [value for value, _ in groupby(record.words(name) for record, _ in rows)]
         if all(runs) and len(set(runs)) == len(runs) <= len(rows) / 2:
             return [name]
     return []
 
 
 def _is_pair(item: Any) -> bool:
-    return isinstance(item, list) and len(item) == 2 and all(isinstance(one, str) for one in item)
+    return isinstance(item, list) and len(item) == 2 and all(isinstance(part, str) for part in item)
 
 
 def _parts(content: Any) -> list[Any]:
@@ -305,7 +309,7 @@ def _words(part: Any) -> str | None:
 
 
 def in_order(rows: list[Row], names: list[str], *, one_call: bool) -> list[Row]:
-    """By the first of these fields that shows it. Exports may list the newest first.
+    """Sorts a call's rows by the first of these fields that shows their order.
 
     Only numbers, times from the call's start and ISO dates are sorted, since a call may cross midnight, and
     only in what is surely `one_call`, since times may start again with each. Others are at most turned round.
@@ -327,7 +331,7 @@ def in_order(rows: list[Row], names: list[str], *, one_call: bool) -> list[Row]:
 
 
 def across_channels(channels: list[Fields]) -> list[Fields]:
-    """Utterances, from each channel's timed words. A phrase stays whole though the other side cuts in."""
+    """Builds utterances from each channel's timed words. A phrase stays whole if the other side cuts in."""
     phrases = [
         Fields(
             channel=str(number),
@@ -354,7 +358,7 @@ def _number(text: str) -> float:
 
 
 def _elapsed(text: str) -> float:
-    """Such as 1:05 or 00:01:05. A time of day just before midnight is not taken for one."""
+    """Parses 1:05 or 00:01:05 as seconds, and refuses what is more likely a time of day."""
     parts = list(map(_number, text.split(":")))
     if len(parts) == 1 or parts[0] >= _LONGEST_CALL[len(parts) > 2]:
         raise ValueError(text)

@@ -39,7 +39,7 @@ def without_notes(text: str) -> str:
 
 
 class Pairing:
-    """Of all the transcripts of one scenario, whose system messages it also gathers."""
+    """Pairs the utterances of a scenario's transcripts into turns, and gathers their system prompts."""
 
     def __init__(self, speakers: Speakers, keep_brackets: bool) -> None:
         self._speakers, self._keep_brackets = speakers, keep_brackets
@@ -51,7 +51,7 @@ class Pairing:
 
     @property
     def prompt(self) -> str | None:
-        """The commonest system prompt."""
+        """Gives the commonest system prompt."""
         return max(self._prompts, key=self._prompts.__getitem__, default=None)
 
     def dialogue(self, transcript: Transcript) -> Document | None:
@@ -71,7 +71,7 @@ class Pairing:
         return _dialogue(transcript, opening, pairs)
 
     def notes(self, prompt: object, callers_alone: bool) -> Iterator[str]:
-        """`prompt` is the system prompt that will be used."""
+        """Says what will not be played. `prompt` is the system prompt that will be used."""
         parts = [
             f"{_LEFT_OUT[what]} ({len(places):,}, first at {places[0].label})"
             for what, places in self.left_out.items()
@@ -91,7 +91,7 @@ class Pairing:
             )
 
     def _spoken(self, transcript: Transcript) -> Iterator[Utterance]:
-        """The two sides' words, with each tool's use marked on the reply that it belongs to."""
+        """Yields the two sides' words, with each tool's use marked on the reply that it belongs to."""
         self.left_out["unread"] += transcript.unread
         prompt, last, tool = [], None, None
         for said in map(self._as_spoken, self._with_roles(transcript.utterances)):
@@ -167,7 +167,7 @@ def _turn(caller: list[Utterance], agent: list[Utterance]) -> dict[str, Any]:
 
 
 def _details(said: Utterance) -> dict[str, str]:
-    """Exports have a `duration` or a `tool` of their own, so those count only where they have a unit."""
+    """Reads a turn's optional keys. A `duration` or a `tool` needs a unit, as exports have their own."""
     names = said.fields.keys() & (_OF_A_TURN if said.role == "caller" else _OF_A_REPLY)
     return {
         name: re.sub(r",(?=\d\d?(?!\d))", ".", text)
@@ -177,7 +177,7 @@ def _details(said: Utterance) -> dict[str, str]:
 
 
 def _audio(caller: list[Utterance]) -> dict[str, Any]:
-    """Of lines that ran on: their files in turn, or one stretch of the file that they share."""
+    """Joins the recordings of lines that ran on: their files in turn, or a stretch of the one they share."""
     files = [said.audio for said in caller]
     if any(files) and not all(files):
         place = caller[files.index("")].place
@@ -188,7 +188,7 @@ def _audio(caller: list[Utterance]) -> dict[str, Any]:
 
 
 def _joined(run: list[Utterance]) -> str:
-    """Subtitles and chat exports write &amp; for &."""
+    """Joins the lines' words, and undoes the &amp; that subtitles and chat exports write."""
     text = " ".join(said.text for said in run)
     return " ".join(re.sub(r"&#?\w+;", lambda entity: html.unescape(entity[0]), text).split())
 

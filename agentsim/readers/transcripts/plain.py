@@ -58,7 +58,7 @@ class _Line:
 
 
 def read_cell(text: str, place: Place, speakers: Speakers) -> list[Transcript]:
-    """A whole call in one value, whose newlines may be escaped or lost. Other text holds no call."""
+    """Reads a whole call from one value, whose newlines may be escaped or lost."""
     text = re.sub(r"(\\r)?\\n|\n\s*\n", "\n", text).strip()
     if "\n" not in text:
         text = _NEXT_LABEL.sub(lambda label: "\n" if speakers.role(label[1]) else " ", text)
@@ -67,7 +67,7 @@ def read_cell(text: str, place: Place, speakers: Speakers) -> list[Transcript]:
 
 
 def read_plain(text: str, place_of: Callable[[int], Place], speakers: Speakers) -> list[Transcript]:
-    """Empty where no line names a known speaker."""
+    """Reads the calls in a text, which are none where no line names a known speaker."""
     lines, subtitles = _lines(text)
     sections, gap = [list[_Line]()], 0
     for number, line in enumerate(lines, 1):
@@ -79,18 +79,18 @@ def read_plain(text: str, place_of: Callable[[int], Place], speakers: Speakers) 
     read = [_read(section, speakers) for section in sections]
     spoken = [(transcript, gaps) for transcript, gaps in read if transcript.utterances]
     unspoken = [transcript for transcript, _ in read if spoken and not transcript.utterances]
-    return unspoken + (_parted_by_gaps(*spoken[0]) if len(spoken) == 1 else [one for one, _ in spoken])
+    return unspoken + (_parted_by_gaps(*spoken[0]) if len(spoken) == 1 else [call for call, _ in spoken])
 
 
 def likely_speakers(text: str) -> list[str]:
-    """The two names that most lines begin with, for a user who must say who they are."""
+    """Finds the two names that most lines begin with, for a user who must say who they are."""
     labels = (_LABELLED.fullmatch(line) or _NAME_ALONE.fullmatch(line) for line in _lines(text)[0])
     names = Counter(label["name"].strip() for label in labels if label)
     return [name for name, lines in names.most_common(2) if lines > 1]
 
 
 def _lines(text: str) -> tuple[list[str], bool]:
-    """And whether they are subtitles, whose cues are left as empty lines."""
+    """Splits a text into lines, and says whether they are subtitles, whose cues become empty lines."""
     if subtitles := " --> " in text and any(" --> " in cue[0] for cue in _CUE.finditer(text)):
         text = _CUE.sub(lambda cue: "\n" * cue[0].count("\n"), text)
         text = _CUE_TAG.sub("", _VOICE_TAG.sub(r"\1: ", text))
@@ -98,7 +98,7 @@ def _lines(text: str) -> tuple[list[str], bool]:
 
 
 def _read(lines: list[_Line], speakers: Speakers) -> tuple[Transcript, list[int]]:
-    """And the gap above each utterance."""
+    """Reads one section's transcript, and the gap above each of its utterances."""
     transcript, gaps = Transcript(), []
     said, header = transcript.utterances, _header(lines)
     for number, line in enumerate(lines):
@@ -121,7 +121,7 @@ def _read(lines: list[_Line], speakers: Speakers) -> tuple[Transcript, list[int]
 
 
 def _header(lines: list[_Line]) -> int:
-    """How many of the first lines only describe the call, as `Date: 2 March` and `Agent: Dana` do."""
+    """Counts the first lines that only describe the call, as `Date: 2 March` and `Agent: Dana` do."""
     block = [*lines[:1], *takewhile(lambda line: not line.gap, lines[1:])]
     facts = [fact for line in block if (fact := _FACT.fullmatch(line.text))]
     names = {plain_name(fact["name"]) for fact in facts}
@@ -129,7 +129,7 @@ def _header(lines: list[_Line]) -> int:
 
 
 def _label(written: str, speakers: Speakers, awaited: bool) -> tuple[str, str]:
-    """The name that a line begins with, if it has one, and its words."""
+    """Splits a line into the name that it begins with, if any, and its words."""
     line = one_line(written)
     if (labelled := _LABELLED.fullmatch(line)) and speakers.role(labelled["name"]):
         return labelled["name"], labelled["text"]
@@ -143,7 +143,7 @@ def _label(written: str, speakers: Speakers, awaited: bool) -> tuple[str, str]:
 
 
 def _parted_by_gaps(whole: Transcript, gaps: list[int]) -> list[Transcript]:
-    """In a file with no headings, a gap wider than the usual one starts a call, unless it parts a turn."""
+    """Splits a text with no headings into calls, at each gap wider than usual that parts no turn."""
     usual, calls = min(gaps[1:], default=0), [replace(whole, utterances=[])]
     for said, gap in zip(whole.utterances, gaps, strict=True):
         roles = [earlier.role for earlier in calls[-1].utterances] if gap > usual else []

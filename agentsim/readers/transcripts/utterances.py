@@ -74,7 +74,7 @@ class Utterance:
 
 @dataclass
 class Transcript:
-    """Of one call."""
+    """What was said in one call."""
 
     utterances: list[Utterance] = field(default_factory=list)
     kind: str | None = None
@@ -83,14 +83,14 @@ class Transcript:
 
 
 class Speakers:
-    """Which side each name stands for: the usual names, and `calls.speakers`."""
+    """Knows which side each name stands for, from the usual names and `calls.speakers`."""
 
     def __init__(self, own: Mapping[str, Role]) -> None:
         usual = {name: role for role, names in _SPEAKERS.items() for name in names.split()}
         self._roles = usual | {plain_name(name): role for name, role in own.items()}
 
     def known_as(self, written: str) -> str:
-        """`Agent 2`, `Agent (Dana)` and `Dana (Agent)` are the agent too."""
+        """Reduces a label such as `Agent 2`, `Agent (Dana)` or `Dana (Agent)` to the name that is known."""
         if (name := plain_name(written).removeprefix("message_role_")) in self._roles:
             return name
         parts = (plain_name(part).rstrip("0123456789_") for part in written.split("(", 1))

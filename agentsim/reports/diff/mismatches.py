@@ -35,7 +35,7 @@ def mismatches(base: SavedRun, new: SavedRun, may_differ: Collection[str] = ()) 
     elif differing := _differences([_hardware(base), _hardware(new)]):
         yield warn("different_machines", differences=_listed(differing), **both)
     settings = [without_words(run.scenario) for run in (base, new)]
-    differing = _differences([{key: one.get(key) for key in _THE_CALLS} for one in settings])
+    differing = _differences([{key: written.get(key) for key in _THE_CALLS} for written in settings])
     # The ramp ends before the scoring, and by default it follows the agent's own speed.
     differing = {key: values for key, values in differing.items() if key not in ("load.ramp", *may_differ)}
     keys = [key for key in WORDS["calls"] if f"calls.{key}" not in may_differ]
@@ -46,12 +46,12 @@ def mismatches(base: SavedRun, new: SavedRun, may_differ: Collection[str] = ()) 
 
 
 def changed_settings(results: Sequence[Result]) -> dict[str, list[str]]:
-    """By dotted key, each run's value."""
+    """Gives each run's value of every setting that differs, by its dotted key."""
     return _differences([without_words(result.scenario) for result in results])
 
 
 def _words(run: SavedRun, keys: list[str]) -> list[Any] | None:
-    """Its dialogues and prompts, if they are still beside it. An older result holds them itself."""
+    """Reads a run's dialogues and prompts from its folder, or from an older result that holds them."""
     try:
         calls = json.loads(Path(run.folder, SCENARIO).read_bytes())["calls"]
     except (OSError, ValueError, LookupError, TypeError):
@@ -60,7 +60,7 @@ def _words(run: SavedRun, keys: list[str]) -> list[Any] | None:
 
 
 def _hardware(result: Result) -> dict[str, Any]:
-    """Less what a routine update changes."""
+    """Describes a run's hardware, without what a routine update changes."""
     machine, profile = result.machine or {}, result.profile or {}
     return {
         **{key: machine.get(key) for key in ("cpu", "cores")},

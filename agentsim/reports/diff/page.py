@@ -30,7 +30,7 @@ def diff_page(diff: Diff) -> Page:
         body.insert(
             0,
             percentile_chart(
-                {label: (one, load_turns(Path(one.folder), one)) for label, one in runs.items()}
+                {label: (run, load_turns(Path(run.folder), run)) for label, run in runs.items()}
             ),
         )
         if breakdown := [*mean_breakdown(runs)]:
@@ -54,7 +54,7 @@ def _tables(diff: Diff) -> Iterator[Block]:
 
 
 def _of_sweeps(diff: Diff) -> Iterator[Block]:
-    """A row for each point, with its silences and any other figure that has moved."""
+    """Tabulates each point's silences, and any other figure that has moved."""
     by_run = defaultdict(list)
     for change in diff.changes:
         if change.figure in ("silence_p50", "silence_p95") or change.finding in ("worse", "better"):
@@ -64,7 +64,7 @@ def _of_sweeps(diff: Diff) -> Iterator[Block]:
         first, *others = by_run[point.label or ""] or [[NO_VALUE] * 4 + ["missing"]]
         rows += [[point.settings, point.verdict, *first], *(["", "", *row] for row in others)]
     yield Table(["point", "gate", "", "base", "new", "change", ""], rows, labels=(0, 1, 2, 6))
-    for point in [one for one in diff.sweep if one.verdict == "inconclusive"][:_MOST_SETTINGS]:
+    for point in [gated for gated in diff.sweep if gated.verdict == "inconclusive"][:_MOST_SETTINGS]:
         if point.answer not in diff.answer:
             yield Paragraph(point.answer)
 

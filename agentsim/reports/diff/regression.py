@@ -80,7 +80,7 @@ class Change:
 def find_changes(
     base: SavedRun, new: SavedRun, margin: Margin | None, twins: Twins | None
 ) -> Iterator[Change]:
-    """p50 and p95, any other percentile in either SLO, the answer if both limit it, and the rates."""
+    """Compares p50, p95, any percentile in either SLO, the answer if both limit it, and the rates."""
     for figure, before, after in _figures(base, new):
         apart = _apart(before, after)
         paired = twins and apart == "within_noise" and _turn_by_turn(twins, figure)
@@ -123,7 +123,7 @@ def _apart(base: Estimate | None, new: Estimate | None) -> Finding:
 
 
 def logged_twins(base: SavedRun, new: SavedRun) -> Twins | None:
-    """Of the turns that both runs scored, if their folders still hold them."""
+    """Pairs the silences of the turns that both runs scored, if their folders still hold them."""
 
     def silences(run: SavedRun) -> dict[tuple[int, int, str], float]:
         turns = read_turns(Path(run.folder)) if Path(run.folder, "turns.jsonl").exists() else ()
@@ -156,7 +156,7 @@ def _turn_by_turn(twins: Twins, figure: str) -> Finding | None:
 def _interval(estimate: Estimate | None) -> Interval | None:
     if estimate is None:
         return None
-    return Interval(*(round(one, 6) if math.isfinite(one) else None for one in vars(estimate).values()))
+    return Interval(*(round(part, 6) if math.isfinite(part) else None for part in vars(estimate).values()))
 
 
 def _silence(result: Result, name: str) -> Estimate | None:
@@ -173,14 +173,14 @@ def _silence(result: Result, name: str) -> Estimate | None:
 
 
 def _answer(result: Result) -> Estimate:
-    """Only the SLO's check of it has bounds."""
+    """Takes the time to the answer from the SLO's check, which alone has its bounds."""
     check = result.slo["answer_p95"]
-    value, high = (math.inf if one is None else one for one in (check.value, check.high))
+    value, high = (math.inf if part is None else part for part in (check.value, check.high))
     return Estimate(value, check.low or 0.0, high)
 
 
 def _unanswered(result: Result) -> Estimate | None:
-    """Taken as independent: blocks of time would pass off one burst of lost turns as noise."""
+    """Bounds the lost turns as independent, since blocks of time would pass off a burst as noise."""
     turns = result.turns
     return binomial_share(turns.scored - turns.answered, turns.scored) if turns.scored else None
 
@@ -198,7 +198,7 @@ def _blocked(result: Result) -> Estimate | None:
 
 
 def _rate(result: Result, name: str, marked: int, count: int) -> Estimate:
-    """A rate that the SLO judged whole has bounds that allow for its coming in spells."""
+    """Bounds a rate as the SLO's check did, which allows for autocorrelation, or else as a binomial."""
     check = result.slo.get(name)
     if check and check.value == round(marked / count, 6):
         return Estimate(marked / count, check.low or 0.0, 1.0 if check.high is None else check.high)

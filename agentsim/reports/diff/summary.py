@@ -85,7 +85,7 @@ class Pair:
             return f"{name} is worse than {against}{by}: {_moves(worse)}."
         if why := self._unsound:
             return f"{name} cannot be held against {against}, since {why}."
-        if unknown := ", ".join(slo_part(one.figure) for one in self._found("unknown")):
+        if unknown := ", ".join(slo_part(change.figure) for change in self._found("unknown")):
             return f"There are too few answered turns to hold {name} against {against} on {unknown}."
         if moved := self._found("worse"):
             return f"{name} is worse than {against}, but not{by}: {_moves(moved)}."
@@ -99,7 +99,7 @@ class Pair:
 
     @property
     def _unsound(self) -> str | None:
-        """Why the two cannot be compared. Only the new run gains by doing less than its work."""
+        """Says why the runs cannot be compared. Only the new one gains by doing less than its work."""
         base, new = self.base, self.new
         for run in (base, new):
             if run.interrupted or run.stopped_early:
@@ -107,7 +107,7 @@ class Pair:
             if any(warning.effect == "no_verdict" for warning in run.warnings):
                 return f"agentsim itself fell behind in {run.label}"
         shared = {warning.code for warning in base.warnings}
-        if codes := [one.code for one in new.warnings if one.effect == "no_pass" and one.code not in shared]:
+        if codes := [own.code for own in new.warnings if own.effect == "no_pass" and own.code not in shared]:
             return f"it alone has the warning {codes[0]}"
         if (base.ends or new.ends) and not self.twins and self._beyond_margin("within_noise"):
             return "the range of their costs hides a change, and they cannot be compared turn by turn"
@@ -118,19 +118,23 @@ class Pair:
     @property
     def _hides_a_slower_answer(self) -> bool:
         base, new = self.base.answer_ms or self.base.silence_ms, self.new.answer_ms
-        if not new or new == self.new.silence_ms or any(one.figure == "answer_p95" for one in self.changes):
+        if (
+            not new
+            or new == self.new.silence_ms
+            or any(change.figure == "answer_p95" for change in self.changes)
+        ):
             return False
         return (new.p95 or math.inf) > (self.margin or Margin()).most("answer_p95", base.p95 or math.inf)
 
     def _found(self, finding: Finding) -> list[Change]:
-        return [one for one in self.changes if one.finding == finding]
+        return [change for change in self.changes if change.finding == finding]
 
     def _beyond_margin(self, finding: Finding) -> list[Change]:
-        return [one for one in self._found(finding) if one.exceeds(self.margin)]
+        return [change for change in self._found(finding) if change.exceeds(self.margin)]
 
 
 def summarise_diff(runs: Sequence[tuple[Path, Result]], margin: Margin | None) -> Diff:
-    """With no margin there is no verdict."""
+    """Holds each run against the first. With no margin there is no verdict."""
     base, *others = points = [
         SavedRun(**vars(result), label=label, folder=str(folder))
         for label, (folder, result) in zip(labels_of([folder for folder, _ in runs]), runs, strict=True)
@@ -171,7 +175,7 @@ def beyond(margin: Margin | None) -> str:
 
 
 def before_and_after(change: Change) -> list[str]:
-    """Two that differ beyond the noise never read alike."""
+    """Words both figures, so that two which differ beyond the noise never read alike."""
     base, new, moved = change.base, change.new, change.finding in ("worse", "better")
     return [
         slo_figure(change.figure, own.value, other.value if other and moved else None) if own else NO_VALUE
@@ -180,7 +184,7 @@ def before_and_after(change: Change) -> list[str]:
 
 
 def labels_of(folders: Sequence[Path]) -> list[str]:
-    """The shortest that tell them apart."""
+    """Chooses the shortest labels that tell the folders apart."""
     for labels in ([folder.resolve().name for folder in folders], [str(folder) for folder in folders]):
         if len(set(labels)) == len(labels):
             return labels
@@ -188,14 +192,14 @@ def labels_of(folders: Sequence[Path]) -> list[str]:
 
 
 def _without_words(run: SavedRun) -> SavedRun:
-    """An older result holds its dialogues, and what the ASR misheard."""
+    """Removes the dialogues that an older result holds, and what the ASR misheard."""
     errors = run.word_errors and replace(run.word_errors, worst=[])
     return replace(run, scenario=without_words(run.scenario), word_errors=errors)
 
 
 def _moves(changes: Sequence[Change]) -> str:
     return "; ".join(
-        f"{slo_part(one.figure)} went from {' to '.join(before_and_after(one))}" for one in changes
+        f"{slo_part(change.figure)} went from {' to '.join(before_and_after(change))}" for change in changes
     )
 
 

@@ -17,7 +17,6 @@ from agentsim.results.tally import Tally
 def write_run_pages(
     folder: Path, result: Result, tally: Tally, samples: Iterable[Sample], quote: bool
 ) -> None:
-    """Raises CannotRun."""
     write_page(folder, run_page(result, tally, samples, quote=quote))
     if tally.scored:
         write_text(folder / "silence.hlog", as_histogram_log(*tally.silences_over_time()))

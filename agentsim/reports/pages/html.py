@@ -37,13 +37,13 @@ def _template() -> Template:
 
 @cache
 def _scripts() -> dict[str, str]:
-    """By the digests that the page's security policy lists."""
+    """Loads the page's scripts, keyed by the digests that its security policy lists."""
     sources = [path.read_text(encoding="utf-8") for path in (_plotly_js(), _ASSETS / "page.js")]
     return {base64.b64encode(hashlib.sha256(text.encode()).digest()).decode(): text for text in sources}
 
 
 def _plotly_js() -> Path:
-    """The charts are plain JSON, so plotly's Python, which is slow to import, is never run."""
+    """Finds plotly's script without importing its Python, which is slow and which no chart needs."""
     spec = PathFinder.find_spec("plotly")
     if spec is None or spec.origin is None:
         raise CannotRun("report.html needs plotly; run `pip install plotly`, then `agentsim report`")

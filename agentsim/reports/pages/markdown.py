@@ -34,7 +34,7 @@ def blocks_as_markdown(title: str, blocks: Sequence[Block]) -> str:
 
 
 def _without_bare_headings(blocks: Sequence[Block]) -> Iterator[Block]:
-    """A section that held only pictures is left out."""
+    """Leaves out the heading of a section that held only pictures."""
     for block, following in zip(blocks, [*blocks[1:], Heading("")], strict=True):
         if not (isinstance(block, Heading) and isinstance(following, Heading)):
             yield block
@@ -59,6 +59,6 @@ def _block(block: Block) -> str:
 
 
 def _text(text: str) -> str:
-    """On one line, with nothing that a renderer would obey."""
+    """Escapes text onto one line, with nothing that a renderer would obey."""
     escaped = _MARKUP.sub(r"\\\g<0>", " ".join(printable(text).split()))
     return _NUMBERED.sub(r"\1\\\2", escaped).translate(_ENTITIES)

@@ -55,7 +55,7 @@ class _Scale:
 
 
 def label(text: str) -> str:
-    """plotly obeys tags in any text that it draws."""
+    """Escapes text, since plotly obeys tags in whatever it draws."""
     return escape(text if text.isprintable() else printable(text), quote=False)
 
 
@@ -93,13 +93,13 @@ def line_style(index: int) -> Json:
 
 
 def limit_line(name: str, value: float) -> Json:
-    """A shape across the plot, named in the legend."""
+    """Draws a line across the plot, which is named in the legend."""
     across = {"type": "line", "xref": "paper", "x0": 0, "x1": 1, "y0": value, "y1": value}
     return across | {"line": _LIMIT, "name": label(name), "showlegend": True}
 
 
 def silence_figure(series: Sequence[Series], x: Json, limits: Mapping[str, float], title: str) -> Json:
-    """Values are in ms, and so are `limits`, which are by percentile."""
+    """Plots silences in ms, with a line for each of the `limits`, which are by percentile."""
     least, most = _extent(series, limits.values())
     if least >= 1 and most > _WIDEST_LINEAR * least:
         floor, ceiling = least / 1.5, most * 1.25
@@ -121,24 +121,24 @@ def underrun_figure(series: Sequence[Series], x: Json, limit: float | None) -> J
 
 
 def _extent(series: Sequence[Series], limits: Iterable[float]) -> tuple[float, float]:
-    marks = [mark for one in series for mark in one.marks]
+    marks = [mark for line in series for mark in line.marks]
     values = [*(mark.value for mark in marks if mark.value is not None), *limits]
     highs = [mark.bounds.high or 0.0 for mark in marks if mark.bounds]
     return min(values, default=0), max([*values, *highs], default=0)
 
 
 def _marked_figure(series: Sequence[Series], x: Json, scale: _Scale, shapes: list[Json]) -> Json:
-    names = [one.name for one in series]
+    names = [line.name for line in series]
     data = [
-        _trace(one, scale) | {"showlegend": one.name not in names[index + 1 :]}
-        for index, one in enumerate(series)
+        _trace(line, scale) | {"showlegend": line.name not in names[index + 1 :]}
+        for index, line in enumerate(series)
     ]
-    lost = [one for one in series if any(mark.value is None for mark in one.marks)]
+    lost = [line for line in series if any(mark.value is None for mark in line.marks)]
     if not lost:
         return figure(data, x, scale.axis, shapes=shapes)
-    rows = list(dict.fromkeys(one.name for one in lost))
-    data += [_missing_trace(one, scale, rows.index(one.name)) for one in lost]
-    why = dict.fromkeys(mark.missing for one in lost for mark in one.marks if mark.value is None)
+    rows = list(dict.fromkeys(line.name for line in lost))
+    data += [_missing_trace(line, scale, rows.index(line.name)) for line in lost]
+    why = dict.fromkeys(mark.missing for line in lost for mark in line.marks if mark.value is None)
     bottom = max(0.7, 0.95 - 0.04 * len(rows))
     strip = axis("", domain=[bottom, 1], range=[-0.8, len(rows) - 0.2], showgrid=False, ticklabelstandoff=6)
     strip |= {"tickvals": [(len(rows) - 1) / 2], "ticktext": [" or<br>".join(why)]}
@@ -149,7 +149,7 @@ def _marked_figure(series: Sequence[Series], x: Json, scale: _Scale, shapes: lis
 
 
 def round_steps(most: float) -> list[float]:
-    """Up to six, from zero."""
+    """Chooses up to six round steps from zero."""
     sizes = (size * 10.0**power for power in range(16) for size in (1, 2, 5))
     step = next(size for size in sizes if most <= 6 * size)
     return [step * count for count in range(int(most / step) + 1)]
@@ -179,7 +179,7 @@ def _trace(series: Series, scale: _Scale) -> Json:
 
 
 def _reach(mark: Mark, scale: _Scale) -> tuple[float, float]:
-    """Below and above the mark. An interval with no bound runs to the edge."""
+    """Measures an error bar below and above its mark. An interval with no bound runs to the edge."""
     if mark.value is None or mark.bounds is None:
         return 0, 0
     low, high = mark.bounds.low, mark.bounds.high

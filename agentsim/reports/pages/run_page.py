@@ -30,7 +30,7 @@ _MOST_CHARACTERS = 400
 
 
 def run_page(result: Result, tally: Tally, samples: Iterable[Sample], *, quote: bool = False) -> Page:
-    """Only with `quote` does it hold anything that was said."""
+    """Lays out a run's page, which holds nothing that was said unless `quote` is set."""
     scored = result.turns.scored
     return Page(
         name=result.name,
@@ -88,7 +88,7 @@ def _body(
 
 
 def _player(recorded: RecordedCall) -> Player:
-    """It begins a little before the slowest turn's silence."""
+    """Cues a recording a little before its slowest turn's silence."""
     title = f"Call {recorded.call}: {silence(recorded.silence_ms)} at its slowest"
     starts = max(0.0, (recorded.at_ms or 0.0) / 1000 - _LEAD_IN_SECONDS)
     return Player(title, f"call-{recorded.call}.wav", round(starts, 1))
@@ -124,7 +124,7 @@ def timeline(turn: Turn, origin: float = 0.0, *, quote: bool = False) -> Timelin
 
 
 def _stretches(turn: Turn) -> Iterator[tuple[str, str, float, float | None]]:
-    """Each one's lane, part, beginning and end."""
+    """Yields the lane, part, beginning and end of each bar of a turn."""
     if turn.confirmed is None and not turn.jobs:
         yield "the agent", "other", turn.due, turn.audible
         return

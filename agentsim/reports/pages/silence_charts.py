@@ -34,8 +34,8 @@ _PART_COLOURS = {
 
 
 def silence_limits(results: Sequence[Result]) -> dict[str, float]:
-    """The SLO's limits on silence that all of these share, by percentile."""
-    first, *others = ({name: check.limit for name, check in one.slo.items()} for one in results)
+    """Finds the SLO's limits on silence that all the results share, by percentile."""
+    first, *others = ({name: check.limit for name, check in run.slo.items()} for run in results)
     return {
         name.removeprefix("silence_"): limit
         for name, limit in first.items()
@@ -53,7 +53,7 @@ def percentile_chart(runs: Mapping[str, tuple[Result, Tally]]) -> Chart:
         if tally.scored:
             series.append(Series(name, _curve(tally), "lines", style))
         series.append(Series(name, marks, "markers", style))
-    furthest = max(float(mark.x) for one in series for mark in one.marks)
+    furthest = max(float(mark.x) for line in series for mark in line.marks)
     x = axis(
         "share of turns",
         range=[0, furthest * 1.02],
@@ -83,18 +83,18 @@ def _curve(tally: Tally) -> list[Mark]:
 
 
 def mean_breakdown(results: Mapping[str, Result]) -> Iterator[Chart]:
-    """Each of these has scored turns."""
+    """Charts the mean parts of the silence of results that have scored turns."""
     rows = {
-        less_unanswered(name, 1 - one.turns.answered / one.turns.scored): shown_parts(one.breakdown_ms)
-        for name, one in results.items()
-        if shown_parts(one.breakdown_ms) or not one.turns.answered
+        less_unanswered(name, 1 - run.turns.answered / run.turns.scored): shown_parts(run.breakdown_ms)
+        for name, run in results.items()
+        if shown_parts(run.breakdown_ms) or not run.turns.answered
     }
     if any(rows.values()):
         yield breakdown_chart(rows, "Each bar is the mean of the answered turns.")
 
 
 def breakdown_chart(rows: Mapping[str, Parts], caption: str) -> Chart:
-    """A row with no parts had no reply."""
+    """Stacks the parts of the silence in a bar for each row. A row with no parts had no reply."""
     parts = dict.fromkeys(part for row in rows.values() for part in row)
     data = [
         _bars(part, part_name(part), rows) for part in parts if any(row.get(part) for row in rows.values())

@@ -124,7 +124,7 @@ def _silences(plot: _Plotter, result: Result, tally: Tally) -> Chart:
 
 
 def _calls(plot: _Plotter, result: Result) -> Iterator[Chart]:
-    """Where their number changed."""
+    """Charts the calls on the line, unless their number was fixed."""
     calls = [
         (edge / 1000, span.mean_calls)
         for span in _spans(result)
@@ -189,5 +189,5 @@ def _machine(plot: _Plotter, result: Result, samples: Sequence[Sample]) -> Itera
 
 
 def _spans(result: Result) -> list[TimeSpan]:
-    """The load's own steps, unless the windows are finer. A long window would hide a short spike."""
+    """Chooses the finer of the load's steps and the windows, since a long span would hide a short spike."""
     return max(result.over_time.steps, result.over_time.windows, key=len) if result.over_time else []

@@ -54,7 +54,7 @@ class CountFile(Section):
 
 
 class Counts(CountFile):
-    """Once checked, it holds only the intervals that were chosen."""
+    """Calls per interval. Once it is checked, it holds only the intervals that were chosen."""
 
     model_config = ConfigDict(json_schema_extra=needs_one_of(["file"], ["calls", "interval"]))
 
@@ -80,7 +80,7 @@ class Counts(CountFile):
         return self.model_copy(update=chosen | dict.fromkeys(("since", "until", "busiest")))
 
     def _between(self) -> tuple[int, int]:
-        """Every interval that overlaps the span from `since` to `until`."""
+        """Finds the intervals that overlap the span from `since` to `until`."""
         if not (self.since or self.until):
             return 0, len(self.calls)
         key = "since" if self.since else "until"
@@ -103,7 +103,7 @@ class Counts(CountFile):
         return first, last
 
     def _unwound(self, moment: datetime) -> datetime:
-        """What a clock that was never put back would show."""
+        """Converts a time to what a clock that was never put back would show."""
         return moment + timedelta(seconds=HOUR * sum(end <= moment for end in self.clocks_back or ()))
 
     def _on_the_wall(self, moment: datetime) -> datetime:
@@ -119,7 +119,7 @@ class Counts(CountFile):
 
 
 def _dated(moment: datetime, like: datetime) -> datetime:
-    """A bare time of day is on the date of `like`."""
+    """Puts a bare time of day on the date of `like`."""
     if moment.year != _NO_DATE.year:
         return moment
     return datetime.combine(like, time()) + (moment - datetime.min)
@@ -150,4 +150,6 @@ def read_in_counts(load: dict[str, Any], document: Document) -> None:
             moment for moment in arrivals if 0 <= moment - first < len(chosen.calls) * chosen.interval
         ]
         document.set(("load", "counts"), Document(None, Origin({(): place})))
-        document.set(("load", "arrivals"), Document([f"{one - arrivals[0]}s" for one in arrivals], noted))
+        document.set(
+            ("load", "arrivals"), Document([f"{moment - arrivals[0]}s" for moment in arrivals], noted)
+        )

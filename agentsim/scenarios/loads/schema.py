@@ -104,7 +104,7 @@ class Load(Section):
 
     @model_validator(mode="after")
     def _steady_loads_scaled(self) -> Self:
-        """So that whoever reads `concurrency` or `arrival_rate` reads what is played."""
+        """Folds the scale into `concurrency` or `arrival_rate`, so that they say what is played."""
         if self.scale and self.arrival_rate:
             return self.model_copy(update={"arrival_rate": self.arrival_rate * self.scale, "scale": None})
         if self.scale and self.kind == "concurrency":
@@ -128,7 +128,7 @@ class Load(Section):
             return SteadyRate(self.arrival_rate * scale)
         if self.steps and any(step.arrival_rate for step in self.steps):
             return ChangingRate(
-                [Stretch(one.duration, (one.arrival_rate or 0) * scale) for one in self.steps]
+                [Stretch(step.duration, (step.arrival_rate or 0) * scale) for step in self.steps]
             )
         if self.steps:
             steps = [Stretch(step.duration, self._scaled(step.concurrency or 0)) for step in self.steps]
@@ -145,14 +145,14 @@ class Load(Section):
 
     @property
     def last_call(self) -> int | None:
-        """How many calls there are, where the run ends with the last of them."""
+        """Counts the calls of a run that ends with the last of them, and is None for any other."""
         return min(filter(None, (self.total_calls, self.traffic.last_call)), default=None)
 
     @property
     def goes_cold(self) -> float:
-        """After this long with no call on the line."""
+        """Gives the seconds with no call on the line after which the next turn is cold."""
         return self.cold_after or min(_COLD_SECONDS, self.bursts.idle if self.bursts else _COLD_SECONDS)
 
     def _scaled(self, calls: int) -> int:
-        """To the nearest whole call, and never down to none."""
+        """Scales to the nearest whole call, and never down to none."""
         return max(1, int(calls * (self.scale or 1) + 0.5)) if calls else 0

@@ -35,30 +35,30 @@ class Traffic(ABC):
 
     @cached_property
     def span(self) -> float:
-        """How long its plan is, without the calls' own lengths. 0 for a steady load."""
+        """Measures the load's schedule without the calls' own lengths. A steady load has 0."""
         return sum(step.seconds for step in self.steps)
 
     @property
     def planned_calls(self) -> int | None:
-        """Of a load that lists or counts them."""
+        """Counts the calls of a load that lists or counts them, and is None for any other."""
         return None
 
     @property
     def last_call(self) -> int | None:
-        """How many calls there are, of a load that ends with its last one and is scored whole."""
+        """Counts the calls of a load that ends with its last one and is scored whole."""
         return self.planned_calls
 
     def settles_in(self, call: float) -> float:
-        """How long until the calls on the line are as many, and as far along, as they will stay."""
+        """Estimates the seconds until the calls on the line reach a steady state."""
         return 0.0
 
     @abstractmethod
     def most_at_once(self, call: float, seed: int) -> int:
-        """If the agent keeps up."""
+        """Estimates the peak concurrency, if the agent keeps up."""
 
     @abstractmethod
     def seconds_for(self, calls: float, call: float) -> float:
-        """Until that many calls have ended, if the agent keeps up."""
+        """Estimates the time until that many calls have ended, if the agent keeps up."""
 
 
 @dataclass(frozen=True)
@@ -69,7 +69,7 @@ class ClosedLoop(Traffic):
     steps: Sequence[Stretch] = ()
 
     def shifts(self, line: int, warmup: float, ramp: float) -> Iterator[tuple[float, float]]:
-        """When a line may begin calls. The lines that a step adds open one by one, over the ramp."""
+        """Yields the spans in which a line may begin calls. A step's new lines open over the ramp."""
         levels = [step.level for step in self.steps] or [self.lines]
         ends = [warmup + end for end in itertools.accumulate(step.seconds for step in self.steps)][:-1]
         for begins, over, before, level in zip(
@@ -105,7 +105,7 @@ class InBursts(Traffic):
         return self.calls * self.count
 
     def burst(self, first: int, seed: int) -> Iterator[Arrival]:
-        """The one whose first call has that number, timed from its own start."""
+        """Yields the arrivals of the burst that begins with call `first`, timed from its start."""
         random = stream(seed, "burst", first)
         return enumerate([0.0, *sorted(self.within * random.random() for _ in range(self.calls - 1))], first)
 
@@ -122,7 +122,7 @@ class OpenLoop(Traffic):
 
     @abstractmethod
     def arrivals(self, seed: int, warmup: float) -> Iterator[Arrival]:
-        """In order of time."""
+        """Yields each call's number and time, the earliest first."""
 
 
 @dataclass(frozen=True)
@@ -229,7 +229,7 @@ class ListedCalls(OpenLoop):
         return iter(sorted(((number, begins(number)) for number in numbers), key=lambda call: call[1]))
 
     def most_at_once(self, call: float, seed: int) -> int:
-        """Some calls are longer than that, so allow a standard deviation over the fullest moment."""
+        """Adds a standard deviation to the fullest moment, since some calls are longer than `call`."""
         times = np.array([moment for _, moment in self.arrivals(seed, 0.0)])
         most = int(np.max(np.searchsorted(times, times + call) - np.arange(times.size)))
         return min(times.size, most + math.isqrt(most))
