@@ -12,13 +12,13 @@ from agentsim.agents.line import CallFailed, ReplyListener
 from agentsim.agents.replies import GREETING
 from agentsim.agents.transports.interface import FRAME_SECONDS
 from agentsim.audio.clips import Audio
-from agentsim.records.run import Calls
+from agentsim.records.run import CallCounts
 from agentsim.scenarios.calls import Call
 from agentsim.secrets import hide_in_error
 from agentsim.waiting import clock
 
 
-class Recording(Protocol):
+class AudioSink(Protocol):
     def caller(self, at: float, audio: Audio) -> None: ...
 
     def agent(self, at: float, audio: Audio) -> None: ...
@@ -28,10 +28,10 @@ class DialledAgent:
     def __init__(self) -> None:
         self.diallers: list[Dialler] = []
         self.lines: dict[int, DialledLine] = {}  # those that are up, by call
-        self.calls = Calls()
+        self.calls = CallCounts()
         self.greets = False  # it has been heard to
         self.turns = self.strays = 0
-        self.recording_of: Callable[[int], Recording | None] = lambda call: None
+        self.recording_of: Callable[[int], AudioSink | None] = lambda call: None
 
     @asynccontextmanager
     async def dial(self, call: Call) -> AsyncIterator["DialledLine"]:
@@ -53,7 +53,7 @@ class DialledAgent:
 class DialledLine:
     """A Line for the caller, and the HandsetEvents for its handset."""
 
-    def __init__(self, agent: DialledAgent, dialler: Dialler, call: int, recording: Recording | None) -> None:
+    def __init__(self, agent: DialledAgent, dialler: Dialler, call: int, recording: AudioSink | None) -> None:
         self.dialler = dialler
         self.failure: CallFailed | None = None
         self._agent, self._call, self._recording, self._now = agent, call, recording, clock()

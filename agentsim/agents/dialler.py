@@ -89,7 +89,7 @@ class Dialler:
             self._stall = (began if now < ended + _AFTER_A_STALL else self._next_beat - _BEAT), now
 
 
-class Link:
+class DiallerLink:
     """Method calls between agentsim and one of its diallers, which share a clock and an interpreter."""
 
     def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
@@ -121,7 +121,7 @@ class Link:
 
 
 class _Proxy:
-    def __init__(self, link: Link, target: int | None) -> None:
+    def __init__(self, link: DiallerLink, target: int | None) -> None:
         self._link, self._target = link, target
 
     def __getattr__(self, method: str) -> Callable[..., None]:
@@ -130,7 +130,7 @@ class _Proxy:
 
 async def _serve(descriptor: int) -> None:
     """Runs a dialler until agentsim goes, for whatever reason, and then hangs up every call."""
-    link = Link(*await asyncio.open_connection(sock=socket.socket(fileno=descriptor)))
+    link = DiallerLink(*await asyncio.open_connection(sock=socket.socket(fileno=descriptor)))
     orders = link.calls()
     if not (first := await anext(orders, None)):
         return

@@ -10,7 +10,7 @@ import soxr
 from agentsim.agents.line import CallFailed
 from agentsim.agents.playout import Playout
 from agentsim.agents.replies import ReplyEvents, ReplyFinder
-from agentsim.agents.transports.interface import FRAME_SECONDS, Connect, Connection, Destination
+from agentsim.agents.transports.interface import FRAME_SECONDS, AnsweredCall, Connect, Destination
 from agentsim.audio.clips import Audio
 from agentsim.waiting import at, background_tasks, clock
 
@@ -72,7 +72,7 @@ class Handset:
             failure = cause
         self._events.lost(failure, self._finder is not None)
 
-    async def _talk(self, connection: Connection, finder: ReplyFinder) -> CallFailed:
+    async def _talk(self, connection: AnsweredCall, finder: ReplyFinder) -> CallFailed:
         async with background_tasks() as listening:
             listening.start_soon(self._keep_listening, finder)
             async with background_tasks() as sending:
@@ -83,7 +83,7 @@ class Handset:
         finder.finish()
         return CallFailed("the agent hung up")
 
-    async def _keep_sending(self, connection: Connection) -> None:
+    async def _keep_sending(self, connection: AnsweredCall) -> None:
         """Sends each frame when its last sample has been spoken, and any that are late at once."""
         silence = np.zeros(round(self._rate * FRAME_SECONDS), np.int16)
         frame = math.ceil((self._now() - self._phase) / FRAME_SECONDS)

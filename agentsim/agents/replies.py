@@ -34,7 +34,7 @@ class ReplyEvents(Protocol):
 
 
 @dataclass
-class _Utterance:
+class _Talkspurt:
     """The agent's speech, with the pauses in it."""
 
     reply: int | None  # None if it is stray
@@ -56,7 +56,7 @@ class ReplyFinder:
         self._awaited: int | None = GREETING
         self._due = self._cleared = self._played_until = -math.inf
         self._caller_began = math.inf
-        self._current: _Utterance | None = None
+        self._current: _Talkspurt | None = None
         self._gaps: list[tuple[float, float]] = []  # in the playout, and not yet reported
         self._unfinished = False  # the agent has said that it has more to send
         self._format_checks = _FORMAT_CHECKS
@@ -116,15 +116,15 @@ class ReplyFinder:
         if current.until > current.began + _LONGEST_SPEECH:
             raise CallFailed(f"the agent did not fall quiet in {_LONGEST_SPEECH:.0f} s")
 
-    def _begin(self, began: float) -> _Utterance:
+    def _begin(self, began: float) -> _Talkspurt:
         is_reply = self._awaited == GREETING or (began >= self._due and not self._owes_greeting)
         reply, self._owes_greeting = self._awaited if is_reply else None, False
         if reply is not None:
             self._awaited, self._caller_began = None, math.inf
         self._gaps = [gap for gap in self._gaps if gap[0] > began]
-        return _Utterance(reply, began, began, began, doubtful=reply is None and self._awaited is not None)
+        return _Talkspurt(reply, began, began, began, doubtful=reply is None and self._awaited is not None)
 
-    def _was_cleared(self, utterance: _Utterance) -> bool:
+    def _was_cleared(self, utterance: _Talkspurt) -> bool:
         return utterance.began <= self._cleared >= utterance.until - _AFTER_CLEAR
 
     def _is_over(self, quiet_until: float) -> bool:
@@ -134,7 +134,7 @@ class ReplyFinder:
             return quiet_until >= current.until + min(self._ends_after, _AFTER_CLEAR)
         return quiet_until >= current.until + self._ends_after and not self._unfinished
 
-    def _report(self, reply: int, utterance: _Utterance) -> None:
+    def _report(self, reply: int, utterance: _Talkspurt) -> None:
         while utterance.reported < utterance.until:
             until = resumes = utterance.until
             if self._gaps and self._gaps[0][0] < until:

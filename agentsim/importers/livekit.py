@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from statistics import median_low
 from typing import Any
 
-from agentsim.importers.log_lines import Entry, by_call, read_entries
+from agentsim.importers.log_lines import LogEntry, by_call, read_entries
 from agentsim.importers.logged import (
     LONGEST_DELAY,
     AgentSpeech,
@@ -49,7 +49,7 @@ def _items(report: Fields) -> list[Fields]:
     return history.parts("items", "chat_history", "history", "transcript", "messages")
 
 
-class Session:
+class SessionReport:
     """One session report, whose impossible values are left out and counted."""
 
     def __init__(self, report: Fields, skipped: Counter[str]) -> None:
@@ -198,10 +198,10 @@ def read_metrics_log(text: str) -> list[LoggedCall]:
     )
 
 
-def _logged_call(entries: list[Entry]) -> LoggedCall:
+def _logged_call(entries: list[LogEntry]) -> LoggedCall:
     unit = unit_of(entry.values.number(name) for entry in entries for name in _LOGGED_DELAYS)
-    turns: list[defaultdict[str, list[Entry]]] = [defaultdict(list)]
-    coming: defaultdict[str, list[Entry]] = defaultdict(list)  # what is logged before its turn's end
+    turns: list[defaultdict[str, list[LogEntry]]] = [defaultdict(list)]
+    coming: defaultdict[str, list[LogEntry]] = defaultdict(list)  # what is logged before its turn's end
     for entry in entries:
         kind = next(filter(None, _METRICS.findall(entry.text)[0])).lower()
         if kind == "eou":
@@ -223,17 +223,17 @@ def _logged_call(entries: list[Entry]) -> LoggedCall:
     return LoggedCall("livekit", began, entries[-1].at, speech, {"preset": "livekit"}, read_as=read_as)
 
 
-def _wrote_the_first_sentence(llm: Entry, turn: dict[str, list[Entry]]) -> bool:
+def _wrote_the_first_sentence(llm: LogEntry, turn: dict[str, list[LogEntry]]) -> bool:
     """True if the request wrote the first sentence. It is logged as it ends, maybe after the TTS's."""
     return not turn["tts"] or (not turn["llm"] and (_asked(llm) or 0) < turn["tts"][0].at)
 
 
-def _asked(llm: Entry) -> float | None:
+def _asked(llm: LogEntry) -> float | None:
     pace = llm.values.number("tokens_per_second")
     return pace and llm.at - (llm.values.number("completion_tokens") or 0) / pace
 
 
-def _turn(turn: dict[str, list[Entry]], unit: float) -> tuple[CallerSpeech, AgentSpeech]:
+def _turn(turn: dict[str, list[LogEntry]], unit: float) -> tuple[CallerSpeech, AgentSpeech]:
     eou = turn["eou"][0]
     llm = turn["llm"][-1].values if turn["llm"] else Fields()
     tts = turn["tts"][0].values if turn["tts"] else Fields()

@@ -29,7 +29,7 @@ _IDLE = 600.0  # a process that prints nothing for this long is between calls
 
 
 @dataclass(frozen=True)
-class Entry:
+class LogEntry:
     at: float
     process: str
     text: str  # with the lines that it was wrapped onto
@@ -56,14 +56,14 @@ def _shipped_line(record: Fields) -> str:
     return ""
 
 
-def read_entries(text: str) -> list[Entry]:
+def read_entries(text: str) -> list[LogEntry]:
     """Parses a log with its oldest entry first, though a log service may export it the other way round."""
     entries = list(_as_written(text))
     falls = sum((after.at < before.at) - (after.at > before.at) for before, after in pairwise(entries))
     return entries[::-1] if falls > 0 else entries
 
 
-def _as_written(text: str) -> Iterator[Entry]:
+def _as_written(text: str) -> Iterator[LogEntry]:
     entries: list[tuple[str, str, list[str]]] = []
     for line in text.split("\n"):
         prefix = PREFIX.match(line)
@@ -75,7 +75,7 @@ def _as_written(text: str) -> Iterator[Entry]:
         entries[-1][2].append(body)
     day, at = "2000-01-01", 0.0
     for process, first, lines in entries:
-        entry = Entry(at, process, "\n".join(lines))
+        entry = LogEntry(at, process, "\n".join(lines))
         is_json = lines[0].startswith("{")
         own = _JSON_TIME.search(lines[0]) if is_json else _own_time(lines[0])
         if is_json and entry.values.number("timestamp", "time"):
@@ -97,9 +97,9 @@ def _own_time(line: str) -> re.Match[str] | None:
     return times[-1] if times else _TIME.search(line, 0, 60)
 
 
-def by_call(entries: Iterable[Entry], *ids: str) -> Iterator[list[Entry]]:
+def by_call(entries: Iterable[LogEntry], *ids: str) -> Iterator[list[LogEntry]]:
     """Groups entries by call. `ids` name the values that tell one process's calls apart."""
-    calls: defaultdict[tuple[str, str], list[list[Entry]]] = defaultdict(list)
+    calls: defaultdict[tuple[str, str], list[list[LogEntry]]] = defaultdict(list)
     for entry in entries:
         own = calls[entry.process, entry.values.words(*ids) if ids else ""]
         if not own or abs(entry.at - own[-1][-1].at) > _IDLE or " started running " in entry.text:

@@ -12,7 +12,7 @@ from agentsim.importers import livekit, pipecat, platforms
 from agentsim.importers.filler import filler
 from agentsim.importers.log_lines import PREFIX, shipped
 from agentsim.importers.logged import LONGEST_DELAY, AgentSpeech, LoggedCall
-from agentsim.importers.pairing import PATIENCE, Conversation, pair_turns
+from agentsim.importers.pairing import PATIENCE, PairedCall, pair_turns
 from agentsim.readers.fields import Fields, find, read_json
 from agentsim.readers.text import files_under, read_text
 
@@ -53,7 +53,7 @@ _YEARS_APART = 5 * 365 * 86400  # a call this far from the others was timed by a
 
 @dataclass(frozen=True)
 class Logs:
-    conversations: list[Conversation]  # in order of arrival
+    conversations: list[PairedCall]  # in order of arrival
     files: int
     skipped: dict[str, int]
     redacted: bool
@@ -113,7 +113,7 @@ class _Reader:
 
     def __init__(self) -> None:
         self._calls: dict[object, LoggedCall] = {}
-        self._spans: dict[str, pipecat.Span] = {}
+        self._spans: dict[str, pipecat.TraceSpan] = {}
         self._latest = 1.0  # the end of the calls so far
         self.skipped: Counter[str] = Counter()
 
@@ -158,7 +158,7 @@ class _Reader:
         if platform := platforms.platform_of(record):
             self._add_call(platforms.identity(record), platforms.read_call(record, platform, self._latest))
         elif livekit.is_report(record):
-            session = livekit.Session(record, self.skipped)
+            session = livekit.SessionReport(record, self.skipped)
             self._add_call(session.identity, session.call())
         elif (span := pipecat.read_span(record)) is None:
             self.skipped["no_times"] += 1

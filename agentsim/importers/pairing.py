@@ -19,7 +19,7 @@ _AT_ONCE = 0.05  # a step that began this soon after another had been waiting fo
 
 
 @dataclass
-class Exchange:
+class LoggedTurn:
     said: CallerSpeech
     reply: AgentSpeech | None = None
     ended: float = 0.0  # the reply did, or the caller gave up on one
@@ -29,19 +29,19 @@ class Exchange:
 
 
 @dataclass(frozen=True)
-class Conversation:
+class PairedCall:
     call: LoggedCall
     greeting: str
-    exchanges: list[Exchange]
+    exchanges: list[LoggedTurn]
 
     @property
     def replies(self) -> list[AgentSpeech]:
         return [exchange.reply for exchange in self.exchanges if exchange.reply]
 
 
-def pair_turns(call: LoggedCall, skipped: Counter[str]) -> Conversation:
+def pair_turns(call: LoggedCall, skipped: Counter[str]) -> PairedCall:
     pace, greeting = _pace(call), ""
-    exchanges: list[Exchange] = []
+    exchanges: list[LoggedTurn] = []
     waiting: CallerSpeech | None = None
     spoke_until = call.began  # the agent did; a caller who talks over it is not yet waiting
 
@@ -49,7 +49,7 @@ def pair_turns(call: LoggedCall, skipped: Counter[str]) -> Conversation:
         since = said.ended - said.seconds
         failed = next((stage for moment, stage in call.errors if since <= moment <= at), None)
         if lost := bool(failed) or at - max(said.ended, spoke_until) >= patience:
-            exchanges.append(Exchange(said, ended=at, failed=failed))
+            exchanges.append(LoggedTurn(said, ended=at, failed=failed))
         return lost
 
     for speech in call.speech:
@@ -65,7 +65,7 @@ def pair_turns(call: LoggedCall, skipped: Counter[str]) -> Conversation:
             )  # a speech-to-speech model may log no words
         spoke_until = max(speech.began, speech.ended or speech.began + spoken_length(speech.text) / pace)
         if waiting:
-            exchanges.append(Exchange(waiting, speech, spoke_until))
+            exchanges.append(LoggedTurn(waiting, speech, spoke_until))
             waiting = None
         elif exchanges and (first := exchanges[-1].reply):  # the agent went on, as after a tool
             exchanges[-1].reply = replace(
@@ -77,10 +77,10 @@ def pair_turns(call: LoggedCall, skipped: Counter[str]) -> Conversation:
     if waiting and not gave_up(waiting, call.ended, _TIME_TO_HANG_UP if call.agent_hung_up else PATIENCE):
         skipped["agent_hung_up" if call.agent_hung_up else "caller_hung_up"] += 1
     _add_pauses(exchanges)
-    return Conversation(call, greeting, exchanges)
+    return PairedCall(call, greeting, exchanges)
 
 
-def _last_reply(exchanges: list[Exchange]) -> float:
+def _last_reply(exchanges: list[LoggedTurn]) -> float:
     return exchanges[-1].reply.began if exchanges and exchanges[-1].reply else 0.0
 
 
@@ -104,7 +104,7 @@ def _pace(call: LoggedCall) -> float:
     return sum(chars for chars, _ in timed) / seconds if timed else CHARS_PER_SECOND
 
 
-def _add_pauses(exchanges: list[Exchange]) -> None:
+def _add_pauses(exchanges: list[LoggedTurn]) -> None:
     for exchange, following in pairwise(exchanges):
         if exchange.reply is None:
             continue
@@ -116,7 +116,7 @@ def _add_pauses(exchanges: list[Exchange]) -> None:
             exchange.think = max(0.0, speaks - exchange.ended)
 
 
-def turns_of(number: int, conversation: Conversation, origin: float) -> Iterator[Turn]:
+def turns_of(number: int, conversation: PairedCall, origin: float) -> Iterator[Turn]:
     """Yields turn records timed from `origin`. A reply whose latency is missing gives none."""
     for index, exchange in enumerate(conversation.exchanges):
         said, reply = exchange.said, exchange.reply
@@ -133,7 +133,7 @@ def turns_of(number: int, conversation: Conversation, origin: float) -> Iterator
         yield turn
 
 
-def _answer(turn: Turn, exchange: Exchange, reply: AgentSpeech, silence: float, vad_wait: float) -> None:
+def _answer(turn: Turn, exchange: LoggedTurn, reply: AgentSpeech, silence: float, vad_wait: float) -> None:
     turn.outcome, turn.reply, turn.audible = "answered", reply.text, turn.due + silence
     if exchange.interrupt_after is not None:
         turn.barged_in = turn.audible + exchange.interrupt_after

@@ -17,7 +17,7 @@ from itertools import pairwise
 from statistics import median
 
 from agentsim.errors import BadInput
-from agentsim.importers.log_lines import Entry, by_call, read_entries
+from agentsim.importers.log_lines import LogEntry, by_call, read_entries
 from agentsim.importers.logged import (
     AgentSpeech,
     CallerSpeech,
@@ -49,7 +49,7 @@ _CALLERS_WORDS = re.compile(r"""Transcription.*?: \[(.*)\]|.role.: .user., .cont
 
 
 @dataclass(frozen=True, slots=True)
-class Span:
+class TraceSpan:
     name: str
     id: str  # with its trace's, as `parent` is
     parent: str
@@ -64,7 +64,7 @@ def is_span(record: Fields) -> bool:
     return "span_id" in (record.part("context") or record) and record.keys().isdisjoint(("message", "msg"))
 
 
-def read_span(span: Fields) -> Span | None:
+def read_span(span: Fields) -> TraceSpan | None:
     """Keeps only the attributes that are read later. Returns None for a span with no times."""
     began = span.moment("start_time_unix_nano", "start_time")
     ended = span.moment("end_time_unix_nano", "end_time")
@@ -83,7 +83,7 @@ def read_span(span: Fields) -> Span | None:
     failed = status in ("2", "ERROR", "STATUS_CODE_ERROR") or attributes.get("error") is True
     kept = Fields({name: attributes[name] for name in attributes.keys() & _ATTRIBUTES})
     name = span.words("name", "operation_name")
-    return Span(name, f"{trace}/{own}", f"{trace}/{parent}", began, ended, failed, kept)
+    return TraceSpan(name, f"{trace}/{own}", f"{trace}/{parent}", began, ended, failed, kept)
 
 
 def _plain_id(text: str) -> str:
@@ -94,8 +94,8 @@ def _plain_id(text: str) -> str:
     return text.lower().removeprefix("0x").lstrip("0")
 
 
-def read_traces(spans: Collection[Span], skipped: Counter[str]) -> Iterator[LoggedCall]:
-    children: defaultdict[str, list[Span]] = defaultdict(list)
+def read_traces(spans: Collection[TraceSpan], skipped: Counter[str]) -> Iterator[LoggedCall]:
+    children: defaultdict[str, list[TraceSpan]] = defaultdict(list)
     for span in sorted(spans, key=lambda span: span.began):
         children[span.parent].append(span)
     unused = sum(span.name in _STAGES for span in spans)
@@ -112,7 +112,7 @@ def read_traces(spans: Collection[Span], skipped: Counter[str]) -> Iterator[Logg
     skipped["no_turn_span"] += unused
 
 
-def _traced_call(turns: list[Span], inside: list[list[Span]]) -> LoggedCall:
+def _traced_call(turns: list[TraceSpan], inside: list[list[TraceSpan]]) -> LoggedCall:
     services = [span for spans in inside for span in spans]
     metered = any(_TTFB in span.attributes for span in services)
     speech: list[CallerSpeech | AgentSpeech] = []
@@ -141,7 +141,7 @@ def _traced_call(turns: list[Span], inside: list[list[Span]]) -> LoggedCall:
     )
 
 
-def _heard(span: Span) -> CallerSpeech:
+def _heard(span: TraceSpan) -> CallerSpeech:
     text, delay = span.attributes.words("transcript"), span.attributes.number(_TTFB)
     if delay is None:
         return CallerSpeech(text, span.ended, span.began if span.ended - span.began > 0.1 else None)
@@ -150,7 +150,9 @@ def _heard(span: Span) -> CallerSpeech:
     )
 
 
-def _reply(turn: Span, spans: list[Span], said: list[CallerSpeech], metered: bool) -> AgentSpeech | None:
+def _reply(
+    turn: TraceSpan, spans: list[TraceSpan], said: list[CallerSpeech], metered: bool
+) -> AgentSpeech | None:
     """Builds a turn's reply, if any. With metrics on, a `tts` span with no first byte gave no sound."""
     voiced = [span for span in spans if span.name == "tts" and (_TTFB in span.attributes or not metered)]
     if not voiced and _LATENCY not in turn.attributes:
@@ -180,19 +182,21 @@ def _reply(turn: Span, spans: list[Span], said: list[CallerSpeech], metered: boo
     )
 
 
-def _first_heard(voiced: list[Span], said: list[CallerSpeech], latency: float | None) -> Span | None:
+def _first_heard(
+    voiced: list[TraceSpan], said: list[CallerSpeech], latency: float | None
+) -> TraceSpan | None:
     """Finds the speech that fits the latency, since some that was made before it may have been dropped."""
     if latency is None or not said:
         return voiced[0] if voiced else None
 
-    def misfit(span: Span) -> float:
+    def misfit(span: TraceSpan) -> float:
         due = max((line.ended for line in said if line.ended <= span.began), default=0.0)
         return abs((_pass(span).first_chunk or span.began) - due - latency)
 
     return min(voiced, key=misfit, default=None)
 
 
-def _pass(span: Span) -> LoggedRequest:
+def _pass(span: TraceSpan) -> LoggedRequest:
     model = model_name(span.attributes.words(_MODEL))
     return LoggedRequest(model, span.began, after(span.began, span.attributes.number(_TTFB)))
 
@@ -207,9 +211,9 @@ def read_debug_log(text: str, name: str) -> list[LoggedCall]:
     ]
 
 
-def _logged_call(entries: list[Entry], vad_wait: float, name: str) -> LoggedCall:
+def _logged_call(entries: list[LogEntry], vad_wait: float, name: str) -> LoggedCall:
     """Builds a call from the DEBUG log, in which a turn runs from the caller's speech to their next."""
-    turns: list[tuple[defaultdict[str, list[float]], list[Entry]]] = [(defaultdict(list), [])]
+    turns: list[tuple[defaultdict[str, list[float]], list[LogEntry]]] = [(defaultdict(list), [])]
     bot_speaks = False
     for entry in entries:
         if (event := _SPEAKING.search(entry.text)) and not _OWN_MODULE.search(entry.text):
@@ -234,7 +238,7 @@ def _logged_call(entries: list[Entry], vad_wait: float, name: str) -> LoggedCall
 
 
 def _turn(
-    events: dict[str, list[float]], entries: list[Entry], vad_wait: float, last: bool
+    events: dict[str, list[float]], entries: list[LogEntry], vad_wait: float, last: bool
 ) -> Iterator[CallerSpeech | AgentSpeech]:
     text = "\n".join(entry.text for entry in entries)
     stopped = events["User stopped"]

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from agentsim.importers.filler import filler_sentence
-from agentsim.importers.pairing import Conversation, Exchange
+from agentsim.importers.pairing import LoggedTurn, PairedCall
 from agentsim.languages import base_language
 from agentsim.records.turn import STAGES
 from agentsim.scenarios.turn_taking import TurnTaking
@@ -29,7 +29,7 @@ _USUAL_LINE, _USUAL_REPLY = 22, 48  # characters, where a log has no words to go
 _LONGEST_LINE = 60.0  # seconds of filler
 
 
-def replayable(conversations: Sequence[Conversation]) -> Sequence[Conversation]:
+def replayable(conversations: Sequence[PairedCall]) -> Sequence[PairedCall]:
     """Keeps all the calls, which are in order of arrival, or else as much of the busiest hour as fits."""
     starts = [paired.call.began for paired in conversations]
     if _fitting(conversations) == len(conversations) and starts[-1] - starts[0] <= MAX_REPLAYED_DAYS * 86400:
@@ -40,7 +40,7 @@ def replayable(conversations: Sequence[Conversation]) -> Sequence[Conversation]:
     return conversations[first : first + max(1, _fitting(conversations[first:last]))]
 
 
-def scenario_keys(conversations: Sequence[Conversation]) -> dict[str, Any]:
+def scenario_keys(conversations: Sequence[PairedCall]) -> dict[str, Any]:
     calls = [paired.call for paired in conversations]
     usual = _commonest(repr(call.turn_taking) for call in calls)
     turn_taking = dict(next(call.turn_taking for call in calls if repr(call.turn_taking) == usual))
@@ -69,7 +69,7 @@ def scenario_keys(conversations: Sequence[Conversation]) -> dict[str, Any]:
     }
 
 
-def _logged_engines(conversations: Sequence[Conversation], rules: TurnTaking) -> dict[str, Any]:
+def _logged_engines(conversations: Sequence[PairedCall], rules: TurnTaking) -> dict[str, Any]:
     """Fits modelled engines whose delays add up to the log's silence, at the median and at p95.
 
     Draws for three stages would not keep the tail, since real stages are slow together. So the ASR and the
@@ -101,7 +101,7 @@ def _room_for(prompt: str) -> dict[str, Any]:
     return {"smollm": {"kind": "llama-cpp", "context": tokens + _DIALOGUE_TOKENS}}
 
 
-def _turn(exchange: Exchange, stand_in: str) -> dict[str, str]:
+def _turn(exchange: LoggedTurn, stand_in: str) -> dict[str, str]:
     """Writes one turn, with filler for words that the log lacks and for a reply that never came."""
     said, reply = exchange.said, exchange.reply
     length = round(min(said.seconds, _LONGEST_LINE) * CHARS_PER_SECOND) or _USUAL_LINE
@@ -120,7 +120,7 @@ def _turn(exchange: Exchange, stand_in: str) -> dict[str, str]:
     }
 
 
-def _fitting(conversations: Sequence[Conversation]) -> int:
+def _fitting(conversations: Sequence[PairedCall]) -> int:
     """Counts the conversations, from the first, that one scenario holds."""
     turns = size = 0
     for count, conversation in enumerate(conversations):

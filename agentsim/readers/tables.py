@@ -27,16 +27,16 @@ HeaderTest = Callable[[Sequence[str]], bool]
 
 
 @dataclass(frozen=True, slots=True)
-class Row:
+class SheetRow:
     line: int  # where it starts, from 1
     cells: tuple[str, ...]  # stripped, one for each column
 
 
 @dataclass(frozen=True)
-class Table:
+class Sheet:
     path: Path
     header: tuple[str, ...]
-    rows: tuple[Row, ...]  # less empty rows and repeats of the header
+    rows: tuple[SheetRow, ...]  # less empty rows and repeats of the header
     delimiter: str
 
     @cached_property
@@ -60,10 +60,10 @@ class Table:
             marks = {self._decimal_mark(self.rows[unsure.index(True)], column)}
         return [reading[min(marks)] if reading else None for reading in readings]
 
-    def error(self, row: Row, problem: str) -> BadInput:
+    def error(self, row: SheetRow, problem: str) -> BadInput:
         return BadInput(f"{self.path}:{row.line}: {problem}")
 
-    def _readings(self, row: Row, column: int) -> dict[str, float]:
+    def _readings(self, row: SheetRow, column: int) -> dict[str, float]:
         """Reads a cell under each decimal mark that it could have been written with."""
         written = "0" if row.cells[column] in _DASHES else row.cells[column]
         cell = re.sub(r"(?<=\d)[\s'\u2019](?=\d{3}\b)", "", unicodedata.normalize("NFKC", written))
@@ -76,7 +76,7 @@ class Table:
             raise self.error(row, f"{self.header[column]}: {written!r} is not a number; write it like 12.5")
         return readings
 
-    def _decimal_mark(self, unsure: Row, column: int) -> str:
+    def _decimal_mark(self, unsure: SheetRow, column: int) -> str:
         """Settles the decimal mark of a column in which every mark has three digits after it."""
         cell = unsure.cells[column]
         written, other = (",", ".") if "," in cell else (".", ",")
@@ -88,8 +88,8 @@ class Table:
 
 
 def read_table(
-    path: Path, text: str, wanted: str, *header_tests: HeaderTest, header: Row | None = None
-) -> Table:
+    path: Path, text: str, wanted: str, *header_tests: HeaderTest, header: SheetRow | None = None
+) -> Sheet:
     """Reads the rows under the first header that the tests find, in turn. `wanted` words them for users."""
     delimiters, delimiter = _DELIMITERS, ","
     if declared := _SEP_LINE.match(text):
@@ -109,13 +109,13 @@ def read_table(
         if len(row.cells) > width:
             fix = f"put quotes around a cell that holds {delimiter!r}"
             raise BadInput(f"{path}:{row.line}: has more cells than the header's {width}; {fix}")
-        rows.append(Row(row.line, row.cells + ("",) * (width - len(row.cells))))
+        rows.append(SheetRow(row.line, row.cells + ("",) * (width - len(row.cells))))
     if not rows:
         raise BadInput(f"{path}:{header.line}: there are no rows under the header; add some")
-    return Table(path, header.cells, tuple(rows), delimiter)
+    return Sheet(path, header.cells, tuple(rows), delimiter)
 
 
-def _header(path: Path, text: str, delimiter: str, is_header: HeaderTest) -> Row | None:
+def _header(path: Path, text: str, delimiter: str, is_header: HeaderTest) -> SheetRow | None:
     try:
         top = islice(_rows(path, text, delimiter), MAX_TITLE_ROWS + 1)
         return next((row for row in top if is_header(row.cells)), None)
@@ -123,7 +123,7 @@ def _header(path: Path, text: str, delimiter: str, is_header: HeaderTest) -> Row
         return None  # the quotes make no sense with this delimiter
 
 
-def _rows(path: Path, text: str, delimiter: str) -> Iterator[Row]:
+def _rows(path: Path, text: str, delimiter: str) -> Iterator[SheetRow]:
     """Yields the rows that are not empty, without the empty cells at their ends."""
     lines = io.StringIO(text).readlines()
     reader, start = csv.reader(lines, delimiter=delimiter, skipinitialspace=True), 0
@@ -136,7 +136,7 @@ def _rows(path: Path, text: str, delimiter: str) -> Iterator[Row]:
             while cells and not cells[-1]:
                 cells.pop()
             if cells:
-                yield Row(start + 1, tuple(cells))
+                yield SheetRow(start + 1, tuple(cells))
             start = reader.line_num
     except csv.Error:
         raise BadInput(

@@ -55,7 +55,7 @@ class Baseline:
 
 
 @dataclass
-class Calls:
+class CallCounts:
     """What became of the calls to a dialled agent. One that is refused or dropped also fails a turn."""
 
     dialled: int = 0
@@ -99,7 +99,7 @@ class Run:
     calls_started: int = 0
     calls_offered: int = 0  # those that arrived by themselves while turns were scored
     calls_blocked: int = 0  # of those
-    calls: Calls | None = None
+    calls: CallCounts | None = None
     mean_calls: float | None = None  # on the line while turns were scored
     most_at_once: dict[str, int] = field(default_factory=dict)  # requests, by engine
     recordings: list[RecordedCall] = field(default_factory=list)

@@ -11,7 +11,7 @@ from pydantic import Field
 
 from agentsim.records.facts import MODELLED, Provenance
 from agentsim.records.files import FORMAT
-from agentsim.records.run import Basis, Calls, RecordedCall
+from agentsim.records.run import Basis, CallCounts, RecordedCall
 from agentsim.records.summaries import MachineSummary, ProfileSummary, ScenarioSummary
 from agentsim.records.turn import StageName
 from agentsim.records.warnings import RunWarning
@@ -383,7 +383,7 @@ class Result:
     worst_span: TimeSpan | None = None  # of a changing load, where `slo` is of that span
     ends: Ends | None = None
     turns: Turns
-    calls: Calls | None = None
+    calls: CallCounts | None = None
     agent: AgentUsage | None = None
     recordings: list[RecordedCall] = field(default_factory=list)
     silence_ms: Silence

@@ -16,7 +16,7 @@ from anyio.abc import TaskGroup
 from rich.console import Console
 
 from agentsim.agents.dialled import DialledAgent
-from agentsim.agents.dialler import Link
+from agentsim.agents.dialler import DiallerLink
 from agentsim.agents.line import NotUnderstood
 from agentsim.agents.transports.interface import Destination
 from agentsim.callers.call import Caller, Speech
@@ -25,7 +25,7 @@ from agentsim.engines.interface import About
 from agentsim.engines.libraries import require_libraries
 from agentsim.engines.remote.processes import find_server
 from agentsim.errors import CannotRun
-from agentsim.records.run import Calls, Run
+from agentsim.records.run import CallCounts, Run
 from agentsim.records.turn import Turn
 from agentsim.records.warnings import warn
 from agentsim.runtime.sampler import Sampler, count_lag
@@ -58,7 +58,7 @@ class Dialling:
         self.agent = DialledAgent()
         self.lost: str | None = None  # why the run cannot go on
         self._scenario, self._destination, self._run = scenario, destination, run
-        self._diallers: list[tuple[subprocess.Popen[bytes], Link]] = []
+        self._diallers: list[tuple[subprocess.Popen[bytes], DiallerLink]] = []
         self._agent_pids: list[int] = []
         self._where = conceal(destination.settings.url, "url")
 
@@ -75,7 +75,7 @@ class Dialling:
                 for _ in range(settings.diallers or needed):
                     await self._start_dialler(links)
                 await self._try(trial, speech)
-                self._run.calls = self.agent.calls = Calls()
+                self._run.calls = self.agent.calls = CallCounts()
                 self._run.lags.clear()
                 self.agent.turns = self.agent.strays = 0
                 yield self.agent
@@ -114,7 +114,7 @@ class Dialling:
                 env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path), "OPENBLAS_NUM_THREADS": "1"},
                 process_group=0,  # Ctrl-C must leave it alive, to hang up
             )
-        link = Link(*await asyncio.open_connection(sock=ours))
+        link = DiallerLink(*await asyncio.open_connection(sock=ours))
         self._diallers.append((process, link))
         link.post(None, "begin", self._destination)
         if not await anext(link.calls(), None):  # its first report shows that it has started
@@ -122,7 +122,7 @@ class Dialling:
         self.agent.diallers.append(link.proxy())
         links.start_soon(self._relay, link)
 
-    async def _relay(self, link: Link) -> None:
+    async def _relay(self, link: DiallerLink) -> None:
         async for call, method, arguments in link.calls():
             if target := self if call is None else self.agent.lines.get(call):
                 getattr(target, method)(*arguments)

@@ -82,7 +82,7 @@ class Dialogue(Section):
         return kept
 
 
-class Reading(Section):
+class TranscriptSettings(Section):
     """The keys of `calls` that say how transcripts are read, where the usual names do not."""
 
     speakers: dict[str, Literal["caller", "agent", "nobody"]] | None = None
@@ -90,7 +90,7 @@ class Reading(Section):
     keep_brackets: bool | None = None
 
 
-class Calls(Reading):
+class Calls(TranscriptSettings):
     dialogues: Annotated[list[Dialogue], Field(min_length=1), OrWrittenAs(_PATHS)]
     order: Literal["shuffled", "listed"] = "shuffled"
     replies: Literal["scripted", "generated"] = "scripted"
@@ -129,8 +129,9 @@ def read_in_calls(calls: dict[str, Any], document: Document) -> None:
     if isinstance(written, list) and not any(isinstance(entry, str) for entry in written):
         document.set(_DIALOGUES, _checked(Document(written, origin)))
         return
-    keys = {key: calls[key] for key in Reading.model_fields if calls.get(key) is not None}
-    reading, own_prompt = check(Reading, keys, document.origin.at("calls")), calls.get("system_prompt")
+    keys = {key: calls[key] for key in TranscriptSettings.model_fields if calls.get(key) is not None}
+    reading = check(TranscriptSettings, keys, document.origin.at("calls"))
+    own_prompt = calls.get("system_prompt")
     if (asked := repr((written, origin.place, reading, own_prompt))) not in document.files_read:
         reader = TranscriptReader(reading.speakers or {}, reading.fields or {}, bool(reading.keep_brackets))
         dialogues, prompt = reader.read(Document(written, origin), own_prompt)

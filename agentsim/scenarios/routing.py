@@ -32,7 +32,7 @@ class Overflow(Section):
     stay: bool = False  # the rest of the reply follows, so that the voice does not change back
 
 
-class Background(Section):
+class BackgroundSettings(Section):
     engine: EngineName
     text: Words = "This is a reminder that your appointment is tomorrow morning at half past nine."
     pause: Seconds = 0.0  # between one rendering and the next
@@ -44,7 +44,7 @@ class Routing(Section):
     cache: Cache | None = None
     overflow: Overflow | None = None
     order: Literal["arrival", "deadline"] = "arrival"
-    background: Background | None = None
+    background: BackgroundSettings | None = None
 
     @model_validator(mode="before")
     @classmethod

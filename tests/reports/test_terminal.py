@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from agentsim.errors import BadInput, CannotRun
-from agentsim.records.run import Calls
+from agentsim.records.run import CallCounts
 from agentsim.reports.answer import answer as worded
 from agentsim.reports.answer import next_step
 from agentsim.reports.offered import offered_load
@@ -138,7 +138,7 @@ def test_a_span_that_leaves_the_verdict_open_is_offered_as_a_steady_load_if_it_h
 
 def test_a_pass_says_what_share_of_the_calls_were_refused_or_dropped():
     result = replace(
-        play("load={concurrency: 1}", "turns=60", "slo.silence_p95=1s").typed, calls=Calls(50, 2, 4)
+        play("load={concurrency: 1}", "turns=60", "slo.silence_p95=1s").typed, calls=CallCounts(50, 2, 4)
     )
     assert worded(result).endswith("(limit 1.00 s), with 12% of calls refused or dropped.")
 

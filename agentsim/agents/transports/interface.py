@@ -34,7 +34,7 @@ class Destination:
         return cls(settings, headers, secret)
 
 
-class Connection(Protocol):
+class AnsweredCall(Protocol):
     """One answered call. Each method raises CallFailed."""
 
     @property
@@ -48,7 +48,7 @@ class Connection(Protocol):
 
 
 # Entering waits for the answer, or raises CallFailed. Leaving hangs up.
-Connect = Callable[[Destination, Playout], AbstractAsyncContextManager[Connection]]
+Connect = Callable[[Destination, Playout], AbstractAsyncContextManager[AnsweredCall]]
 
 
 def transport(kind: str) -> Connect:

@@ -5,20 +5,20 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass
 
 from agentsim.agents.playout import Playout
-from agentsim.agents.transports.interface import Connection, Destination
+from agentsim.agents.transports.interface import AnsweredCall, Destination
 from agentsim.agents.transports.websocket import Socket, WebEndpoint, open_socket
 from agentsim.audio.clips import CALLER_RATE, Samples, encode
 
 
 @asynccontextmanager
-async def connect(destination: Destination, playout: Playout) -> AsyncIterator[Connection]:
+async def connect(destination: Destination, playout: Playout) -> AsyncIterator[AnsweredCall]:
     rate = destination.settings.sample_rate or CALLER_RATE
     async with open_socket(*WebEndpoint(destination).socket()) as socket:
-        yield _PcmStream(socket, playout, rate, destination.settings.reply_sample_rate or rate)
+        yield _PcmCall(socket, playout, rate, destination.settings.reply_sample_rate or rate)
 
 
 @dataclass
-class _PcmStream:
+class _PcmCall:
     socket: Socket
     playout: Playout
     rate: int

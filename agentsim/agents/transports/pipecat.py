@@ -11,7 +11,7 @@ from google.protobuf.message import DecodeError
 
 from agentsim.agents.line import NotUnderstood
 from agentsim.agents.playout import Playout
-from agentsim.agents.transports.interface import Connection, Destination
+from agentsim.agents.transports.interface import AnsweredCall, Destination
 from agentsim.agents.transports.websocket import Socket, WebEndpoint, as_json, open_socket, understanding
 from agentsim.audio.clips import CALLER_RATE, Samples, decode, encode
 
@@ -46,7 +46,7 @@ Frame = _frame_class()
 
 
 @asynccontextmanager
-async def connect(destination: Destination, playout: Playout) -> AsyncIterator[Connection]:
+async def connect(destination: Destination, playout: Playout) -> AsyncIterator[AnsweredCall]:
     endpoint = WebEndpoint(destination)
     url, headers = endpoint.socket()
     if endpoint.is_webhook:

@@ -8,7 +8,7 @@ from typing import Any
 
 from agentsim.agents.line import CallFailed, NotUnderstood
 from agentsim.agents.playout import Playout
-from agentsim.agents.transports.interface import Connection, Destination
+from agentsim.agents.transports.interface import AnsweredCall, Destination
 from agentsim.agents.transports.websocket import Socket, WebEndpoint, as_json, open_socket, understanding
 from agentsim.audio.clips import Samples, encode
 from agentsim.waiting import clock
@@ -20,14 +20,14 @@ _BETA_SESSION = {"input_audio_format": "pcm16", "output_audio_format": "pcm16"}
 
 
 @asynccontextmanager
-async def connect(destination: Destination, playout: Playout) -> AsyncIterator[Connection]:
+async def connect(destination: Destination, playout: Playout) -> AsyncIterator[AnsweredCall]:
     async with open_socket(*WebEndpoint(destination).socket()) as socket:
-        session = _Session(socket, playout)
+        session = _RealtimeCall(socket, playout)
         await session.begin(destination.settings.session or {})
         yield session
 
 
-class _Session:
+class _RealtimeCall:
     rate = _RATE
 
     def __init__(self, socket: Socket, playout: Playout) -> None:

@@ -25,7 +25,7 @@ from aiosipua import (
 
 from agentsim.agents.line import CallFailed, NotUnderstood
 from agentsim.agents.playout import Playout
-from agentsim.agents.transports.interface import Connection, Destination
+from agentsim.agents.transports.interface import AnsweredCall, Destination
 from agentsim.audio.clips import PHONE_RATE, Encoding, Samples, encode
 from agentsim.scenarios.agent import SIP_URL
 from agentsim.sockets import connection_failure
@@ -39,7 +39,7 @@ _REORDERING = 100  # packets; a number further back than this begins a new strea
 
 
 @asynccontextmanager
-async def connect(destination: Destination, playout: Playout) -> AsyncIterator[Connection]:
+async def connect(destination: Destination, playout: Playout) -> AsyncIterator[AnsweredCall]:
     settings, parts = destination.settings, SIP_URL.fullmatch(destination.settings.url)
     assert parts
     async with AsyncExitStack() as stack:

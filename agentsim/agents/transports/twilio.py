@@ -16,7 +16,7 @@ from yarl import URL
 
 from agentsim.agents.line import CallFailed, NotUnderstood
 from agentsim.agents.playout import Playout
-from agentsim.agents.transports.interface import FRAME_SECONDS, Connection, Destination
+from agentsim.agents.transports.interface import FRAME_SECONDS, AnsweredCall, Destination
 from agentsim.agents.transports.websocket import Socket, WebEndpoint, as_json, open_socket, understanding
 from agentsim.audio.clips import PHONE_RATE, Encoding, Samples, encode
 from agentsim.waiting import clock
@@ -97,7 +97,7 @@ _DIALECTS = {
 
 
 @asynccontextmanager
-async def connect(destination: Destination, playout: Playout) -> AsyncIterator[Connection]:
+async def connect(destination: Destination, playout: Playout) -> AsyncIterator[AnsweredCall]:
     settings, endpoint = destination.settings, WebEndpoint(destination)
     call = _PhoneCall(
         settings.from_number or _FROM, settings.to_number or _TO, dict(settings.parameters or {})

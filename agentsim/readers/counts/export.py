@@ -10,7 +10,7 @@ from typing import Any
 from agentsim.errors import BadInput
 from agentsim.readers.counts.stamps import read_stamp
 from agentsim.readers.counts.times import MAX_INTERVALS, any_word, in_intervals, is_time_name, time_rows
-from agentsim.readers.tables import Row, Table, read_table
+from agentsim.readers.tables import Sheet, SheetRow, read_table
 from agentsim.readers.text import plain_name, read_text, unfenced
 
 Names = str | list[str] | None
@@ -76,7 +76,7 @@ class Export:
         self.notes: list[str] = []
         text, header = unfenced(read_text(path, self.notes)), None
         if asterisk := _ASTERISK.match(text):  # its Master.csv has no header
-            header = Row(0, (*_ASTERISK_HEADER.split(), "uniqueid" if asterisk[2] else "", *[""] * 6))
+            header = SheetRow(0, (*_ASTERISK_HEADER.split(), "uniqueid" if asterisk[2] else "", *[""] * 6))
         wanted = "a time column and a calls column; or set load.counts.column, or each_row: call"
         tests = self._is_header, runs_across, self._is_untimed_header
         chosen = {plain_name(name): _names(values) for name, values in (where or {}).items()}
@@ -251,7 +251,7 @@ def _across(header: Sequence[str]) -> list[int]:
 class CallRows:
     """Narrows `table` to its calls, and adds what it leaves out to `notes`. Raises BadInput."""
 
-    def __init__(self, table: Table, where: Mapping[str, Sequence[str]], notes: list[str]) -> None:
+    def __init__(self, table: Sheet, where: Mapping[str, Sequence[str]], notes: list[str]) -> None:
         self.table, self._where, self._notes = table, where, notes
         for name, values in where.items():
             self._keep(self.column(name, "where"), values.__contains__, "another")
@@ -342,7 +342,9 @@ class CallRows:
         labels = [column for column in range(min(across)) if not _TOTAL.search(table.header[column])]
         header = [table.header[column] or "period" for column in labels]
         rows = (
-            Row(row.line, (*(row.cells[label] for label in labels), table.header[column], row.cells[column]))
+            SheetRow(
+                row.line, (*(row.cells[label] for label in labels), table.header[column], row.cells[column])
+            )
             for row in table.rows
             for column in across
         )

@@ -11,7 +11,7 @@ from statistics import median
 
 from agentsim.errors import BadInput
 from agentsim.readers.counts.stamps import DAY, Stamp, read_stamp
-from agentsim.readers.tables import Table
+from agentsim.readers.tables import Sheet
 
 MAX_INTERVALS = 600_000  # a year of minutes
 HOUR = 3600
@@ -58,7 +58,7 @@ def is_time_name(name: str) -> bool:
     return bool(_TIME.search(name)) and not _DURATION.search(name)
 
 
-def time_rows(table: Table, others: list[int], counts: list[float], day_first: bool | None) -> Timed | None:
+def time_rows(table: Sheet, others: list[int], counts: list[float], day_first: bool | None) -> Timed | None:
     """Finds each row's time among the `others` columns, or returns None if they hold no times."""
     named = [column for column in others if is_time_name(table.names[column])]
     read = [(column, _stamps(table, column)) for column in named or others[:1]]
@@ -80,7 +80,7 @@ def time_rows(table: Table, others: list[int], counts: list[float], day_first: b
 
 
 def in_intervals(
-    table: Table, timed: Timed, counted: Collection[int], given: float | None
+    table: Sheet, timed: Timed, counted: Collection[int], given: float | None
 ) -> tuple[dict[int, int], float, list[int]]:
     """Returns each row's interval, their length, and the end of each hour that the clocks repeated."""
     labels = [
@@ -106,14 +106,14 @@ def _has_clock(stamp: Stamp | None) -> bool:
     return stamp is not None and stamp.clock is not None
 
 
-def _stamps(table: Table, column: int) -> list[Stamp | None]:
+def _stamps(table: Sheet, column: int) -> list[Stamp | None]:
     hours = _HOUR.search(table.names[column]) is not None
     read = {cell: read_stamp(cell, hours=hours) for cell in {row.cells[column] for row in table.rows}}
     return [read[row.cells[column]] for row in table.rows]
 
 
 def _timed_rows(
-    table: Table, column: int, stamps: list[Stamp | None], counts: list[float], *, clocked: bool
+    table: Sheet, column: int, stamps: list[Stamp | None], counts: list[float], *, clocked: bool
 ) -> dict[int, Stamp]:
     """Keeps the rows with times. Any other must be a note with no calls, or the total of those above."""
     timed, whole, part = {}, 0.0, 0.0
@@ -130,7 +130,7 @@ def _timed_rows(
 
 
 def _dated_days(
-    table: Table, column: int, stamps: list[Stamp | None], timed: dict[int, Stamp], day_first: bool | None
+    table: Sheet, column: int, stamps: list[Stamp | None], timed: dict[int, Stamp], day_first: bool | None
 ) -> tuple[dict[int, int], date | None]:
     """Returns each row's day counted from the first, and the first's date unless that is ambiguous."""
     dates, latest = {}, None
@@ -153,7 +153,7 @@ def _dated_days(
 
 
 def _named_days(
-    table: Table, columns: dict[int, list[Stamp | None]], timed: dict[int, Stamp]
+    table: Sheet, columns: dict[int, list[Stamp | None]], timed: dict[int, Stamp]
 ) -> dict[int, int]:
     """Numbers days that have names, or dates that cannot be read, in the order of their first rows."""
     named = [
@@ -169,7 +169,7 @@ def _named_days(
     return days
 
 
-def _refuse_twelve_hours(table: Table, moments: dict[int, int]) -> None:
+def _refuse_twelve_hours(table: Sheet, moments: dict[int, int]) -> None:
     """Refuses a day that goes on from noon to 1:00 where no time is past 12:59, since it has lost its PM."""
     if all(moment % DAY < 13 * HOUR for moment in moments.values()):
         for (_, before), (index, after) in pairwise(moments.items()):
@@ -188,7 +188,7 @@ def _past_midnight(moments: dict[int, int]) -> dict[int, int]:
     return {index: moment + DAY * (index >= falls[0]) for index, moment in moments.items()}
 
 
-def _repeats(table: Table, timed: Timed, labels: list[int]) -> set[int]:
+def _repeats(table: Sheet, timed: Timed, labels: list[int]) -> set[int]:
     """Finds the rows of the hour that repeats as the clocks go back. Any other repeat is an error.
 
     Rows of one interval are added up only where words, such as a queue's name, tell them apart.
@@ -226,7 +226,7 @@ def _is_label(name: str, cell: str) -> bool:
     return bool(re.search(r"[^\W\d_]{2}|^[^\W\d_]", cell) or _LABEL.search(name))
 
 
-def _interval(table: Table, moments: dict[int, int], stamps: dict[int, Stamp], given: float | None) -> float:
+def _interval(table: Sheet, moments: dict[int, int], stamps: dict[int, Stamp], given: float | None) -> float:
     gaps = Counter(after - before for before, after in pairwise(sorted(set(moments.values()))))
     # 09:00-09:29 lasts half an hour.
     ranges = Counter(300 * math.ceil(stamp.length / 300) for stamp in stamps.values() if stamp.length)

@@ -33,7 +33,7 @@ _MAY_NAME_A_CALL = re.compile(
     r"_?(id|sid|uuid|no|num|number|name|ref)|id|file|room"
 )
 _TOOL_PARTS = {"tool_use", "tool_result", "tool_calls", "function_call", "function_response"}
-Row = tuple[Fields, Place]
+PlacedRecord = tuple[Fields, Place]
 
 _LONGEST_CALL = (12, 2)  # in minutes, or in hours; a clock could show more
 _PAUSE = 0.8  # seconds between two words that end a phrase
@@ -131,7 +131,7 @@ class Finder:
         if all(map(_is_pair, items)) and any(self._speakers.role(item[0]) for item in items):
             items = [Fields(speaker=speaker, text=text) for speaker, text in items]
         calls: list[Found] = []
-        rows: list[Row] = []
+        rows: list[PlacedRecord] = []
         for index, item in enumerate(items):
             if inner := self.calls_in(item, place_of, (*key, index)):
                 calls += inner
@@ -146,9 +146,9 @@ class Finder:
         inner = (value for value in record.values() if isinstance(value, Fields) and self._speaker(value))
         return record if self._speaker(record) else next(filter(self._is_speech, inner), record)
 
-    def _by_call(self, rows: list[Row]) -> Iterator[list[Row]]:
+    def _by_call(self, rows: list[PlacedRecord]) -> Iterator[list[PlacedRecord]]:
         """Groups the rows by call. One with no id goes with the row above, as under a merged cell."""
-        calls, call, bare_id = defaultdict[str, list[Row]](list), "", _repeated_id(rows)
+        calls, call, bare_id = defaultdict[str, list[PlacedRecord]](list), "", _repeated_id(rows)
         for record, place in rows:
             names = self._names(record, "call") or bare_id
             if self._speakers.role(self._speaker(record) or "") != "tool":  # whose call_id is its own
@@ -171,7 +171,7 @@ class Finder:
                 if record.words("channel").isdecimal() and record.words("speaker").isdecimal():
                     del record["speaker"]
 
-    def _transcript(self, rows: list[Row]) -> Transcript:
+    def _transcript(self, rows: list[PlacedRecord]) -> Transcript:
         transcript = Transcript()
         for record, place in rows:
             transcript.kind = transcript.kind or record.words(*self._names(record, "kind")) or None
@@ -281,7 +281,7 @@ def _is_interim(record: Fields) -> bool:
     return partial or record.get("is_final") is False
 
 
-def _repeated_id(rows: list[Row]) -> list[str]:
+def _repeated_id(rows: list[PlacedRecord]) -> list[str]:
     """Finds a field such as `id` or `file` that stays the same for runs of rows, and so names a call."""
     for name in filter(_MAY_NAME_A_CALL.fullmatch, rows[0][0]):
         runs = [value for value, _ in groupby(record.words(name) for record, _ in rows)]
@@ -308,7 +308,7 @@ def _words(part: Any) -> str | None:
     return part if isinstance(part, str) else None
 
 
-def in_order(rows: list[Row], names: list[str], *, one_call: bool) -> list[Row]:
+def in_order(rows: list[PlacedRecord], names: list[str], *, one_call: bool) -> list[PlacedRecord]:
     """Sorts a call's rows by the first of these fields that shows their order.
 
     Only numbers, times from the call's start and ISO dates are sorted, since a call may cross midnight, and

@@ -51,7 +51,7 @@ _MOST_NAME_WORDS = 3
 
 
 @dataclass(frozen=True, slots=True)
-class _Line:
+class _TextLine:
     text: str
     place: Place
     gap: int  # the empty lines above it
@@ -69,12 +69,12 @@ def read_cell(text: str, place: Place, speakers: Speakers) -> list[Transcript]:
 def read_plain(text: str, place_of: Callable[[int], Place], speakers: Speakers) -> list[Transcript]:
     """Reads the calls in a text, which are none where no line names a known speaker."""
     lines, subtitles = _lines(text)
-    sections, gap = [list[_Line]()], 0
+    sections, gap = [list[_TextLine]()], 0
     for number, line in enumerate(lines, 1):
         if _NEW_CALL.fullmatch(line) and not subtitles:
             sections.append([])
         elif line:
-            sections[-1].append(_Line(line, place_of(number), gap))
+            sections[-1].append(_TextLine(line, place_of(number), gap))
         gap = 0 if line or subtitles else gap + 1
     read = [_read(section, speakers) for section in sections]
     spoken = [(transcript, gaps) for transcript, gaps in read if transcript.utterances]
@@ -97,7 +97,7 @@ def _lines(text: str) -> tuple[list[str], bool]:
     return list(map(str.strip, text.split("\n"))), subtitles
 
 
-def _read(lines: list[_Line], speakers: Speakers) -> tuple[Transcript, list[int]]:
+def _read(lines: list[_TextLine], speakers: Speakers) -> tuple[Transcript, list[int]]:
     """Reads one section's transcript, and the gap above each of its utterances."""
     transcript, gaps = Transcript(), []
     said, header = transcript.utterances, _header(lines)
@@ -120,7 +120,7 @@ def _read(lines: list[_Line], speakers: Speakers) -> tuple[Transcript, list[int]
     return transcript, gaps
 
 
-def _header(lines: list[_Line]) -> int:
+def _header(lines: list[_TextLine]) -> int:
     """Counts the first lines that only describe the call, as `Date: 2 March` and `Agent: Dana` do."""
     block = [*lines[:1], *takewhile(lambda line: not line.gap, lines[1:])]
     facts = [fact for line in block if (fact := _FACT.fullmatch(line.text))]

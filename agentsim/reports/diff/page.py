@@ -6,7 +6,7 @@ from pathlib import Path
 
 from agentsim.reports.blocks import Answer, Block, Heading, Paragraph, Table, Warnings
 from agentsim.reports.diff.mismatches import changed_settings
-from agentsim.reports.diff.regression import Change
+from agentsim.reports.diff.regression import FigureChange
 from agentsim.reports.diff.summary import Diff, before_and_after
 from agentsim.reports.offered import offered_load
 from agentsim.reports.pages.page import Chart, Page
@@ -87,7 +87,7 @@ def _of_runs(diff: Diff) -> Iterator[Block]:
             yield Paragraph(f"And {len(settings) - len(rows)} more; diff.json has each run's settings.")
 
 
-def _row(change: Change) -> list[str]:
+def _row(change: FigureChange) -> list[str]:
     figure, finding = change.figure, change.finding.replace("_", " ")
     if change.finding == "worse" and change.regression is not None:
         finding = "REGRESSION" if change.regression else "worse, within the margin"

@@ -60,7 +60,7 @@ class Interval:
 
 
 @dataclass(frozen=True)
-class Change:
+class FigureChange:
     label: str
     figure: str
     base: Interval | None  # None where the run has too little to give it
@@ -79,7 +79,7 @@ class Change:
 
 def find_changes(
     base: SavedRun, new: SavedRun, margin: Margin | None, twins: Twins | None
-) -> Iterator[Change]:
+) -> Iterator[FigureChange]:
     """Compares p50, p95, any percentile in either SLO, the answer if both limit it, and the rates."""
     for figure, before, after in _figures(base, new):
         apart = _apart(before, after)
@@ -90,7 +90,7 @@ def find_changes(
             if was and now and was.value and now.value is not None
             else None
         )
-        change = Change(new.label, figure, was, now, moved, paired or apart, paired=bool(paired))
+        change = FigureChange(new.label, figure, was, now, moved, paired or apart, paired=bool(paired))
         yield (
             change
             if margin is None

@@ -12,7 +12,7 @@ from agentsim.records.run import Basis
 from agentsim.records.warnings import RunWarning, warn
 from agentsim.reports.diff.mismatches import mismatches, why_unlike
 from agentsim.reports.diff.regression import (
-    Change,
+    FigureChange,
     Finding,
     Margin,
     SavedRun,
@@ -50,7 +50,7 @@ class Diff:
     verdict: Verdict | None
     max_regression: float | None
     max_regression_ms: float | None = None
-    changes: list[Change]
+    changes: list[FigureChange]
     points: list[SavedRun]
     sweep: list[GatedPoint] = field(default_factory=list)
     warnings: list[RunWarning]
@@ -67,7 +67,7 @@ class Pair:
     unlike: str | None = None  # a difference in how they were made, which withholds a pass
 
     @cached_property
-    def changes(self) -> list[Change]:
+    def changes(self) -> list[FigureChange]:
         return [*find_changes(self.base, self.new, self.margin, self.twins)]
 
     @property
@@ -126,10 +126,10 @@ class Pair:
             return False
         return (new.p95 or math.inf) > (self.margin or Margin()).most("answer_p95", base.p95 or math.inf)
 
-    def _found(self, finding: Finding) -> list[Change]:
+    def _found(self, finding: Finding) -> list[FigureChange]:
         return [change for change in self.changes if change.finding == finding]
 
-    def _beyond_margin(self, finding: Finding) -> list[Change]:
+    def _beyond_margin(self, finding: Finding) -> list[FigureChange]:
         return [change for change in self._found(finding) if change.exceeds(self.margin)]
 
 
@@ -174,7 +174,7 @@ def beyond(margin: Margin | None) -> str:
     return f" by more than {margin}" if margin and (margin.share or margin.ms) else ""
 
 
-def before_and_after(change: Change) -> list[str]:
+def before_and_after(change: FigureChange) -> list[str]:
     """Words both figures, so that two which differ beyond the noise never read alike."""
     base, new, moved = change.base, change.new, change.finding in ("worse", "better")
     return [
@@ -197,7 +197,7 @@ def _without_words(run: SavedRun) -> SavedRun:
     return replace(run, scenario=without_words(run.scenario), word_errors=errors)
 
 
-def _moves(changes: Sequence[Change]) -> str:
+def _moves(changes: Sequence[FigureChange]) -> str:
     return "; ".join(
         f"{slo_part(change.figure)} went from {' to '.join(before_and_after(change))}" for change in changes
     )

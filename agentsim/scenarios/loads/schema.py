@@ -33,7 +33,7 @@ ADJUSTMENTS = ("scale", "lines")  # these would keep `--concurrency N` from mean
 _COLD_SECONDS = 60.0
 
 
-class Step(Section):
+class StepSettings(Section):
     duration: PositiveSeconds
     concurrency: int | None = Field(None, ge=0, le=MAX_CALLS)
     arrival_rate: PerSecond | None = None
@@ -64,7 +64,7 @@ class Bursts(Section):
 class Load(Section):
     concurrency: int | None = Field(None, ge=1, le=MAX_CALLS)
     arrival_rate: PerSecond | None = None
-    steps: list[Step] | None = Field(None, min_length=1, max_length=MAX_STEPS)
+    steps: list[StepSettings] | None = Field(None, min_length=1, max_length=MAX_STEPS)
     bursts: Bursts | None = None
     counts: Annotated[Counts | None, OrWrittenAs(NAME)] = None
     arrivals: list[Seconds] | None = Field(None, min_length=1)
