@@ -1,4 +1,4 @@
-"""From imported traffic to a folder: the result that a run would leave, and a scenario."""
+"""Writes imported calls to a folder: the result that a run would leave, and a scenario."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import closing

@@ -1,4 +1,4 @@
-"""From log files to conversations, with a count of all that was left out."""
+"""Reads log files as calls, with a count of all that was left out."""
 
 import re
 from collections import Counter

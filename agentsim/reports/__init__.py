@@ -1,1 +1,1 @@
-"""Records in; statistics, JSON and terminal text out."""
+"""Draws a result as terminal text, Markdown and HTML."""

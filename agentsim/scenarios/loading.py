@@ -1,4 +1,4 @@
-"""From a path and the command line's changes to a checked scenario."""
+"""Loads a checked scenario from a path and the command line's changes."""
 
 import json
 import re

@@ -1,4 +1,4 @@
-"""From utterances to turns. Whatever cannot be played is counted, so that the report can say so."""
+"""Pairs utterances into turns. Whatever cannot be played is counted, so that the report can say so."""
 
 import html
 import re

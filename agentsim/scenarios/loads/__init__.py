@@ -1,1 +1,1 @@
-"""Who calls when: the `load` keys, exports of call counts, and the arrivals that they stand for."""
+"""Who calls when: the `load` keys, and the arrivals that they stand for."""
