@@ -34,9 +34,9 @@ ROWS = {
     "cli.bench._MOST_STREAMS": "`bench --concurrency`",
     "importers.logs.MAX_LOG_BYTES": "a log to import",
     "importers.logs.MAX_DAMAGED_RECORDS": "damaged records",
-    "importers.replay.MAX_REPLAYED_TURNS": "turns in the scenario",
-    "importers.replay.MAX_REPLAYED_BYTES": "words in the scenario",
-    "importers.replay.MAX_REPLAYED_DAYS": "the span of the scenario",
+    "importers.importing.MAX_REPLAYED_TURNS": "turns in the scenario",
+    "importers.importing.MAX_REPLAYED_BYTES": "words in the scenario",
+    "importers.importing.MAX_REPLAYED_DAYS": "the span of the scenario",
 }
 
 

@@ -6,8 +6,7 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from typing import Protocol
 
-from agentsim.agents.dialler import Dialler
-from agentsim.agents.handset import frame_phase
+from agentsim.agents.dialler import Dialler, frame_phase
 from agentsim.agents.line import CallFailed, ReplyListener
 from agentsim.agents.replies import GREETING
 from agentsim.agents.transports.interface import FRAME_SECONDS

@@ -1,21 +1,27 @@
-"""Writes imported calls to a folder: the result that a run would leave, and a scenario."""
+"""Writes imported calls to a folder: the result that a run would leave, and a scenario that replays them."""
 
-from collections.abc import Iterator, Sequence
+from bisect import bisect_left
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
+from itertools import accumulate
 from pathlib import Path
+from statistics import median_low
 from typing import Any
 
+import numpy as np
 import yaml
 
+from agentsim.importers.filler import filler_sentence
 from agentsim.importers.logs import Logs, describe_skipped
-from agentsim.importers.pairing import PATIENCE, turns_of
-from agentsim.importers.replay import replayable, scenario_keys
+from agentsim.importers.pairing import PATIENCE, LoggedTurn, PairedCall, turns_of
+from agentsim.languages import base_language
 from agentsim.readers.document import Document
 from agentsim.records import journal
 from agentsim.records.facts import EngineFacts
 from agentsim.records.files import write_json, write_text
 from agentsim.records.run import Run
-from agentsim.records.turn import Turn
+from agentsim.records.turn import STAGES, Turn
 from agentsim.records.turn_log import TurnLog
 from agentsim.records.warnings import RunWarning, warn
 from agentsim.reports.saved import save_result
@@ -23,6 +29,10 @@ from agentsim.results.model import Result
 from agentsim.results.summary import summarise
 from agentsim.results.tally import Tally
 from agentsim.scenarios.loading import Override, build_scenario
+from agentsim.scenarios.turn_taking import TurnTaking
+from agentsim.scenarios.units import format_duration
+from agentsim.scenarios.voices import USUAL_VOICES
+from agentsim.text_length import CHARS_PER_SECOND, has_words
 
 SCENARIO = "scenario.yaml"
 
@@ -31,6 +41,15 @@ _HEADING = """\
 # The calls that `agentsim import` read, as they arrived. Its engines take as long as the log's did, at any
 # load. To see what more traffic does, name your own servers or engines as asr, llm and tts.
 """
+# Past any of these, the scenario holds the busiest hour. They keep its file within a scenario's own limits.
+MAX_REPLAYED_TURNS = 20_000
+MAX_REPLAYED_BYTES = 10_000_000  # of words
+MAX_REPLAYED_DAYS = 31
+
+_HOUR = 3600.0
+_DIALOGUE_TOKENS = 1024  # half of the default context
+_USUAL_LINE, _USUAL_REPLY = 22, 48  # characters, where a log has no words to go by
+_LONGEST_LINE = 60.0  # seconds of filler
 
 
 class Import:
@@ -124,3 +143,113 @@ def _as_yaml(keys: dict[str, Any]) -> str:
     ordered = dict(sorted(keys.items(), key=lambda item: item[0] in ("load", "calls")))
     dumper = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
     return _HEADING + yaml.dump(ordered, Dumper=dumper, sort_keys=False, allow_unicode=True, width=110)
+
+
+def replayable(conversations: Sequence[PairedCall]) -> Sequence[PairedCall]:
+    """Keeps all the calls, which are in order of arrival, or else as much of the busiest hour as fits."""
+    starts = [paired.call.began for paired in conversations]
+    if _fitting(conversations) == len(conversations) and starts[-1] - starts[0] <= MAX_REPLAYED_DAYS * 86400:
+        return conversations
+    turns = [0, *accumulate(len(paired.exchanges) for paired in conversations)]
+    hours = ((first, bisect_left(starts, start + _HOUR)) for first, start in enumerate(starts))
+    first, last = max(hours, key=lambda hour: turns[hour[1]] - turns[hour[0]])
+    return conversations[first : first + max(1, _fitting(conversations[first:last]))]
+
+
+def scenario_keys(conversations: Sequence[PairedCall]) -> dict[str, Any]:
+    calls = [paired.call for paired in conversations]
+    usual = _commonest(repr(call.turn_taking) for call in calls)
+    turn_taking = dict(next(call.turn_taking for call in calls if repr(call.turn_taking) == usual))
+    greetings = [paired.greeting for paired in conversations if paired.greeting]
+    if len(greetings) > len(calls) / 2:
+        turn_taking["greeting"] = _commonest(greetings)
+    language = base_language(_commonest(call.language for call in calls))
+    prompt = _commonest(call.prompt for call in calls)
+    lengths = [len(reply.text) for paired in conversations for reply in paired.replies if reply.text]
+    stand_in = filler_sentence(median_low(lengths or [_USUAL_REPLY]))
+    return {
+        "name": "imported",
+        "language": language if language in USUAL_VOICES else "en",
+        **{stage: f"logged-{stage}" for stage in STAGES},
+        "engines": _logged_engines(conversations, TurnTaking.model_validate(turn_taking)) | _room_for(prompt),
+        "turn_taking": turn_taking,
+        "load": {"arrivals": [_rounded(call.began - calls[0].began) for call in calls]},
+        "calls": {
+            "order": "listed",
+            "variants": 1,
+            "system_prompt": prompt,
+            "dialogues": [
+                {"turns": [_turn(turn, stand_in) for turn in paired.exchanges]} for paired in conversations
+            ],
+        },
+    }
+
+
+def _logged_engines(conversations: Sequence[PairedCall], rules: TurnTaking) -> dict[str, Any]:
+    """Fits modelled engines whose delays add up to the log's silence, at the median and at p95.
+
+    Draws for three stages would not keep the tail, since real stages are slow together. So the ASR and the
+    TTS take their medians, and the LLM takes the rest with all of the spread.
+    """
+    answered = [
+        (turn.said, turn.reply) for paired in conversations for turn in paired.exchanges if turn.reply
+    ]
+    heard = [said.transcribed - said.ended - rules.asr_waits for said, _ in answered if said.transcribed]
+    asr = max(0.0, median_low(heard or [0.0]))
+    tts = max(0.0, median_low([reply.began - reply.tts.began for _, reply in answered if reply.tts] or [0.0]))
+    llm_starts = max(rules.asr_waits + asr, 0.0 if rules.early_llm else rules.endpointing)
+    passes = [
+        (reply.latency - llm_starts - tts - (reply.tool or 0.0)) / (2 if reply.tool else 1)
+        for _, reply in answered
+        if reply.latency
+    ]
+    usual, slow = (_rounded(max(0.001, seconds)) for seconds in np.percentile(passes or [0], [50, 95]))
+    delays = {"asr": _rounded(asr), "llm": {"median": usual, "p95": slow}, "tts": _rounded(tts)}
+    modelled = {"kind": "modelled", "source": "calibrated"}
+    return {f"logged-{stage}": modelled | {"stage": stage, "fixed": delays[stage]} for stage in STAGES}
+
+
+def _room_for(prompt: str) -> dict[str, Any]:
+    """Widens the built-in LLM's context for a long prompt, at 3 bytes or more to a token."""
+    tokens = len(prompt.encode()) // 3
+    if tokens <= _DIALOGUE_TOKENS:
+        return {}
+    return {"smollm": {"kind": "llama-cpp", "context": tokens + _DIALOGUE_TOKENS}}
+
+
+def _turn(exchange: LoggedTurn, stand_in: str) -> dict[str, str]:
+    """Writes one turn, with filler for words that the log lacks and for a reply that never came."""
+    said, reply = exchange.said, exchange.reply
+    length = round(min(said.seconds, _LONGEST_LINE) * CHARS_PER_SECOND) or _USUAL_LINE
+    if reply and reply.ended and reply.ended - reply.began > 0.5:
+        stand_in = filler_sentence(round(min(reply.ended - reply.began, _LONGEST_LINE) * CHARS_PER_SECOND))
+    times = {
+        "duration": said.seconds if said.began and said.seconds >= 0.001 else None,
+        "tool": reply.tool if reply else None,
+        "think": exchange.think,
+        "interrupt_after": exchange.interrupt_after,
+    }
+    return {
+        "caller": said.text or filler_sentence(length),
+        "agent": reply.text.strip() if reply and has_words(reply.text) else stand_in,
+        **{key: _rounded(seconds) for key, seconds in times.items() if seconds is not None},
+    }
+
+
+def _fitting(conversations: Sequence[PairedCall]) -> int:
+    """Counts the conversations, from the first, that one scenario holds."""
+    turns = size = 0
+    for count, conversation in enumerate(conversations):
+        turns += len(conversation.exchanges)
+        size += sum(len(said.text.encode()) for said in conversation.call.speech)
+        if turns > MAX_REPLAYED_TURNS or size > MAX_REPLAYED_BYTES:
+            return count
+    return len(conversations)
+
+
+def _commonest(texts: Iterable[str]) -> str:
+    return next((text for text, _ in Counter(filter(None, texts)).most_common(1)), "")
+
+
+def _rounded(seconds: float) -> str:
+    return format_duration(round(seconds, 3))

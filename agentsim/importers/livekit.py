@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 from statistics import median_low
 from typing import Any
 
+from agentsim.importers import logged
 from agentsim.importers.log_lines import LogEntry, by_call, read_entries
 from agentsim.importers.logged import (
     LONGEST_DELAY,
@@ -14,10 +15,6 @@ from agentsim.importers.logged import (
     after,
     between,
     delay,
-    model_name,
-    stages_before,
-    unit_name,
-    unit_of,
 )
 from agentsim.readers.fields import Fields, one_line
 from agentsim.records.turn import StageName
@@ -55,7 +52,7 @@ class SessionReport:
     def __init__(self, report: Fields, skipped: Counter[str]) -> None:
         self._report, self._skipped, self._events = report, skipped, report.parts("events")
         self._items = [Fields(item | item.part("metrics")) for item in _items(report)]
-        self._unit = unit_of(item.number(name) for item in self._items for name in _DELAYS)
+        self._unit = logged.unit_of(item.number(name) for item in self._items for name in _DELAYS)
         written = [at for record in self._items + self._events for at in map(record.moment, _MOMENTS) if at]
         self._middle = median_low(written or [0.0])
         self._moments = [moment for moment in written if abs(moment - self._middle) < _DAY]
@@ -74,7 +71,7 @@ class SessionReport:
         hung_up = close.words("reason") in _CLOSED_BY_THE_AGENT
         # A report is made some time after its session closes.
         written = self._moment(self._report, "timestamp") or 0.0
-        moments = unit_name(0.001 if (self._items[0].number("created_at") or 0) > 1e11 else 1)
+        moments = logged.unit_name(0.001 if (self._items[0].number("created_at") or 0) > 1e11 else 1)
         return LoggedCall(
             framework="livekit",
             began=min(self._moments),
@@ -90,8 +87,8 @@ class SessionReport:
             language=next(filter(None, (event.words("language") for event in self._events)), ""),
             agent_hung_up=hung_up,
             read_as=f"LiveKit session reports, with times in {moments} and metrics in "
-            f"{unit_name(self._unit)}. A silence runs from the caller's stopped_speaking_at to the reply's "
-            "started_speaking_at, or else is e2e_latency",
+            f"{logged.unit_name(self._unit)}. A silence runs from the caller's stopped_speaking_at to the "
+            "reply's started_speaking_at, or else is e2e_latency",
         )
 
     def _moment(self, record: Fields, *names: str) -> float | None:
@@ -152,7 +149,7 @@ class SessionReport:
             self._skipped["latency_disagrees"] += latency is not None
             latency = shown
         began = began or after(asked.ended if asked else None, latency) or now
-        llm, tts = stages_before(
+        llm, tts = logged.stages_before(
             began - (self._delay(item, "playback_latency") or 0.0),
             first_token=self._delay(item, "llm_node_ttft"),
             first_audio=self._delay(item, "tts_node_ttfb"),
@@ -172,13 +169,13 @@ def _text(item: Fields) -> str:
 
 
 def _model(item: Fields, service: str) -> str:
-    return model_name(item.part(f"{service}_metadata").words("model_name"))
+    return logged.model_name(item.part(f"{service}_metadata").words("model_name"))
 
 
 def _turn_taking(options: Fields) -> dict[str, Any]:
     keys: dict[str, Any] = {"preset": "livekit"}
     endpointing, speech = options.number("min_endpointing_delay"), options.number("min_interruption_duration")
-    unit = unit_of([endpointing, speech, options.number("max_endpointing_delay")])
+    unit = logged.unit_of([endpointing, speech, options.number("max_endpointing_delay")])
     if options.words("min_endpointing_delay") and (endpointing or 0) * unit < 10:  # 0 is a real setting here
         keys["endpointing"] = format_duration(max((endpointing or 0) * unit, _VAD_SILENCE))
     early = options.part("preemptive_generation").get("enabled", options.get("preemptive_generation"))
@@ -190,16 +187,14 @@ def _turn_taking(options: Fields) -> dict[str, Any]:
 
 
 def read_metrics_log(text: str) -> list[LoggedCall]:
+    if not _METRICS.search(text):
+        return []
     metrics = (entry for entry in read_entries(text) if _METRICS.search(entry.text))
-    return (
-        list(map(_logged_call, by_call(metrics, "job_id", "room_id", "room", "pid")))
-        if _METRICS.search(text)
-        else []
-    )
+    return list(map(_logged_call, by_call(metrics, "job_id", "room_id", "room", "pid")))
 
 
 def _logged_call(entries: list[LogEntry]) -> LoggedCall:
-    unit = unit_of(entry.values.number(name) for entry in entries for name in _LOGGED_DELAYS)
+    unit = logged.unit_of(entry.values.number(name) for entry in entries for name in _LOGGED_DELAYS)
     turns: list[defaultdict[str, list[LogEntry]]] = [defaultdict(list)]
     coming: defaultdict[str, list[LogEntry]] = defaultdict(list)  # what is logged before its turn's end
     for entry in entries:
@@ -212,7 +207,7 @@ def _logged_call(entries: list[LogEntry]) -> LoggedCall:
         elif kind != "llm" or _wrote_the_first_sentence(entry, turns[-1]):
             turns[-1][kind].append(entry)
     speech = [said for turn in turns[1:] for said in _turn(turn, unit)]
-    units = unit_name(0.001 if any("ttfb_ms" in entry.values for entry in entries) else unit)
+    units = logged.unit_name(0.001 if any("ttfb_ms" in entry.values for entry in entries) else unit)
     read_as = (
         f"LiveKit's metrics lines, in {units}. A silence is the sum of the end-of-utterance delay, the LLM's "
         "ttft and the TTS's ttfb. Such lines do not show which turns went unanswered"
@@ -253,8 +248,8 @@ def _turn(turn: dict[str, list[LogEntry]], unit: float) -> tuple[CallerSpeech, A
     if turn["llm"][1:]:  # it called a tool, and was asked again
         asked = max(asked, _asked(turn["llm"][-1]) or 0)
     began = max(eou.at, asked + (first_token or 0)) + first_audio
-    models = model_name(llm.words("model_name")), model_name(tts.words("model_name"))
-    passes, voice = stages_before(began, first_token, first_audio, models=models)
+    models = logged.model_name(llm.words("model_name")), logged.model_name(tts.words("model_name"))
+    passes, voice = logged.stages_before(began, first_token, first_audio, models=models)
     tool = between(turn["llm"][0].at, asked) if turn["llm"][1:] else None
     ended = after(began, delay(tts, "audio_duration", unit))
     return heard, AgentSpeech("", began, ended, latency=began - due, tool=tool, llm=passes, tts=voice)

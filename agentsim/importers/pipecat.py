@@ -17,16 +17,9 @@ from itertools import pairwise
 from statistics import median
 
 from agentsim.errors import BadInput
+from agentsim.importers import logged
 from agentsim.importers.log_lines import LogEntry, by_call, read_entries
-from agentsim.importers.logged import (
-    AgentSpeech,
-    CallerSpeech,
-    LoggedCall,
-    LoggedRequest,
-    after,
-    between,
-    model_name,
-)
+from agentsim.importers.logged import AgentSpeech, CallerSpeech, LoggedCall, LoggedRequest, after
 from agentsim.readers.fields import Fields, one_line, positive
 from agentsim.records.turn import StageName
 
@@ -146,7 +139,7 @@ def _heard(span: TraceSpan) -> CallerSpeech:
     if delay is None:
         return CallerSpeech(text, span.ended, span.began if span.ended - span.began > 0.1 else None)
     return CallerSpeech(
-        text, span.ended - delay, span.began, model_name(span.attributes.words(_MODEL)), span.ended
+        text, span.ended - delay, span.began, logged.model_name(span.attributes.words(_MODEL)), span.ended
     )
 
 
@@ -197,7 +190,7 @@ def _first_heard(
 
 
 def _pass(span: TraceSpan) -> LoggedRequest:
-    model = model_name(span.attributes.words(_MODEL))
+    model = logged.model_name(span.attributes.words(_MODEL))
     return LoggedRequest(model, span.began, after(span.began, span.attributes.number(_TTFB)))
 
 
@@ -261,9 +254,9 @@ def _turn(
         text=one_line(" ".join(_SENTENCE.findall(text))),
         began=began,
         ended=ended,
-        latency=between(due, began),
+        latency=logged.between(due, began),
         interrupted=ended is None and not last,
-        tool=between(called, passes["LLM"][-1].began) if passes["LLM"] else None,
+        tool=logged.between(called, passes["LLM"][-1].began) if passes["LLM"] else None,
         llm=tuple(passes["LLM"]),
         tts=next(iter(passes["TTS"]), None),
     )

@@ -4,15 +4,8 @@ import re
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from agentsim.importers.logged import (
-    AgentSpeech,
-    CallerSpeech,
-    LoggedCall,
-    after,
-    between,
-    stages_before,
-    unit_of,
-)
+from agentsim.importers import logged
+from agentsim.importers.logged import AgentSpeech, CallerSpeech, LoggedCall
 from agentsim.readers.document import Place
 from agentsim.readers.fields import Fields, one_line, positive
 from agentsim.readers.transcripts.finding import Finder
@@ -101,7 +94,7 @@ def _listed_latencies(report: Fields) -> list[_Latency]:
         # Retell also times requests that never became a reply, and then they cannot be matched.
         matched = stages if all(len(stage) == len(e2e) for stage in stages) else []
         rows = list(map(list, zip(e2e, *matched, strict=True)))
-    unit = unit_of(row[0] for row in rows)
+    unit = logged.unit_of(row[0] for row in rows)
     return [_Latency(*(value and value * unit for value in row)) for row in rows]
 
 
@@ -133,14 +126,14 @@ def _speech(
             speech.append(CallerSpeech(text, ended or now + speaking_seconds(text), ended and began))
             asked, tools = said, []
         elif said.role == "agent" and text:  # a reply that was cut off at once is "..."
-            tool = between(min(tools), max(tools)) if tools else None
+            tool = logged.between(min(tools), max(tools)) if tools else None
             reply = AgentSpeech(
                 text, now, ended, interrupted=said.fields.get("interrupted") is True, tool=tool
             )
             if asked and isinstance(heard := speech[-1], CallerSpeech):
                 latency = next(latencies, _Latency()) if listed else _own_latency(asked, said)
                 if not listed and not latency.silence and heard.began:
-                    latency = _Latency(between(heard.ended, began))
+                    latency = _Latency(logged.between(heard.ended, began))
                 speech[-1], reply = _timed(heard, reply, latency)
             speech.append(reply)
             asked, tools = None, []
@@ -164,8 +157,10 @@ def _times(said: Fields, start: float) -> tuple[float | None, float | None]:
     if said.keys().isdisjoint(_OFFSETS):
         return None, None
     began, milliseconds = start + (said.number(*_OFFSETS) or 0), said.number("duration")
-    lasted = between(said.moment("time"), said.moment("end_time")) or (milliseconds and milliseconds / 1000)
-    return began, after(began, lasted)
+    lasted = logged.between(said.moment("time"), said.moment("end_time")) or (
+        milliseconds and milliseconds / 1000
+    )
+    return began, logged.after(began, lasted)
 
 
 def _timed(heard: CallerSpeech, reply: AgentSpeech, latency: _Latency) -> tuple[CallerSpeech, AgentSpeech]:
@@ -173,8 +168,8 @@ def _timed(heard: CallerSpeech, reply: AgentSpeech, latency: _Latency) -> tuple[
     if latency.silence is None:
         return heard, reply
     due = reply.began - latency.silence
-    transcribed = after(due, latency.asr)
-    confirmed = after(transcribed or due, latency.endpointing)
-    llm, tts = stages_before(reply.began, latency.llm, latency.tts, latency.first_sentence)
+    transcribed = logged.after(due, latency.asr)
+    confirmed = logged.after(transcribed or due, latency.endpointing)
+    llm, tts = logged.stages_before(reply.began, latency.llm, latency.tts, latency.first_sentence)
     moved = CallerSpeech(heard.text, due, heard.began and due - heard.seconds, "", transcribed, confirmed)
     return moved, replace(reply, latency=latency.silence, llm=llm, tts=tts)

@@ -2,8 +2,7 @@
 
 from agentsim.reports.wording import counted, length, number
 from agentsim.results.model import Result
-from agentsim.scenarios.loads.counts import write_moment
-from agentsim.scenarios.loads.schema import Load
+from agentsim.scenarios.loads.schema import Load, write_moment
 from agentsim.scenarios.loads.traffic import ClosedLoop, InBursts, OpenLoop, SteadyRate
 
 

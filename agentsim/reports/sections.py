@@ -77,10 +77,7 @@ def breakdown_rows(result: Result) -> dict[str, Parts]:
 def breakdown_table(result: Result) -> Table:
     columns = breakdown_rows(result)
     rows = [
-        [
-            part_name(part),
-            *(duration(parts[part]) if parts else NO_REPLY for parts in columns.values()),
-        ]
+        [part_name(part), *(duration(parts[part]) if parts else NO_REPLY for parts in columns.values())]
         for part, mean in columns["mean"].items()
         if mean >= 0.5
     ]

@@ -11,8 +11,7 @@ from agentsim.errors import BadInput
 from agentsim.readers.document import Document, Key, Origin
 from agentsim.scenarios.checking import check
 from agentsim.scenarios.dialogues import open_dialogues, read_in_calls
-from agentsim.scenarios.loads.counts import read_in_counts
-from agentsim.scenarios.loads.schema import ADJUSTMENTS, KINDS
+from agentsim.scenarios.loads.schema import ADJUSTMENTS, KINDS, read_in_counts
 from agentsim.scenarios.schema import DEFAULT_TTS, Device, Scenario
 from agentsim.secrets import conceal
 

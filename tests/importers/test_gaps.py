@@ -10,8 +10,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from agentsim.errors import BadInput
-from agentsim.importers import replay
 from agentsim.importers.filler import filler
+from agentsim.importers.importing import MAX_REPLAYED_DAYS, replayable
 from agentsim.importers.logged import AgentSpeech, CallerSpeech, LoggedCall, LoggedRequest
 from agentsim.importers.logs import read_logs
 from agentsim.importers.pairing import pair_turns, turns_of
@@ -205,10 +205,10 @@ def test_more_calls_than_a_scenario_holds_leave_it_the_busiest_hour():
         speech = [CallerSpeech("Why?", began + 2), AgentSpeech("Rain.", began + 3, latency=1.0)]
         return pair_turns(LoggedCall("livekit", began, began + 5, speech, {}), Counter())
 
-    late = replay.MAX_REPLAYED_DAYS * 86400
+    late = MAX_REPLAYED_DAYS * 86400
     calls = [call(began) for began in (10, 20, 5000, 6000, 8000, late)]
-    assert replay.replayable(calls) == calls
-    assert replay.replayable([*calls, call(late + 9000)]) == calls[2:5]
+    assert replayable(calls) == calls
+    assert replayable([*calls, call(late + 9000)]) == calls[2:5]
 
 
 @given(st.text())

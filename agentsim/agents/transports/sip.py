@@ -10,18 +10,9 @@ from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager
 from typing import Any
 
+import aiosipua
 import anyio
-from aiosipua import (
-    OutgoingCall,
-    SdpMessage,
-    SipDigestAuth,
-    SipRequest,
-    SipResponse,
-    SipTransport,
-    SipUAC,
-    SipUAS,
-    build_sdp,
-)
+from aiosipua import SdpMessage, SipRequest, SipResponse
 
 from agentsim.agents.line import CallFailed, NotUnderstood
 from agentsim.agents.playout import Playout
@@ -50,7 +41,11 @@ async def connect(destination: Destination, playout: Playout) -> AsyncIterator[A
         socket = await _open_socket(stack, media.take, lambda _: None, local_addr=(call.local_addr[0], 0))
         stack.push_async_callback(call.hang_up)
         user = settings.from_number or settings.username or "agentsim"
-        login = SipDigestAuth(settings.username or user, destination.secret) if destination.secret else None
+        login = (
+            aiosipua.SipDigestAuth(settings.username or user, destination.secret)
+            if destination.secret
+            else None
+        )
         offer = _offer(*socket.get_extra_info("sockname")[:2])
         answer = await call.invite(f"sip:{user}@{parts['host']}", settings.url, offer, login)
         media.begin(socket, *_agreed(answer, call.peer[0], settings.media_host))
@@ -58,7 +53,7 @@ async def connect(destination: Destination, playout: Playout) -> AsyncIterator[A
 
 
 def _offer(host: str, port: int) -> SdpMessage:
-    offer = build_sdp(host, port, 0, "PCMU")
+    offer = aiosipua.build_sdp(host, port, 0, "PCMU")
     assert offer.audio
     offer.audio.formats.insert(1, "8")
     offer.audio.attributes["rtpmap"].insert(1, "8 PCMA/8000")
@@ -81,16 +76,16 @@ def _agreed(answer: SdpMessage | None, dialled: str, media_host: str | None) -> 
     raise NotUnderstood("the agent takes neither PCMU nor PCMA audio")
 
 
-class _Signalling(SipTransport):
+class _Signalling(aiosipua.SipTransport):
     """Adds what aiosipua leaves out: resending, the ACK of a refusal, and the route that an answer gives."""
 
     def __init__(self, headers: Mapping[str, str], over: asyncio.Event) -> None:
         super().__init__()
         self._over, self._agent_hung_up = over, False
-        self._headers, self._uac = headers, SipUAC(self)
-        self._uas = SipUAS(self, uac=self._uac, retransmit_2xx=False)
+        self._headers, self._uac = headers, aiosipua.SipUAC(self)
+        self._uas = aiosipua.SipUAS(self, uac=self._uac, retransmit_2xx=False)
         self._uas.on_bye = self._on_bye
-        self._call: OutgoingCall | None = None
+        self._call: aiosipua.OutgoingCall | None = None
         self._resending: asyncio.TimerHandle | None = None
         self._settled = asyncio.Event()  # the latest request has its final response
         self._refusal: str | None = None
@@ -100,7 +95,7 @@ class _Signalling(SipTransport):
         self.local_addr = socket.get_extra_info("sockname")[:2]
 
     async def invite(
-        self, caller: str, callee: str, offer: SdpMessage, login: SipDigestAuth | None
+        self, caller: str, callee: str, offer: SdpMessage, login: aiosipua.SipDigestAuth | None
     ) -> SdpMessage | None:
         await self._uas.start()
         self._uas.on_reinvite = lambda refresh: refresh.accept(offer)
@@ -172,7 +167,7 @@ class _Signalling(SipTransport):
         if not self._settled.is_set():
             self._refusal = None  # it was a challenge, and has been answered
 
-    def _conclude(self, call: OutgoingCall, response: SipResponse) -> None:
+    def _conclude(self, call: aiosipua.OutgoingCall, response: SipResponse) -> None:
         if response.status_code < 300:
             call.dialog.route_set = response.get_header_values("record-route")[::-1]
             if contact := response.get_header("contact"):

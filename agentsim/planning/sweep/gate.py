@@ -12,9 +12,17 @@ from agentsim.planning.points import gathered_warnings
 from agentsim.planning.sweep.answer import Blocks, SweepPlan, SweepPoint, settings_line
 from agentsim.planning.sweep.grid import full_key
 from agentsim.records.warnings import RunWarning
-from agentsim.reports.diff.mismatches import mismatches, why_unlike
 from agentsim.reports.diff.regression import Margin, SavedRun
-from agentsim.reports.diff.summary import Diff, GatedPoint, Pair, beyond, gathered, labels_of
+from agentsim.reports.diff.summary import (
+    Diff,
+    GatedPoint,
+    Pair,
+    beyond,
+    gathered,
+    labels_of,
+    mismatches,
+    why_unlike,
+)
 from agentsim.reports.saved import load
 from agentsim.reports.wording import counted
 from agentsim.results.judge import WORST_FIRST

@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from agentsim.errors import BadInput
-from agentsim.readers.counts.stamps import read_stamp
-from agentsim.readers.counts.times import MAX_INTERVALS, any_word, in_intervals, is_time_name, time_rows
+from agentsim.readers.counts import times
+from agentsim.readers.counts.times import any_word, is_time_name, read_stamp
 from agentsim.readers.tables import Sheet, SheetRow, read_table
 from agentsim.readers.text import plain_name, read_text, unfenced
 
@@ -143,8 +143,8 @@ class Export:
         numbers = [table.numbers(column) for column in columns]
         counts = [sum(filter(None, parts)) for parts in zip(*numbers, strict=True)]
         others = [column for column in range(len(table.names)) if column not in columns]
-        if timed := time_rows(table, others, counts, self._day_first):
-            slots, length, back = in_intervals(table, timed, columns, self._interval)
+        if timed := times.time_rows(table, others, counts, self._day_first):
+            slots, length, back = times.in_intervals(table, timed, columns, self._interval)
             start = timed.written(min(timed.moments.values()))
         elif self._interval:
             slots, length, back, start = dict(enumerate(range(len(counts)))), self._interval, [], None
@@ -178,7 +178,7 @@ class Export:
     def _calls(self) -> tuple[dict[str, Any], list[float]]:
         table = self._rows.table
         others = [column for column, name in enumerate(table.names) if name != "from"]  # a phone number
-        timed = time_rows(table, others, [0.0] * len(table.rows), self._day_first)
+        timed = times.time_rows(table, others, [0.0] * len(table.rows), self._day_first)
         if timed is None or not any(stamp.clock for stamp in timed.stamps.values()):
             raise BadInput(
                 f"{table.path}: has a row for each call and no time of day; export when each began"
@@ -203,8 +203,8 @@ class Export:
         return counts, [moment - first for moment in began.values()]
 
     def _room_for(self, intervals: int) -> list[float]:
-        if intervals > MAX_INTERVALS:
-            problem = f"spans over the limit of {MAX_INTERVALS:,} intervals; check its dates"
+        if intervals > times.MAX_INTERVALS:
+            problem = f"spans over the limit of {times.MAX_INTERVALS:,} intervals; check its dates"
             raise BadInput(f"{self._rows.table.path}: {problem}")
         return [0.0] * intervals
 
@@ -342,9 +342,7 @@ class CallRows:
         labels = [column for column in range(min(across)) if not _TOTAL.search(table.header[column])]
         header = [table.header[column] or "period" for column in labels]
         rows = (
-            SheetRow(
-                row.line, (*(row.cells[label] for label in labels), table.header[column], row.cells[column])
-            )
+            SheetRow(row.line, (*(row.cells[at] for at in labels), table.header[column], row.cells[column]))
             for row in table.rows
             for column in across
         )

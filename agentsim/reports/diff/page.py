@@ -5,9 +5,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from agentsim.reports.blocks import Answer, Block, Heading, Paragraph, Table, Warnings
-from agentsim.reports.diff.mismatches import changed_settings
 from agentsim.reports.diff.regression import FigureChange
-from agentsim.reports.diff.summary import Diff, before_and_after
+from agentsim.reports.diff.summary import Diff, before_and_after, changed_settings
 from agentsim.reports.offered import offered_load
 from agentsim.reports.pages.page import Chart, Page
 from agentsim.reports.pages.silence_charts import mean_breakdown, percentile_chart
@@ -27,12 +26,8 @@ def diff_blocks(diff: Diff) -> list[Block]:
 def diff_page(diff: Diff) -> Page:
     body: list[Block | Chart] = [*_tables(diff)]
     if not diff.sweep and (runs := {point.label: point for point in diff.points if point.turns.scored}):
-        body.insert(
-            0,
-            percentile_chart(
-                {label: (run, load_turns(Path(run.folder), run)) for label, run in runs.items()}
-            ),
-        )
+        curves = {label: (run, load_turns(Path(run.folder), run)) for label, run in runs.items()}
+        body.insert(0, percentile_chart(curves))
         if breakdown := [*mean_breakdown(runs)]:
             body += [Heading("Where the silence went"), *breakdown]
     return Page(

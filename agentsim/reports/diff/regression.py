@@ -14,16 +14,9 @@ from typing import Literal
 import numpy as np
 
 from agentsim.records.turn_log import read_turns
+from agentsim.results import statistics
 from agentsim.results.model import Result
-from agentsim.results.statistics import (
-    PERCENTILES,
-    ByBlock,
-    Estimate,
-    binomial_share,
-    by_block,
-    paired_change,
-    turns_needed,
-)
+from agentsim.results.statistics import PERCENTILES, ByBlock, Estimate
 
 Finding = Literal["worse", "better", "within_noise", "unknown"]
 Twins = tuple[ByBlock, ByBlock]  # the silences of the same turns in two runs
@@ -85,17 +78,13 @@ def find_changes(
         apart = _apart(before, after)
         paired = twins and apart == "within_noise" and _turn_by_turn(twins, figure)
         was, now = _interval(before), _interval(after)
-        moved = (
-            round(now.value / was.value - 1, 6)
-            if was and now and was.value and now.value is not None
-            else None
-        )
+        moved = None
+        if was and now and was.value and now.value is not None:
+            moved = round(now.value / was.value - 1, 6)
         change = FigureChange(new.label, figure, was, now, moved, paired or apart, paired=bool(paired))
-        yield (
-            change
-            if margin is None
-            else replace(change, regression=change.finding == "worse" and change.exceeds(margin))
-        )
+        if margin:
+            change = replace(change, regression=change.finding == "worse" and change.exceeds(margin))
+        yield change
 
 
 def _figures(base: Result, new: Result) -> Iterator[tuple[str, Estimate | None, Estimate | None]]:
@@ -141,7 +130,7 @@ def logged_twins(base: SavedRun, new: SavedRun) -> Twins | None:
         return None  # those are some other run's turns
     if not shared or len(shared) < _PAIRED_SHARE * min(len(before), len(after)):
         return None
-    was, now = (by_block(np.array([run[turn] for turn in shared])) for run in (before, after))
+    was, now = (statistics.by_block(np.array([run[turn] for turn in shared])) for run in (before, after))
     return was, now
 
 
@@ -149,7 +138,7 @@ def _turn_by_turn(twins: Twins, figure: str) -> Finding | None:
     if not figure.startswith("silence_"):
         return None
     before, after = (run[figure.removeprefix("silence_")] for run in twins)
-    change = paired_change(before, after, _PAIRED_ALPHA)
+    change = statistics.paired_change(before, after, _PAIRED_ALPHA)
     return "worse" if change.low > 1e-4 else "better" if change.high < -1e-4 else None
 
 
@@ -164,11 +153,11 @@ def _silence(result: Result, name: str) -> Estimate | None:
     if not scored:
         return None
     low, high = result.silence_bounds_ms[name].low, result.silence_bounds_ms[name].high
-    if high is None and scored >= turns_needed(PERCENTILES[name]):
+    if high is None and scored >= statistics.turns_needed(PERCENTILES[name]):
         high = result.silence_ms.max  # the interval reaches past the slowest turn, which is still a bound
     if low is None:
         # A file has null both for a bound among unanswered turns and for one that too few turns cannot give.
-        low = math.inf if value is None and scored >= turns_needed(1 - PERCENTILES[name]) else 0.0
+        low = math.inf if value is None and scored >= statistics.turns_needed(1 - PERCENTILES[name]) else 0.0
     return Estimate(math.inf if value is None else value, low, math.inf if high is None else high)
 
 
@@ -182,7 +171,7 @@ def _answer(result: Result) -> Estimate:
 def _unanswered(result: Result) -> Estimate | None:
     """Bounds the lost turns as independent, since blocks of time would pass off a burst as noise."""
     turns = result.turns
-    return binomial_share(turns.scored - turns.answered, turns.scored) if turns.scored else None
+    return statistics.binomial_share(turns.scored - turns.answered, turns.scored) if turns.scored else None
 
 
 def _underruns(result: Result) -> Estimate | None:
@@ -192,7 +181,7 @@ def _underruns(result: Result) -> Estimate | None:
 
 def _blocked(result: Result) -> Estimate | None:
     if not result.lines:
-        return binomial_share(0, result.load.calls_started) if result.load.calls_started else None
+        return statistics.binomial_share(0, result.load.calls_started) if result.load.calls_started else None
     blocked, offered = result.lines.blocked or 0, result.lines.offered
     return _rate(result, "blocked_rate", blocked, offered) if offered else None
 
@@ -202,4 +191,4 @@ def _rate(result: Result, name: str, marked: int, count: int) -> Estimate:
     check = result.slo.get(name)
     if check and check.value == round(marked / count, 6):
         return Estimate(marked / count, check.low or 0.0, 1.0 if check.high is None else check.high)
-    return binomial_share(marked, count)
+    return statistics.binomial_share(marked, count)
