@@ -11,7 +11,7 @@ from agentsim.results.tally import Work
 
 @dataclass(frozen=True)
 class AloneFit:
-    """Work is seconds of speech heard, tokens generated, or seconds of speech made."""
+    """An engine's time alone, where work is tokens generated, or seconds of speech heard or made."""
 
     fixed: float
     per_work: float

@@ -36,7 +36,7 @@ class ServiceDemand:
 def find_saturation(
     tally: Tally, accounts: list[EngineAccount], alone: Tally, tail: Tail | None
 ) -> tuple[str | None, Saturation]:
-    """Also names the bottleneck. `alone` is the baseline's call, which stands in if no turn was answered."""
+    """Finds the bottleneck and what saturates. The baseline, `alone`, stands in for unanswered turns."""
     run, turns = tally.run, tally if tally.answered else alone
     if not run.fits:
         sums = "; ".join(pool.sum_in_words for pool in run.memory if not pool.fits)

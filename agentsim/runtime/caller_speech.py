@@ -32,7 +32,7 @@ _SPARE = 1.25  # calls with audio, over those that a run is expected to start
 
 
 def caller_scripts(scenario: Scenario, scripted: bool, heard: bool) -> CallScripts:
-    """Audio is slow to make and to read, so where it is needed they hold only the calls that can be played.
+    """Scripts the calls, and where they need audio, which is slow, only those that can be played.
 
     `heard` is whether a real ASR listens to them. Raises BadInput.
     """

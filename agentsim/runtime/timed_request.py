@@ -39,7 +39,7 @@ async def time_request(
     recording: list[Audio] | None = None,
     queued: float | None = None,
 ) -> TimedRequest:
-    """A request that fails, or takes longer than `patience`, comes back with an `error`.
+    """Times one request. If it fails, or takes longer than `patience`, it comes back with an `error`.
 
     Its audio is added to `recording`. `queued` is for speech that is sent as it is spoken: when it will end.
     """

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from priors import PRIOR_DOUBT, PRIOR_DOUBTS, PRIORS
+from priors import PRIOR_SIGMA, PRIOR_SIGMAS, PRIORS
 from rows import Row
 from scipy.optimize import least_squares, minimize
 
@@ -81,7 +81,7 @@ def fit_changes(observations: Sequence[Observation], stage: str) -> dict[str, np
     errors, places = Errors(observations), [keys.index(one.row.key) for one in observations]
 
     weights = errors.weights * [_DATED if one.row.cells["dated"] else 1 for one in observations]
-    sigmas = np.array([PRIOR_DOUBTS.get(name, PRIOR_DOUBT) for name in NAMES])
+    sigmas = np.array([PRIOR_SIGMAS.get(name, PRIOR_SIGMA) for name in NAMES])
 
     def residuals(flat: np.ndarray) -> np.ndarray:
         changes = flat.reshape(len(keys), -1)

@@ -10,8 +10,8 @@ from agentsim.profiles.estimates.runtimes import Coefficients
 MS, US = 1e-3, 1e-6
 
 # How far a coefficient's logarithm may stray. What the card does is better known than what the host does.
-PRIOR_DOUBT = 0.5
-PRIOR_DOUBTS = {"layer": 0.25, "request": 0.7, "step": 0.7, "output": 0.7}
+PRIOR_SIGMA = 0.5
+PRIOR_SIGMAS = {"layer": 0.25, "request": 0.7, "step": 0.7, "output": 0.7}
 
 
 @dataclass(frozen=True)

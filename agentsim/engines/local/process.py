@@ -199,20 +199,14 @@ def _explain(status: int | None) -> str:
 def option_names(launch: Launch) -> list[str] | None:
     """Lists the `options` that a library takes. None where it cannot say; loading it will then tell why.
 
-    Asked in a process of its own, since the library is heavy and may be in another interpreter.
+    It asks a process of its own, since the library is heavy and may be in another interpreter.
     """
-    key = launch.python, launch.load.adapter
+    key, command = (launch.python, launch.load.adapter), [launch.python, "-P", str(BOOT), "--options"]
     if key not in _option_names:
-        try:
-            asked = subprocess.run(
-                [launch.python, "-P", BOOT, "--options"],
-                input=encode(replace(launch.load, settings={})),
-                capture_output=True,
-                env=launch.environment(),
-                timeout=_IMPORT_SECONDS,
-                check=True,
+        order, quietly = encode(replace(launch.load, settings={})), subprocess.DEVNULL
+        with suppress(OSError, subprocess.SubprocessError, IndexError, ValueError):
+            said = subprocess.check_output(
+                command, input=order, stderr=quietly, env=launch.environment(), timeout=_IMPORT_SECONDS
             )
-            _option_names[key] = json.loads(asked.stdout.splitlines()[-1])
-        except (OSError, subprocess.SubprocessError, IndexError, ValueError):
-            return None
-    return _option_names[key]
+            _option_names[key] = json.loads(said.splitlines()[-1])
+    return _option_names.get(key)

@@ -87,10 +87,14 @@ class LocalReplica:
                     was_ready, self._worker, self._serving = self._serving is not None, None, None
         except OSError as error:
             cause, was_ready = f"could not be started ({error})", False
+        refusal = self._refusal or Refused(f"while loading, its worker {cause}")
         if was_ready:
             self._recover(cause)
+        elif self._first:
+            self._give_up(f"could not be restarted: {refusal.problem}")
         else:
-            self._note_failure_to_load(self._refusal or Refused(f"while loading, its worker {cause}"))
+            self._closed = refusal.problem
+            self._note_first(refusal)
 
     def _awaited(self) -> str | None:
         if not self._serving:
@@ -165,13 +169,6 @@ class LocalReplica:
                 self._fail(id, f"{self._label} {cause}")
             elif request.cancelled:
                 self._end(id, EngineReport(device_seconds=0.0))
-
-    def _note_failure_to_load(self, refusal: Refused) -> None:
-        if self._first:
-            self._give_up(f"could not be restarted: {refusal.problem}")
-        else:
-            self._closed = refusal.problem
-            self._note_first(refusal)
 
     def _give_up(self, why: str) -> None:
         self._closed = f"{self._label} {why}"

@@ -63,7 +63,9 @@ class LocalSpec(EngineSpec):
         self._checked = True
 
     def prepare(self, duty: Duty) -> None:
-        self._files = self._fetch(duty)
+        self.check(duty)
+        with self._blaming_its_line():
+            self._files = self._adapter.fetch(self.settings, self._own(duty))
 
     def least_memory(self, duty: Duty) -> Needs:
         assert self._files
@@ -78,11 +80,13 @@ class LocalSpec(EngineSpec):
 
     @asynccontextmanager
     async def open(self, duty: Duty) -> AsyncIterator[Engine]:
-        files = self._files = self._files or self._fetch(duty)
+        if self._files is None:
+            self.prepare(duty)
+        assert self._files
         if pools := overfull_pools([self.least_memory(duty)]):
             raise DoesNotFit(*pools)
         duty = self._own(duty)
-        launch = self._launch(files, duty)
+        launch = self._launch(self._files, duty)
         warnings: list[RunWarning] = []
         numbers = [f" {n + 1}" for n in range(count)] if (count := self.settings.replicas) > 1 else [""]
         replicas = [LocalReplica(launch, f"{self.name}'s worker{number}", warnings) for number in numbers]
@@ -101,16 +105,11 @@ class LocalSpec(EngineSpec):
             loaded = [self._accept(await replica.loaded()) for replica in replicas]
             if cause := loaded[0].fallback:
                 warnings.append(warn("card_unused", engine=self.name, cause=cause))
-            facts = self._facts(files, duty, loaded)
+            facts = self._facts(self._files, duty, loaded)
             yield Engine(facts, replicas, pids, warnings, lost=lambda: lost(replicas))
 
     def _own(self, duty: Duty) -> Duty:
         return replace(duty, threads=self.settings.threads or duty.threads)
-
-    def _fetch(self, duty: Duty) -> Files:
-        self.check(duty)
-        with self._blaming_its_line():
-            return self._adapter.fetch(self.settings, self._own(duty))
 
     @contextmanager
     def _blaming_its_line(self) -> Iterator[None]:

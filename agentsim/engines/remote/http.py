@@ -37,7 +37,7 @@ class Http:
     async def post(
         self, path: str, body: bytes, content_type: str = "application/json"
     ) -> AsyncIterator[aiohttp.ClientResponse]:
-        """Raises ServerFault. Leaving before the body's end closes the connection, which servers act on.
+        """Posts a request. Leaving before the body's end closes the connection. Raises ServerFault.
 
         aiohttp sends a request again when a kept connection drops, but only if its method is idempotent.
         That is why there is no `get`.
@@ -51,7 +51,7 @@ class Http:
 
     @asynccontextmanager
     async def websocket(self, query: Mapping[str, Any]) -> AsyncIterator[aiohttp.ClientWebSocketResponse]:
-        """Raises ServerFault. `query` gives what the URL's own does not."""
+        """Opens a socket, with what `query` has and the URL's own lacks. Raises ServerFault."""
         url = self._url(self.address.path)
         url = url.extend_query({name: value for name, value in query.items() if name not in url.query})
         with _as_server_faults():

@@ -3,7 +3,7 @@
 import json
 import re
 import secrets
-from typing import TYPE_CHECKING, Any, ClassVar, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from pydantic import Field
 
@@ -11,8 +11,8 @@ from agentsim.engines.interface import Duty, Speak, Transcribe
 from agentsim.engines.remote.chat import ChatClient, ChatSettings
 from agentsim.engines.remote.chat_stream import error_message
 from agentsim.engines.remote.client import Client, Delivery, ServerFault
-from agentsim.engines.remote.spec import H, HttpSettings, HttpSpec
-from agentsim.engines.remote.speech_stream import Encoding, SpeechStream, wav_file
+from agentsim.engines.remote.spec import HttpSettings, HttpSpec
+from agentsim.engines.remote.speech_stream import PcmFormat, SpeechStream, wav_file
 from agentsim.text_length import longest_speech
 
 if TYPE_CHECKING:
@@ -30,12 +30,7 @@ class OpenAiTtsSettings(HttpSettings):
     sample_rate: int = Field(24_000, ge=1000, le=768_000)  # of pcm, unless Content-Type gives it
 
 
-class _OpenAiSpec(HttpSpec[H]):
-    schemes: ClassVar[tuple[str, ...]] = ("http", "https")
-    example_url = "http://127.0.0.1:8000/v1"
-
-
-class OpenAiAsr(_OpenAiSpec[HttpSettings]):
+class OpenAiAsr(HttpSpec[HttpSettings]):
     stage = "asr"
     Settings = HttpSettings
     own_fields = ("file", "stream", "response_format")
@@ -45,7 +40,7 @@ class OpenAiAsr(_OpenAiSpec[HttpSettings]):
         return _OpenAiAsrClient(http, fields)
 
 
-class OpenAiLlm(_OpenAiSpec[ChatSettings]):
+class OpenAiLlm(HttpSpec[ChatSettings]):
     stage = "llm"
     Settings = ChatSettings
     own_fields = ("messages", "stream", "max_tokens", "max_completion_tokens", "n")
@@ -54,14 +49,14 @@ class OpenAiLlm(_OpenAiSpec[ChatSettings]):
         return ChatClient(http, self.name, self.settings, duty)
 
 
-class OpenAiTts(_OpenAiSpec[OpenAiTtsSettings]):
+class OpenAiTts(HttpSpec[OpenAiTtsSettings]):
     stage = "tts"
     Settings = OpenAiTtsSettings
     own_fields = ("input", "response_format", "stream_format")
 
     def client(self, http: "Http", duty: Duty) -> Client[Any]:
         settings = self.settings
-        bare = Encoding(settings.sample_rate) if settings.format == "pcm" else None
+        bare = PcmFormat(settings.sample_rate) if settings.format == "pcm" else None
         fields = settings.fields(voice=settings.voice, response_format=settings.format)
         return _OpenAiTtsClient(http, fields, bare)
 
@@ -92,7 +87,7 @@ class _OpenAiAsrClient(Client[Transcribe]):
 
 
 class _OpenAiTtsClient(Client[Speak]):
-    def __init__(self, http: "Http", fields: dict[str, Any], bare: Encoding | None) -> None:
+    def __init__(self, http: "Http", fields: dict[str, Any], bare: PcmFormat | None) -> None:
         super().__init__(http.address, http.versions)
         self._http, self._fields, self._bare = http, fields, bare
 
@@ -112,8 +107,8 @@ class _OpenAiTtsClient(Client[Speak]):
             speech.close()
 
 
-def _stated_encoding(content_type: str) -> Encoding | None:
+def _stated_encoding(content_type: str) -> PcmFormat | None:
     """Reads the encoding from a type such as `audio/pcm; rate=16000`."""
     stated = dict(re.findall(r'(rate|channels)="?(\d{1,9})', content_type))
     rate = stated.get("rate")
-    return Encoding(int(rate), channels=int(stated.get("channels", 1))) if rate else None
+    return PcmFormat(int(rate), channels=int(stated.get("channels", 1))) if rate else None

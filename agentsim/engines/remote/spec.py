@@ -164,6 +164,8 @@ class HttpSpec(ServerSpec[H]):
     """A server that is reached by HTTP or a WebSocket."""
 
     about = About(packages={"aiohttp": "aiohttp"}, devices=(), licence="the server's")
+    schemes: ClassVar[tuple[str, ...]] = ("http", "https")
+    example_url = "http://127.0.0.1:8000/v1"
     key_scheme = "Bearer"
 
     def prepare(self, duty: Duty) -> None:

@@ -19,7 +19,7 @@ _ID3_TAGS = (b"ID3\2", b"ID3\3", b"ID3\4")
 
 
 @dataclass(frozen=True, slots=True)
-class Encoding:
+class PcmFormat:
     rate: int
     width: int = 2  # bytes per sample
     channels: int = 1
@@ -50,7 +50,7 @@ class Encoding:
 
 
 class PcmStream:
-    def __init__(self, encoding: Encoding) -> None:
+    def __init__(self, encoding: PcmFormat) -> None:
         self.encoding = encoding
         self._frame = encoding.width * encoding.channels
         self.bytes_per_second = self._frame * encoding.rate
@@ -75,7 +75,7 @@ class SpeechStream:
     that streams cannot know the length, so one of zero or over `longest` seconds is taken to be made up.
     """
 
-    def __init__(self, bare: Encoding | None, longest: float) -> None:
+    def __init__(self, bare: PcmFormat | None, longest: float) -> None:
         self._bare, self._longest = bare, longest
         self._pcm: PcmStream | None = None
         self._held = b""  # part of a header
@@ -173,10 +173,10 @@ def wav_file(samples: Samples, rate: int) -> bytes:
     return header + samples.tobytes()
 
 
-def _wav_encoding(chunk: bytes) -> Encoding:
+def _wav_encoding(chunk: bytes) -> PcmFormat:
     tag, channels, rate, _, _, bits = struct.unpack_from("<HHIIHH", chunk)
     if tag == _EXTENSIBLE and len(chunk) >= 26:
         (tag,) = struct.unpack_from("<H", chunk, 24)
     if tag not in (_INTEGER, _FLOAT):
         raise ServerFault(f"the WAV audio is compressed (format {tag}); have the server send PCM")
-    return Encoding(rate, bits // 8, channels, floating=tag == _FLOAT)
+    return PcmFormat(rate, bits // 8, channels, floating=tag == _FLOAT)

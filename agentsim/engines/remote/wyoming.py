@@ -4,13 +4,13 @@ import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from functools import partial
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar
 
-from agentsim.engines.interface import About, Duty, Request, Speak, Transcribe
+from agentsim.engines.interface import About, Duty, Speak, Transcribe
 from agentsim.engines.libraries import require_libraries
-from agentsim.engines.remote.client import Client, Delivery, ServerFault, send_speech
-from agentsim.engines.remote.spec import ServerSettings, ServerSpec
-from agentsim.engines.remote.speech_stream import Encoding, PcmStream
+from agentsim.engines.remote.client import Client, Delivery, R, ServerFault, send_speech
+from agentsim.engines.remote.spec import S, ServerSettings, ServerSpec
+from agentsim.engines.remote.speech_stream import PcmFormat, PcmStream
 from agentsim.languages import base_language, for_language, language_tag
 from agentsim.records.turn import StageName
 from agentsim.scenarios.endpoints import Address
@@ -25,10 +25,6 @@ class WyomingAsrSettings(ServerSettings):
 class WyomingTtsSettings(ServerSettings):
     voice: str | None = None
     speaker: str | None = None
-
-
-S = TypeVar("S", bound=ServerSettings)
-R = TypeVar("R", bound=Request)
 
 
 class _WyomingSpec(ServerSpec[S]):
@@ -104,7 +100,7 @@ class _WyomingClient(Client[R]):
         await self.exchange(request, delivery)
 
     def _suit_models(self, models: list[dict[str, Any]]) -> None:
-        """Only an ASR server lists any."""
+        """Suits the request to the models that the server lists, which only an ASR server does."""
 
     @asynccontextmanager
     async def _connection(self) -> AsyncIterator[_Connection]:
@@ -165,7 +161,7 @@ class _WyomingTtsClient(_WyomingClient[Speak]):
             pcm = None
             # Every chunk states its own encoding, and a start does not always come.
             while (event := await connection.receive("audio-chunk", "audio-stop")).type == "audio-chunk":
-                encoding = Encoding(event.data["rate"], event.data["width"], event.data["channels"])
+                encoding = PcmFormat(event.data["rate"], event.data["width"], event.data["channels"])
                 if pcm is None or pcm.encoding != encoding:
                     pcm = PcmStream(encoding)
                 delivery.audio(pcm.feed(event.payload or b""))

@@ -68,7 +68,7 @@ class TimedEngine:
         self._loops: list[Iterator[Asked]] = []
 
     async def run_extremes(self) -> None:
-        """The largest goes first untimed, since a library allocates when it first meets a size."""
+        """Times the extreme sizes. The largest goes first untimed, as a library allocates for it."""
         trials = []
         for request in (self._largest, self._smallest, self._largest):
             number = next(self._numbers)

@@ -21,7 +21,7 @@ from agentsim.text_length import spoken_length
 
 
 def build_profile(name: str, engines: Mapping[TimedEngine, EngineToTime], card: str | None) -> dict[str, Any]:
-    """`card` is the one that the servers run on. Without it, the profile's card is this machine's own."""
+    """Builds the profile. `card` is the one that the servers run on, and by default this machine's own."""
     machine, cores = describe_machine(), usable_cores()
     for engine in engines:
         if engine.facts.stage == "tts" and not any(trial.chunks for trial in engine.timings.alone):

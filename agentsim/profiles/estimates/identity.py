@@ -25,7 +25,7 @@ LOCAL_KINDS: dict[str, tuple[str, str | None]] = {
 
 
 class ModelIdentity(NamedTuple):
-    """Each part is as it was written, and None where the entry leaves it open."""
+    """An engine's model, runtime and quantisation as written, each None where the entry leaves it open."""
 
     model: str | None
     runtime: str | None
@@ -33,7 +33,7 @@ class ModelIdentity(NamedTuple):
 
 
 def model_identity(entry: ResolvedEngine) -> ModelIdentity:
-    """A model that is a folder beside the scenario comes as an absolute path."""
+    """Reads an entry's identity. A model that is a folder beside the scenario comes as an absolute path."""
     settings, stage = dict(entry.checked_settings), entry.stage
     if (model := settings.get("model")) and os.path.exists(path := entry.origin.at("model").path(model)):  # noqa: PTH110
         settings["model"] = str(path)

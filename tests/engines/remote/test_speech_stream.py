@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from agentsim.engines.remote.client import ServerFault
-from agentsim.engines.remote.speech_stream import Encoding, SpeechStream, wav_file
+from agentsim.engines.remote.speech_stream import PcmFormat, SpeechStream, wav_file
 from tests.engines.remote.loopback import TONE
 
 SOUND = TONE[:101]
@@ -69,18 +69,18 @@ def test_any_uncompressed_wav_becomes_mono_16_bit(container, subtype, channels):
 
 
 def test_bare_samples_survive_being_split():
-    assert np.array_equal(heard(SOUND.tobytes(), 3, Encoding(24_000))[0], SOUND)
+    assert np.array_equal(heard(SOUND.tobytes(), 3, PcmFormat(24_000))[0], SOUND)
 
 
 @pytest.mark.parametrize("format", ["MP3", "OGG", "FLAC"])
 def test_compressed_audio_is_not_played_as_bare_samples(format):
     soundfile.write(file := io.BytesIO(), TONE, 24_000, format=format)
     with pytest.raises(ServerFault, match="compressed"):
-        heard(file.getvalue(), 1, Encoding(24_000))
+        heard(file.getvalue(), 1, PcmFormat(24_000))
 
 
 def test_a_wav_header_is_believed_where_pcm_was_asked_for():
-    samples, rates = heard(WAV, 3, Encoding(24_000))
+    samples, rates = heard(WAV, 3, PcmFormat(24_000))
     assert np.array_equal(samples, SOUND) and rates == {22_050}
 
 

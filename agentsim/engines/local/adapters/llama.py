@@ -78,14 +78,14 @@ class Llama(LlmAdapter):
         }
 
     def __init__(self, settings: LlamaSettings, files: Files, duty: Duty) -> None:
-        from agentsim.engines.local.adapters.llama_parts import context, model, tokens
+        from agentsim.engines.local.adapters.llama_parts import context, tokens
 
         for_context, for_sampling, for_template = deal_options(settings.options, *TAKERS)
-        loaded = model.load(Path(files.paths["model"]), settings.device, settings.gpu_layers)
+        loaded = context.load(Path(files.paths["model"]), settings.device, settings.gpu_layers)
         self.device = loaded.device
         self._words = tokens.Vocabulary(loaded, for_template.get("chat_template_kwargs", {}))
         sequences = settings.sequences_for(duty)
-        self._context = context.Context(loaded, settings, sequences, duty.threads, for_context)
+        self._context = context.LlamaContext(loaded, settings, sequences, duty.threads, for_context)
         self._samplers = tokens.Samplers(loaded, {"seed": duty.seed} | for_sampling)
 
     def prompt(self, messages: Sequence[Message]) -> list[int]:
@@ -102,11 +102,8 @@ class Llama(LlmAdapter):
 
     def step(self, feeds: Sequence[Feed[int]]) -> list[int]:
         rows = self._context.decode(feeds)
-        yielding = [feed for feed in feeds if feed.yields]
-        return [
-            self._samplers.sample(feed, self._context.handle, row)
-            for feed, row in zip(yielding, rows, strict=True)
-        ]
+        yielding = zip((feed for feed in feeds if feed.yields), rows, strict=True)
+        return [self._samplers.sample(feed, self._context.handle, row) for feed, row in yielding]
 
 
 def _parts_of(name: str) -> list[str]:

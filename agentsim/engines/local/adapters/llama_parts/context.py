@@ -1,18 +1,25 @@
-"""The KV cache of every sequence, and the step that decodes a batch into it."""
+"""llama.cpp's weights on their device, the KV cache of every sequence, and the step that decodes a batch."""
 
 import ctypes
 import math
+import re
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import llama_cpp
+from llama_cpp._ggml import libggml
 
 from agentsim.engines.batching import Feed
 from agentsim.engines.local.adapter import LlmSettings
-from agentsim.engines.local.adapters.llama_parts.model import Model, complaint
 from agentsim.engines.local.adapters.llama_parts.options import CACHE_BYTES, PAGE, PLAIN_CONTEXT
 from agentsim.errors import BadSetting, CannotRun
 
+_GPU_TYPES = (1, 2)  # ggml's numbers for a card and for an integrated GPU
+_BUILD_FLAGS = {"cuda": "-DGGML_CUDA=on", "mps": "-DGGML_METAL=on"}
+
+_errors: list[str] = []
 _CACHE_TYPES = {name: getattr(llama_cpp, f"GGML_TYPE_{name.upper()}") for name in CACHE_BYTES}
 _FLASH = {
     "auto": llama_cpp.LLAMA_FLASH_ATTN_TYPE_AUTO,
@@ -26,9 +33,90 @@ _NAMED: dict[str, tuple[str, Mapping[Any, int]]] = {
 }
 
 
-class Context:
+@llama_cpp.llama_log_callback  # type: ignore[untyped-decorator]
+def _keep_errors(level: int, text: bytes, _: object) -> None:
+    if level == 4:  # GGML_LOG_LEVEL_ERROR
+        _errors.append(text.decode(errors="replace").strip())
+
+
+def complaint() -> str:
+    """Says why llama.cpp's last call failed, which it tells only its log."""
+    said = "; ".join(_errors[:2]) or "it gave no reason"
+    _errors.clear()
+    return said
+
+
+@dataclass(frozen=True)
+class LlamaModel:
+    name: str
+    handle: Any
+    vocab: Any
+    device: str
+
+
+def load(path: Path, device: str, gpu_layers: int | None) -> LlamaModel:
+    llama_cpp.llama_log_set(_keep_errors, ctypes.c_void_p())
+    llama_cpp.llama_backend_init()
+
+    gpus = _gpus()
+    chosen = _choose(device, gpu_layers, list(gpus))
+    # Even with no layers on it, llama.cpp would send prompts to a GPU that it is allowed to see.
+    allowed = (ctypes.c_void_p * 2)(gpus.get(chosen), None)
+    params = llama_cpp.llama_model_default_params()
+    params.devices = ctypes.addressof(allowed)
+    if chosen == "cpu" or gpu_layers is not None:
+        params.n_gpu_layers = gpu_layers or 0
+
+    handle = llama_cpp.llama_model_load_from_file(bytes(path), params)
+    if not handle:
+        raise CannotRun(f"llama.cpp cannot load {path} on {chosen}: {complaint()}")
+    if llama_cpp.llama_model_is_recurrent(handle) or llama_cpp.llama_model_is_hybrid(handle):
+        raise CannotRun(
+            f"{path.name} has recurrent layers, whose state cannot be wound back to an earlier token. "
+            "Serve it with llama-server, and use kind openai-llm."
+        )
+    return LlamaModel(path.name, handle, llama_cpp.llama_model_get_vocab(handle), chosen)
+
+
+def _choose(asked: str, gpu_layers: int | None, gpus: list[str]) -> str:
+    if asked == "cpu" or gpu_layers == 0 or (asked == "auto" and not gpus and not gpu_layers):
+        return "cpu"
+    for gpu in gpus:
+        if asked in ("auto", gpu, gpu.partition(":")[0]):
+            return gpu
+    wanted = f"gpu_layers: {gpu_layers}" if asked == "auto" else f"device {asked}"
+    flag = _BUILD_FLAGS.get(asked.partition(":")[0], _BUILD_FLAGS["cuda"])
+    raise CannotRun(
+        f"{wanted} was asked for, but llama.cpp finds {', '.join(gpus) or 'no GPU'}. Use cpu, or "
+        f"rebuild it: CMAKE_ARGS={flag} pip install --force-reinstall --no-cache-dir llama-cpp-python"
+    )
+
+
+def _gpus() -> dict[str, int]:
+    """Gives ggml's handle for each GPU, under our name for it. The Python bindings lack these calls."""
+
+    def call(name: str, result: Any, *arguments: Any) -> Any:
+        function = getattr(libggml, f"ggml_backend_dev_{name}")
+        function.restype = result
+        return function(*arguments)
+
+    gpus = {}
+    for index in range(call("count", ctypes.c_size_t)):
+        handle = call("get", ctypes.c_void_p, ctypes.c_size_t(index))
+        if call("type", ctypes.c_int, ctypes.c_void_p(handle)) in _GPU_TYPES:
+            name = call("name", ctypes.c_char_p, ctypes.c_void_p(handle)).decode().lower()
+            gpus["mps" if name.startswith(("metal", "mtl")) else re.sub(r"(\d+)$", r":\1", name)] = handle
+    return gpus
+
+
+class LlamaContext:
     def __init__(
-        self, model: Model, settings: LlmSettings, sequences: int, threads: int, options: Mapping[str, Any]
+        self,
+        model: LlamaModel,
+        settings: LlmSettings,
+        sequences: int,
+        threads: int,
+        options: Mapping[str, Any],
     ) -> None:
         params = llama_cpp.llama_context_default_params()
         params.n_seq_max = sequences
@@ -119,23 +207,18 @@ class Context:
 
 
 def _set(params: Any, key: str, value: Any) -> None:
+    field = key
     if key in _NAMED:
         field, choices = _NAMED[key]
-        if value not in list(choices):
-            raise BadSetting(
-                "options", f"{key} should be one of {', '.join(str(name).lower() for name in choices)}"
-            )
-        setattr(params, field, choices[value])
+        valid, wanted = value in list(choices), f"one of {', '.join(str(name).lower() for name in choices)}"
     elif (kind := PLAIN_CONTEXT[key]) is bool:
-        if not isinstance(value, bool):
-            raise BadSetting("options", f"{key} should be true or false")
-        setattr(params, key, value)
-    elif type(value) in (int, kind) and value > 0:
-        setattr(params, key, value)
+        valid, wanted = isinstance(value, bool), "true or false"
     else:
-        raise BadSetting(
-            "options", f"{key} should be a {'whole ' * (kind is int)}number above 0, not {value!r}"
-        )
+        valid = type(value) in (int, kind) and value > 0
+        wanted = f"a {'whole ' * (kind is int)}number above 0, not {value!r}"
+    if not valid:
+        raise BadSetting("options", f"{key} should be {wanted}")
+    setattr(params, field, choices[value] if key in _NAMED else value)
 
 
 class StreamLayout:

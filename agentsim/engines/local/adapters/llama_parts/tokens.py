@@ -10,7 +10,7 @@ from llama_cpp.llama_chat_format import Jinja2ChatFormatter
 
 from agentsim.engines.batching import Feed
 from agentsim.engines.interface import Message
-from agentsim.engines.local.adapters.llama_parts.model import Model
+from agentsim.engines.local.adapters.llama_parts.context import LlamaModel
 from agentsim.engines.local.adapters.llama_parts.options import SAMPLING
 from agentsim.errors import BadSetting, CannotRun
 
@@ -23,7 +23,7 @@ _SEAM = "\0"  # marks where a text is tokenized in two halves, so that no token 
 
 
 class Vocabulary:
-    def __init__(self, model: Model, template_arguments: Mapping[str, Any]) -> None:
+    def __init__(self, model: LlamaModel, template_arguments: Mapping[str, Any]) -> None:
         self._vocab = vocab = model.vocab
         self._buffer = ctypes.create_string_buffer(1024)
         specials = [
@@ -90,7 +90,7 @@ class Vocabulary:
 class Samplers:
     """A reply has a random stream of its own, so its draws do not depend on who shares its batches."""
 
-    def __init__(self, model: Model, options: Mapping[str, Any]) -> None:
+    def __init__(self, model: LlamaModel, options: Mapping[str, Any]) -> None:
         for key, value in options.items():
             whole = isinstance(SAMPLING[key], int)
             if not isinstance(value, int if whole else int | float):
