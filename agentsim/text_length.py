@@ -5,7 +5,6 @@ so counting it as one letter would make Chinese three times too quick to say and
 """
 
 import re
-import sys
 from functools import cache, lru_cache
 
 CHARS_PER_SECOND = 15  # of English, at an ordinary pace
@@ -21,10 +20,10 @@ _SOUTH_ASIAN = "\u0900-\u109f\u1780-\u17ff"  # Devanagari to Thai, Burmese and K
 
 # The English characters that take as long to say as one character of these scripts.
 _SPOKEN_AS = {
-    re.compile(f"[{_HAN}]"): 3.2,  # 4.7 syllables a second
-    re.compile(f"[{_HANGUL}]"): 2.2,
-    re.compile(f"[{_KANA}{_ETHIOPIC}]"): 2.0,
-    re.compile(f"[{_HEBREW_AND_ARABIC}]"): 1.35,  # their short vowels are not written
+    f"[{_HAN}]": 3.2,  # 4.7 syllables a second
+    f"[{_HANGUL}]": 2.2,
+    f"[{_KANA}{_ETHIOPIC}]": 2.0,
+    f"[{_HEBREW_AND_ARABIC}]": 1.35,  # their short vowels are not written
 }
 # The most characters of these scripts that make one token, in a multilingual tokenizer.
 _IN_A_TOKEN = {
@@ -40,10 +39,11 @@ def has_words(text: str) -> bool:
 
 
 def spoken_length(text: str) -> float:
-    """The English characters that take as long to say as this text."""
+    """Counts the English characters that take as long to say as this text."""
     if text.isascii():
         return len(text)
-    return len(text) + sum((length - 1) * len(script.findall(text)) for script, length in _SPOKEN_AS.items())
+    extra = ((length - 1) * len(re.findall(script, text)) for script, length in _SPOKEN_AS.items())
+    return len(text) + sum(extra)
 
 
 def speaking_seconds(text: str, chars_per_second: float = CHARS_PER_SECOND) -> float:
@@ -51,30 +51,30 @@ def speaking_seconds(text: str, chars_per_second: float = CHARS_PER_SECOND) -> f
 
 
 def shortest_speech(text: str) -> float:
-    """Seconds. No voice says 50 letters a second, so audio that is shorter than this has left words out."""
+    """Returns seconds. No voice says 50 letters a second, so shorter audio has left words out."""
     return spoken_length(" ".join(re.findall(r"[^\W_]+", text))) / 50
 
 
 def longest_speech(text: str) -> float:
-    """Seconds. No voice takes longer, though it pauses, and reads digits, capitals and signs one by one."""
+    """Returns seconds that no voice exceeds, though it pauses and spells out digits, capitals and signs."""
     spelt_out = len(re.findall(r"[\dA-Z$€£%&@#/+=]", text))
     return 3 + 4 * speaking_seconds(text) + 0.5 * spelt_out
 
 
 @lru_cache(maxsize=8192)
 def split_tokens(text: str, letters: int | None = None) -> tuple[str, ...]:
-    """Text in pieces of about a token, which join back into it.
+    """Cuts text into pieces of about a token, which join back into it.
 
     In the Latin script a token is a word. With `letters` it is closer to a real tokenizer's: a digit, a
     punctuation mark, or up to that many letters.
     """
-    # Interned, so that prompts compare by identity and their few words stay in the CPU's cache.
-    return tuple(map(sys.intern, _token(letters).findall(text)))
+    return tuple(_token(letters, text.isascii()).findall(text))
 
 
 @cache
-def _token(letters: int | None) -> re.Pattern[str]:
-    others = "".join(_IN_A_TOKEN)
+def _token(letters: int | None, plain_ascii: bool) -> re.Pattern[str]:
+    in_a_token = {} if plain_ascii else _IN_A_TOKEN  # those scripts make it slow to compile and to match
+    others = "".join(in_a_token)
     latin = rf"[^\s{others}]+" if letters is None else rf"[^\W\d{others}]{{1,{letters}}}|\S"
-    token = "|".join([*(f"[{scripts}]{{1,{most}}}" for scripts, most in _IN_A_TOKEN.items()), latin])
+    token = "|".join([*(f"[{scripts}]{{1,{most}}}" for scripts, most in in_a_token.items()), latin])
     return re.compile(rf"\s*(?:{token})(?:\s+$)?")

@@ -34,6 +34,7 @@ from agentsim.scenarios.units import format_duration
 from agentsim.scenarios.voices import USUAL_VOICES
 from agentsim.text_length import CHARS_PER_SECOND, has_words
 
+_LINES_AT_ONCE = 256
 SCENARIO = "scenario.yaml"
 
 _FEW = 0.1  # of the turns: with more of them untimed, the rest cannot stand for all
@@ -76,7 +77,8 @@ class Import:
         with closing(TurnLog(folder)) as log:
             for turn in turns:
                 tally.add(turn)
-                log.write(turn, run.origin)
+            for first in range(0, len(turns), _LINES_AT_ONCE):
+                log.write(turns[first : first + _LINES_AT_ONCE], run.origin)
         run.warnings += self._warnings(tally)
         result = summarise(run, tally)
         write_text(folder / SCENARIO, _as_yaml(self._keys))

@@ -10,7 +10,7 @@ from agentsim.agents.line import Line, ReplyListener
 from agentsim.audio.clips import Audio
 from agentsim.engines.stack import Stack
 from agentsim.pipeline.history import History
-from agentsim.pipeline.turn import AgentTurn, Conversation
+from agentsim.pipeline.turn import AgentTurn, CallContext
 from agentsim.scenarios.calls import Call
 from agentsim.scenarios.schema import Scenario
 from agentsim.stages.router import Router
@@ -34,7 +34,7 @@ class Pipeline:
         try:
             async with asyncio.TaskGroup() as tasks:  # unlike anyio's, its tasks can be cancelled one by one
                 line = _PipelineLine(
-                    Conversation(self.scenario, self.asr, self.llm, self.tts, call, history, tasks)
+                    CallContext(self.scenario, self.asr, self.llm, self.tts, call, history, tasks)
                 )
                 yield line
                 line.give_up()
@@ -50,21 +50,21 @@ class Pipeline:
 class _PipelineLine:
     """Each thing that the caller says begins a turn, and interrupts the one before."""
 
-    def __init__(self, conversation: Conversation) -> None:
-        self._conversation = conversation
-        self._detection = conversation.scenario.turn_taking.barge_in.detection
-        self._scripts = iter(conversation.call.turns)
+    def __init__(self, context: CallContext) -> None:
+        self._context = context
+        self._detection = context.scenario.turn_taking.barge_in.detection
+        self._scripts = iter(context.call.turns)
         self._turn: AgentTurn | None = None
 
     def greet(self, listener: ReplyListener, at: float) -> None:
-        self._turn = turn = AgentTurn(self._conversation, listener)
-        turn.start(turn.greet, self._conversation.call.greeting or "", at)
+        self._turn = turn = AgentTurn(self._context, listener)
+        turn.start(turn.greet, self._context.call.greeting or "", at)
 
     def say(self, speech: Audio, at: float, listener: ReplyListener | None) -> None:
         if self._turn:
             self._turn.interrupt(at + min(self._detection, speech.seconds))
         if listener:
-            self._turn = turn = AgentTurn(self._conversation, listener)
+            self._turn = turn = AgentTurn(self._context, listener)
             turn.start(turn.answer, next(self._scripts), speech, at)
 
     def give_up(self) -> None:

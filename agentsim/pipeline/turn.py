@@ -23,7 +23,7 @@ Ts = TypeVarTuple("Ts")
 
 
 @dataclass(slots=True)
-class Conversation:
+class CallContext:
     """What a call's turns share."""
 
     scenario: Scenario
@@ -42,9 +42,9 @@ class AgentTurn:
     Work that waits for a set moment is queued from that moment, so that a busy loop cannot hide its delay.
     """
 
-    def __init__(self, conversation: Conversation, listener: ReplyListener) -> None:
-        self._talk, self._listener, self._turn = conversation, listener, listener.turn
-        self._rules, self._now = conversation.scenario.turn_taking, conversation.now
+    def __init__(self, context: CallContext, listener: ReplyListener) -> None:
+        self._context, self._listener, self._turn = context, listener, listener.turn
+        self._rules, self._now = context.scenario.turn_taking, context.now
         self._audio = AudioSender(listener.sound, self._rules.prebuffer, self._now)
         self._confirmed = 0.0  # the agent is sure that the caller has finished
         self._reply: Sentences | None = None
@@ -70,7 +70,7 @@ class AgentTurn:
 
     async def _transcribe(self, speech: Audio, begins: float) -> float:
         """Returns when the transcript was ready."""
-        turn, asr = self._turn, self._talk.asr
+        turn, asr = self._turn, self._context.asr
         ready = begins + speech.seconds + self._rules.asr_waits
         live = (begins, ready) if asr and asr.engine.hears_live else None
         await at(begins if live else ready)
@@ -80,12 +80,12 @@ class AgentTurn:
             await asr.serve(request, self._new_request(asr, ready), heard.append)
             ready = self._now()
         turn.transcript = "".join(heard).strip()
-        self._talk.history.add("user", turn.transcript)
+        self._context.history.add("user", turn.transcript)
         return ready
 
     async def _use_a_tool(self, ready: float, delay: float) -> float:
         """The LLM asks for it, and it runs once the turn is confirmed. Returns when it has answered."""
-        llm, tool = self._talk.llm, self._rules.tool_calls
+        llm, tool = self._context.llm, self._rules.tool_calls
         if llm:
             await llm.serve(self._prompt(tool.request), self._new_request(llm, ready), lambda text: None)
             ready = self._now()
@@ -94,15 +94,15 @@ class AgentTurn:
             audio = AudioSender(self._listener.filler, self._rules.prebuffer, self._now)
             self._filling = self.start(self._speak, self._recite(tool.filler, asked), audio)
         await at(asked + delay)
-        self._talk.history.add("assistant", tool.request)
-        self._talk.history.add("user", tool.response)
+        self._context.history.add("assistant", tool.request)
+        self._context.history.add("user", tool.response)
         return asked + delay
 
     async def _think_and_speak(self, ready: float, script: str | None) -> None:
         thinking = None
-        if llm := self._talk.llm:
+        if llm := self._context.llm:
             timing = self._new_request(llm, ready)
-            self._reply = Sentences(splitter_for(self._talk.scenario), timing, self._now)
+            self._reply = Sentences(splitter_for(self._context.scenario), timing, self._now)
             thinking = llm.start(self._prompt(script), timing, self._reply.write, self._reply.close)
         else:
             self._reply = self._recite(script or "", ready)
@@ -121,8 +121,8 @@ class AgentTurn:
             queued = await self._once_confirmed(ready) if first else self._now()
             needed, first = audio.runs_dry or queued, False
             audio.begin_sentence()
-            await self._talk.tts.speak(
-                SentenceToSpeak(self._talk.call, self._turn, text, ready, queued, needed, audio.send)
+            await self._context.tts.speak(
+                SentenceToSpeak(self._context.call, self._turn, text, ready, queued, needed, audio.send)
             )
             audio.release()
 
@@ -132,14 +132,14 @@ class AgentTurn:
         return max(ready, self._confirmed)
 
     def _recite(self, text: str, ready: float) -> Sentences:
-        sentences = Sentences(splitter_for(self._talk.scenario), None, lambda: ready)
+        sentences = Sentences(splitter_for(self._context.scenario), None, lambda: ready)
         sentences.write(text)
         sentences.close()
         return sentences
 
     def _prompt(self, script: str | None) -> Generate:
         turn = self._turn
-        return Generate(turn.call, self._talk.history.prompt(turn.call, turn.turn), script)
+        return Generate(turn.call, self._context.history.prompt(turn.call, turn.turn), script)
 
     def _new_request(self, stage: Stage, ready: float) -> RequestTiming:
         self._turn.jobs.append(timing := stage.job(queued=ready))
@@ -148,7 +148,7 @@ class AgentTurn:
     # How it begins and ends.
 
     def start(self, work: Callable[[*Ts], Awaitable[None]], *arguments: *Ts) -> asyncio.Task[None]:
-        self._working.append(task := self._talk.tasks.create_task(self._carry_out(work, *arguments)))
+        self._working.append(task := self._context.tasks.create_task(self._carry_out(work, *arguments)))
         return task
 
     async def _carry_out(self, work: Callable[[*Ts], Awaitable[None]], *arguments: *Ts) -> None:
@@ -176,7 +176,7 @@ class AgentTurn:
         while self._working:
             if (task := self._working.pop()) is not asyncio.current_task():
                 task.cancel()
-        turn, history = self._turn, self._talk.history
+        turn, history = self._turn, self._context.history
         if turn.transcript is None and not turn.greeting:
             history.add("user", turn.caller_text)
         if self._reply and (text := self._reply.text.strip()):

@@ -1,6 +1,6 @@
 """What a run writes as it goes, so that its folder can be reported on whenever the process dies."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
@@ -45,12 +45,10 @@ class Journal:
             with self.noting_failure():
                 write_json(self._folder / SCENARIO, resolved())
 
-    def add_turn(self, turn: Turn) -> None:
+    def add_turns(self, turns: Sequence[Turn]) -> None:
         if self._turns and not self.failure:
-            try:  # not `noting_failure`, which would cost a prediction a microsecond a turn
-                self._turns.write(turn, self._run.origin)
-            except CannotRun as error:
-                self.failure = error
+            with self.noting_failure():
+                self._turns.write(turns, self._run.origin)
 
     def add_sample(self, sample: Sample) -> None:
         if self._folder and not self.failure:
@@ -62,10 +60,8 @@ class Journal:
             self._calls_began = True
             self._note_run()  # now with its engines, its baseline and its clock
         if self._turns and not self.failure:
-            try:
+            with self.noting_failure():
                 self._turns.flush_now_and_then()
-            except CannotRun as error:
-                self.failure = error
 
     def close(self) -> None:
         if self._turns:
@@ -73,7 +69,7 @@ class Journal:
                 self._turns.close()
 
     def leave_no_trace(self) -> None:
-        """Of a run that failed before its first call, so that the next try can have the same folder."""
+        """Removes the files of a run that failed before its first call, so the folder can be used again."""
         if self._folder and not self._calls_began:
             for name in (SCENARIO, UNFINISHED, "turns.jsonl"):
                 with suppress(OSError):

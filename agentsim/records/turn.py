@@ -38,7 +38,8 @@ class RequestTiming:
 
     @property
     def running(self) -> float:
-        return 0.0 if self.started is None or self.ended is None else max(0.0, self.ended - self.started)
+        started, ended = self.started, self.ended
+        return 0.0 if started is None or ended is None or ended < started else ended - started
 
 
 @dataclass(slots=True)
@@ -81,7 +82,7 @@ class Turn:
 
     @property
     def time_to_answer(self) -> float | None:
-        """The silence, or where a filler ended that, the time until the answer itself."""
+        """Returns the silence, or where a filler ended that, the time until the answer itself."""
         if self.outcome != "answered" or self.answer_audible is None:
             return self.silence
         return self.answer_audible - self.due

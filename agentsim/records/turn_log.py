@@ -1,10 +1,13 @@
 """turns.jsonl: written as the run goes, and read back."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from operator import attrgetter
 from pathlib import Path
 from typing import Any, get_type_hints
 
+import numpy as np
 from pydantic_core import to_json
 
 from agentsim.records.files import from_plain, moment_ms, ms, read_lines, writing
@@ -14,10 +17,6 @@ from agentsim.secrets import hide
 TURNS = "turns.jsonl"
 
 _FLUSH_SECONDS = 0.1  # of wall time, in which a prediction ends hundreds of turns
-_IN_MS: dict[Any, str] = {  # to the nearest microsecond
-    Moment: "None if {0} is None else (({0} - origin) * 1e6 + 0.5) // 1 / 1000",
-    Length: "{0} and ({0} * 1e6 + 0.5) // 1 / 1000",
-}
 
 
 class TurnLog:
@@ -30,12 +29,13 @@ class TurnLog:
         with writing(self._path):
             self._file = self._path.open("xb")
 
-    def write(self, turn: Turn, origin: float) -> None:
-        line = _TURN.in_file(turn, origin)
-        line["silence_ms"] = ms(turn.silence)
-        line["underruns_ms"] = [*map(moment_ms, line.pop("underruns"))]
-        line["jobs"] = [_JOB.in_file(job, origin) for job in line.pop("jobs")]
-        self._lines.append(to_json(line))  # several times as fast as the json module
+    def write(self, turns: Sequence[Turn], origin: float) -> None:
+        jobs = iter(_JOB.in_file([job for turn in turns for job in turn.jobs], origin))
+        for turn, line in zip(turns, _TURN.in_file(turns, origin), strict=True):
+            line["silence_ms"] = ms(turn.silence)
+            line["underruns_ms"] = [*map(moment_ms, line.pop("underruns"))]
+            line["jobs"] = [*islice(jobs, len(line.pop("jobs")))]
+            self._lines.append(to_json(line, inf_nan_mode="null"))  # far quicker than the json module
         self.flush_now_and_then()
 
     def flush_now_and_then(self) -> None:
@@ -54,7 +54,7 @@ class TurnLog:
 
 
 def read_turns(folder: Path) -> Iterator[Turn]:
-    """With times counted from the first call. Raises BadInput."""
+    """Reads the turns, with times counted from the first call. Raises BadInput."""
 
     def turn(line: dict[str, Any]) -> Turn:
         jobs = [_JOB.from_file(job) for job in line["jobs"]]
@@ -68,18 +68,28 @@ class _Layout:
     """A record's keys in the file, from its types. A time gets `_ms` after its name."""
 
     def __init__(self, record: type) -> None:
-        self._keys, entries = {}, []
-        for name, kind in get_type_hints(record, include_extras=True).items():
-            in_ms = next((sums for unit, sums in _IN_MS.items() if kind in (unit, unit | None)), None)
-            self._keys[name] = key = f"{name.removesuffix('_seconds')}_ms" if in_ms else name
-            entries.append(f"{key!r}: {(in_ms or '{0}').format(f'record.{name}')}")
-        # Compiled once, as a dataclass's methods are: a loop over the fields takes twice as long.
-        self.in_file: Callable[[object, float], dict[str, Any]] = eval(
-            f"lambda record, origin: {{{', '.join(entries)}}}"
-        )
+        kinds = get_type_hints(record, include_extras=True)
+        units = {Moment: Moment, Moment | None: Moment, Length: Length, Length | None: Length}
+        self._units = [units.get(kind) for kind in kinds.values()]
+        self._keys = {
+            name: f"{name.removesuffix('_seconds')}_ms" if unit else name
+            for name, unit in zip(kinds, self._units, strict=True)
+        }
+
+    def in_file(self, records: Sequence[object], origin: float) -> list[dict[str, Any]]:
+        """Gives times in ms, to the nearest microsecond, and NaN for none. It converts a field at a time."""
+        blank = dict.fromkeys(self._keys.values())
+        lines, rows = [blank.copy() for _ in records], map(attrgetter(*self._keys), records)
+        for key, unit, column in zip(blank, self._units, zip(*rows, strict=True), strict=False):
+            if unit:
+                seconds = np.array(column, float) - (origin if unit is Moment else 0.0)
+                column = (np.floor(seconds * 1e6 + 0.5) / 1000).tolist()
+            for line, value in zip(lines, column, strict=True):
+                line[key] = value
+        return lines
 
     def from_file(self, line: dict[str, Any]) -> dict[str, Any]:
-        """Less what is derived, and what a later version added."""
+        """Leaves out what is derived, and what a later version added."""
         return {
             name: line[key] / 1000 if name != key and line[key] else line[key]
             for name, key in self._keys.items()

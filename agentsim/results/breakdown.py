@@ -2,10 +2,12 @@
 
 import math
 
-from agentsim.records.turn import Turn
+from agentsim.records.turn import STAGES, Turn
 
 PARTS = ("endpointing", "asr_queue", "asr", "llm_queue", "llm", "tts_queue", "tts", "leading_silence")
 
+_NO_TIME = dict.fromkeys(PARTS, 0.0)
+_QUEUES = {stage: f"{stage}_queue" for stage in STAGES}
 _ROUNDING = 2e-6  # of times that were read back from a file
 
 
@@ -18,7 +20,7 @@ def breakdown(turn: Turn) -> dict[str, float]:
     assert turn.audible is not None
     if not turn.jobs and turn.confirmed is None and not turn.tool:
         return {"other": turn.audible - turn.due}
-    parts = dict.fromkeys(PARTS, 0.0)
+    parts = _NO_TIME.copy()
     parts["leading_silence"] = turn.leading_silence
     moment = turn.audible - turn.leading_silence - turn.network
     heard, tool, needed_by = turn.due + turn.network, turn.tool, math.inf
@@ -37,7 +39,7 @@ def breakdown(turn: Turn) -> dict[str, float]:
             break  # this job was done sooner, and what it gave was held until the turn was confirmed
         started = moment if job.started is None else job.started
         parts[job.stage] += moment - started
-        parts[job.stage + "_queue"] += started - job.queued
+        parts[_QUEUES[job.stage]] += started - job.queued
         moment, needed_by, later = job.queued, job.ready, job.stage
     if tool:
         parts["tool"] = min(tool, moment - heard)

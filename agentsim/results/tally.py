@@ -2,10 +2,9 @@
 
 import heapq
 import math
-import operator
 from array import array
 from collections import Counter, defaultdict
-from dataclasses import astuple, dataclass, field
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -30,7 +29,7 @@ _WORST_UNANSWERED = 2  # they are much alike, and would crowd out the slow repli
 
 @dataclass(slots=True)
 class Work:
-    """Sums over jobs."""
+    """Holds sums over requests."""
 
     jobs: int = 0
     running: float = 0.0
@@ -41,7 +40,7 @@ class Work:
     alone: float = 0.0  # of those whose engine knew it
 
     def __add__(self, other: "Work") -> "Work":
-        return Work(*map(operator.add, astuple(self), astuple(other)))
+        return Work(*(getattr(self, name) + getattr(other, name) for name in self.__slots__))
 
     def add(self, job: RequestTiming) -> None:
         self.jobs += 1
@@ -55,7 +54,7 @@ class Work:
 
 @dataclass(slots=True)
 class EngineTally:
-    """Over scored turns, but for `busy`."""
+    """Counts one engine's requests in scored turns, but for `busy`."""
 
     requests: int = 0
     failed: int = 0
@@ -98,7 +97,7 @@ class EngineTally:
 
 @dataclass(slots=True)
 class VoiceTally:
-    """Which engine spoke what. A sentence counts once it has given audio."""
+    """Counts which engine spoke what. A sentence counts once it has given audio."""
 
     sentences: Counter[tuple[str, bool]] = field(default_factory=Counter)  # by voice, and whether cached
     audio: defaultdict[str, float] = field(default_factory=lambda: defaultdict(float))
@@ -119,7 +118,7 @@ class VoiceTally:
 
 @dataclass(slots=True)
 class Band:
-    """Answered turns between two percentiles: how many, and their sums."""
+    """Holds the number and the sums of the answered turns between two percentiles."""
 
     turns: float = 0.0
     parts: defaultdict[str, float] = field(default_factory=lambda: defaultdict(float))  # of the silence
@@ -183,7 +182,7 @@ class Tally:
         return self.outcomes["answered"]
 
     def evidence(self) -> Evidence:
-        """It may be asked for while the run goes on."""
+        """Returns the turns as a series. It may be asked for while the run goes on."""
         run, traffic, order = self.run, self.load.traffic, np.argsort(self._dues, kind="stable")
         until = run.scored_until if run.scored_until > run.scored_from else math.inf
 
@@ -205,12 +204,12 @@ class Tally:
         )
 
     def silences_over_time(self) -> tuple[Seconds, Seconds]:
-        """When each turn was due, counted from the first call as turns.jsonl has it, and its silence."""
+        """Returns when each turn was due, counted from the first call as turns.jsonl has it, and its silence."""
         evidence = self.evidence()
         return (evidence.dues - self.run.origin).round(6), evidence.silences
 
     def silences_of(self, name: str, *, others: bool = False) -> Seconds:
-        """Of the turns that were `cold`, that used a `tool` or were of a `kind NAME`; or of the others."""
+        """Selects the turns that were `cold`, used a `tool` or were of a `kind NAME`, or the others."""
         silences, places = np.array(self._silences), np.array(self._groups.get(name, ()), dtype=int)
         return np.delete(silences, places) if others else silences[places]
 
@@ -219,7 +218,7 @@ class Tally:
         return sorted(name.removeprefix("kind ") for name in self._groups if name.startswith("kind "))
 
     def band(self, low: float = 0.0, high: float = 1.0) -> Band:
-        """Between those fractions of the scored turns, where the unanswered ones come last."""
+        """Sums the turns between those fractions of the scored ones, where the unanswered come last."""
         first, last, rank, band = low * self.scored, high * self.scored, 0.0, Band()
         for _, alike in sorted(self._alike.items()):
             if (inside := min(last, rank + alike.turns) - max(first, rank)) > 1e-9:
@@ -265,7 +264,7 @@ class Tally:
             if job.cached:
                 continue
             engine = self.engines[job.engine]
-            engine.add(job, answered, first=job.engine not in served)
+            engine.add(job, answered, job.engine not in served)
             if not job.moved:
                 served.add(job.engine)
             if job.cancelled and turn.barged_in is None:
@@ -293,7 +292,7 @@ class Tally:
             self.gaps.add(gap)
 
     def _add_greeting(self, turn: Turn) -> None:
-        """It is never scored, but takes its part of a call's time and of the engines'."""
+        """A greeting is never scored, but takes its part of a call's time and of the engines'."""
         self.greetings.append(math.inf if turn.silence is None else turn.silence)
         if turn.silence is None:
             self._ungreeted.append(turn.due)
@@ -322,7 +321,7 @@ class Tally:
 
 
 def group(silences: Seconds, *figures: str) -> Group:
-    """With its p50 and p95, or else the figures that are named."""
+    """Describes the silences by their p50 and p95, or else by the figures that are named."""
     fractions = {"p50": 0.5, "p95": 0.95, "max": 1.0}
     return Group(
         silences.size, {name: ms(ranked(silences, fractions[name])) for name in figures or ("p50", "p95")}

@@ -4,7 +4,7 @@ from agentsim.records.turn import RequestTiming, Turn
 
 
 def wasted_by_barge_in(turn: Turn) -> list[float]:
-    """Seconds, for each of the turn's jobs.
+    """Returns the seconds that each of the turn's jobs wasted.
 
     All that ran after the agent stopped is wasted. Of what ran before, a sentence wasted the share of its
     audio that was never played, and the LLM the share of its text.

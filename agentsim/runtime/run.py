@@ -169,9 +169,7 @@ class _Run:
         self._batches += 1
         for turn in turns:
             self._tally.add(turn)
-        for turn in turns:
-            if turn.outcome != "cut_short":
-                self._journal.add_turn(turn)
+        self._journal.add_turns([turn for turn in turns if turn.outcome != "cut_short"])
 
     def _tick(self, window: ScoringWindow, calls: anyio.CancelScope) -> None:
         if not self._setup.on_wall_clock:

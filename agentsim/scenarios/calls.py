@@ -105,7 +105,7 @@ class _Source:
     settings: tuple[object, ...] = field(hash=False)
 
 
-@lru_cache(maxsize=16)
+@lru_cache(maxsize=8)
 def _made_from(source: _Source) -> tuple[dict[tuple[int, int], _Variant], dict[int, Call]]:
     """Keeps the pool and the first calls, since a plan plays the same ones at many loads."""
     return {}, {}

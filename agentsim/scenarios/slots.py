@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Mapping
+from functools import lru_cache
 from random import Random
 
 _SLOT = re.compile(r"(?<!\{)\{(\w+)\}")  # {{name}} is some other program's template
@@ -10,6 +11,7 @@ _FIRST_NAMES = "Anna Ben Carlos Dana Elena Frank Grace Hassan Irene James Karen 
 _SURNAMES = "Adams Baker Chen Davis Evans Fisher Garcia Hill Jones Kim Lopez Miller Novak Patel Reed Walker"
 _MONTHS = "January February March April May June July August September October November December"
 _DAYS = "Monday Tuesday Wednesday Thursday Friday Saturday"
+_split_at_slots = lru_cache(maxsize=4096)(_SLOT.split)  # into text and slots' names, by turns
 
 
 def _date(random: Random) -> str:
@@ -36,13 +38,12 @@ class Slots:
 
     def fill(self, text: str, values: dict[str, str], random: Random) -> str:
         """A slot that is not in `values` yet is drawn and added, so it keeps one value through a call."""
-
-        def value_of(match: re.Match[str]) -> str:
-            if match[1] not in values:
-                values[match[1]] = self._draw(match[1], random) or match[0]
-            return values[match[1]]
-
-        return _SLOT.sub(value_of, text) if "{" in text else text
+        parts = _split_at_slots(text).copy()
+        for index in range(1, len(parts), 2):
+            if (slot := parts[index]) not in values:
+                values[slot] = self._draw(slot, random) or f"{{{slot}}}"
+            parts[index] = values[slot]
+        return "".join(parts)
 
     def _draw(self, slot: str, random: Random) -> str | None:
         kind = slot if slot in self._own else slot.rstrip("0123456789")

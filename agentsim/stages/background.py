@@ -36,7 +36,7 @@ async def render(stage: Stage, text: str, patience: float) -> list[Audio]:
     raise CannotRun(f"cannot render the phrase {text!r}: {problem}")
 
 
-class Background:
+class BackgroundRenderer:
     """`last` is the deadline that puts its requests behind the live ones, where a queue goes by deadline."""
 
     def __init__(self, record: RoutingRecord, last: float) -> None:

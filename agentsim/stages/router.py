@@ -15,7 +15,7 @@ from agentsim.records.turn import RequestTiming, Turn
 from agentsim.records.warnings import RunWarning, warn
 from agentsim.scenarios.calls import Call
 from agentsim.scenarios.schema import Scenario
-from agentsim.stages.background import Background, render
+from agentsim.stages.background import BackgroundRenderer, render
 from agentsim.stages.cache import SpeechCache
 from agentsim.stages.phrasing import as_spoken
 from agentsim.stages.stage import Stage
@@ -45,7 +45,7 @@ class Router:
         self._cache = SpeechCache(rules.learn, self.record) if rules else None
         self._renderer = rules.render_with if rules else None
         self._voices: dict[str, str] = {}  # the engines' own names, which differ for a delay
-        self._background = Background(self.record, math.inf if self._by_deadline else 0.0)
+        self._background = BackgroundRenderer(self.record, math.inf if self._by_deadline else 0.0)
         self._has_a_choice = bool(rules or self._policy.overflow)
         self._learning = False
 

@@ -10,7 +10,7 @@ from random import Random
 
 from agentsim.engines.interface import EngineReport, Listener
 from agentsim.engines.modelled.costs import Costs
-from agentsim.engines.modelled.devices import Device, Tenant
+from agentsim.engines.modelled.devices import ModelledDevice, Tenant
 from agentsim.scenarios.calls import stream
 from agentsim.scenarios.units import Spread
 
@@ -43,7 +43,7 @@ class RandomStreams:
 class Placement:
     """Where a replica's steps run, and what it costs to run them together."""
 
-    device: Device
+    device: ModelledDevice
     tenant: Tenant
     batch_cost: Callable[[int], float]  # by its size, over one request's
     busy: float  # the cores or cards that a step keeps busy

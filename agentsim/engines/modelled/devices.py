@@ -29,7 +29,7 @@ class Tenant:
     interference: Curve | None = None
 
 
-class Device(ABC):
+class ModelledDevice(ABC):
     def __init__(self) -> None:
         self.loop = asyncio.get_running_loop()
         # While a step's results are handed out, when it was due to end. One that follows it begins then,
@@ -41,23 +41,23 @@ class Device(ABC):
         """Runs a step. `arrives` is still to come for a step that first spends time on the host."""
 
 
-def build_device(spec: schema.Device) -> Device:
+def build_device(spec: schema.Device) -> ModelledDevice:
     if spec.kind == "gpu" and spec.sharing != "sliced":
         return Serial()
     return ProcessorSharing(spec.cores or 1)
 
 
-class Unshared(Device):
+class Unshared(ModelledDevice):
     """It has no hardware in common with anything, so every step takes its own time."""
 
     def run(self, arrives: float, seconds: float, tenant: Tenant, done: Done) -> None:
         self.loop.call_at(arrives + seconds, done, arrives + seconds)
 
 
-class TensorParallel(Device):
+class TensorParallel(ModelledDevice):
     """One replica spans several cards. A step runs on each, and ends when the last has finished."""
 
-    def __init__(self, cards: Sequence[Device]) -> None:
+    def __init__(self, cards: Sequence[ModelledDevice]) -> None:
         super().__init__()
         self._cards = cards
 
@@ -72,7 +72,7 @@ class TensorParallel(Device):
             card.run(arrives, seconds, tenant, card_done)
 
 
-class Serial(Device):
+class Serial(ModelledDevice):
     """It runs one step at a time, in order of arrival, as on a single Metal queue.
 
     So a step's end is booked as soon as it is handed over, and moves only if another arrives before it.
@@ -119,7 +119,7 @@ class _Group:
 _PLACE = attrgetter("place")
 
 
-class ProcessorSharing(Device):
+class ProcessorSharing(ModelledDevice):
     """The cores are shared equally among busy threads. A time-sliced GPU is this with one core."""
 
     def __init__(self, cores: float) -> None:

@@ -5,14 +5,13 @@ from array import array
 from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache, lru_cache, partial
+from functools import lru_cache, partial
 from random import Random
 
 from agentsim.engines.batching import Generation, Scheduler, fit_prompt
 from agentsim.engines.interface import Cancel, EngineReport, Generate, Listener, Message, Request, opening
 from agentsim.engines.modelled.batch import ActiveRequest, Batch, Placement, RandomStreams
 from agentsim.engines.modelled.costs import NO_HOST, LlmCosts
-from agentsim.scenarios.units import Spread
 from agentsim.text_length import split_tokens
 
 _UNLIMITED = 1 << 30
@@ -29,8 +28,9 @@ def prompt_tokens(messages: Sequence[Message], token_chars: int | None, message_
 
 @lru_cache(maxsize=2048)
 def _message_ids(message: Message, token_chars: int | None, message_tokens: int) -> "array[int]":
-    tokens = (message.role,) * message_tokens + split_tokens.__wrapped__(message.content, token_chars)
-    return array("q", map(hash, tokens))
+    # System prompts are long, and may be new in every turn, so their tokens stay out of the large cache.
+    split = split_tokens.__wrapped__ if message.role == "system" else split_tokens
+    return array("q", [*map(hash, (message.role,) * message_tokens + split(message.content, token_chars))])
 
 
 @dataclass(slots=True, eq=False)
@@ -75,35 +75,17 @@ class LlmReplica:
             return lambda: None
         random, factor = self._streams.draw(call)
         prompt = prompt or array("q", [0])
-        answer = _LlmRequest(listener, factor, self._placement, random, call, prompt, reply, len(prompt))
+        active = _LlmRequest(listener, factor, self._placement, random, call, prompt, reply, len(prompt))
         key = None if self._together else call
         batch = self._batches.get(key) or self._batches.setdefault(key, self._new_batch())
-        batch.submit(answer)
-        return partial(batch.cancel, answer)
+        batch.submit(active)
+        return partial(batch.cancel, active)
 
     def end_call(self, call: int) -> None:
         self._streams.forget(call)
         self._batches.pop(call, None)
         if None in self._batches:
             self._batches[None].scheduler.end_call(call)
-
-
-def _step_costs(
-    costs: LlmCosts, placement: Placement, replying: int, members: int
-) -> tuple[Spread, float, float, float, float, float]:
-    """Divides a step among its members. Each bears an equal part of `per_step`, and of the decoding."""
-    host = costs.host or NO_HOST
-    decoding_part = placement.batch_cost(replying) / (replying or 1)
-    unshared = costs.per_step + host.per_step + host.per_token
-    on_host = host.per_step / members + host.per_token
-    return (
-        costs.per_token,
-        costs.per_context_token,
-        decoding_part,
-        costs.per_step / members,
-        unshared,
-        on_host,
-    )
 
 
 class _LlmBatch(Batch):
@@ -115,42 +97,43 @@ class _LlmBatch(Batch):
         super().__init__(placement)
         self.scheduler = Scheduler(costs.slots or _UNLIMITED, costs.step_tokens, shared, kv_tokens)
         self._costs, self._host, self._paged = costs, costs.host or NO_HOST, kv_tokens < math.inf
-        self._step_costs = cache(partial(_step_costs, costs, placement))
+        self._device_costs = costs.per_step, costs.per_token, costs.per_context_token  # read once, for speed
+        self._host_costs = self._host.per_step, self._host.per_token
         self._waiting: deque[_LlmRequest] = deque()  # for room in the KV pool
         self._prompting: dict[Generation[int], _LlmRequest] = {}
         self._replying: list[_LlmRequest] = []  # each gets a token from the step under way
         self._cancelled: deque[_LlmRequest] = deque()
 
-    def submit(self, answer: _LlmRequest) -> None:
+    def submit(self, request: _LlmRequest) -> None:
         if self._host.fixed:
-            answer.alone = answer.admission = self._host.fixed * answer.factor
-            self._device.loop.call_later(answer.admission, self._join, answer)
+            request.alone = request.admission = self._host.fixed * request.factor
+            self._device.loop.call_later(request.admission, self._join, request)
         else:
-            self._join(answer)
+            self._join(request)
 
-    def cancel(self, answer: _LlmRequest) -> None:
-        if not answer.over:
-            answer.over = True
-            if answer.joined:
-                self._cancelled.append(answer)
+    def cancel(self, request: _LlmRequest) -> None:
+        if not request.over:
+            request.over = True
+            if request.joined:
+                self._cancelled.append(request)
 
-    def _join(self, answer: _LlmRequest) -> None:
-        if answer.over:
-            self._finish(answer)
+    def _join(self, request: _LlmRequest) -> None:
+        if request.over:
+            self._finish(request)
             return
-        answer.joined = True
-        self._waiting.append(answer)
+        request.joined = True
+        self._waiting.append(request)
         self._admit_waiting()
         self._wake()
 
     def _admit_waiting(self) -> None:
         while self._waiting:
-            answer = self._waiting[0]
-            if not answer.over:
-                if self._paged and not self.scheduler.has_room(answer.prompt, len(answer.reply)):
+            request = self._waiting[0]
+            if not request.over:
+                if self._paged and not self.scheduler.has_room(request.prompt, len(request.reply)):
                     return
-                answer.generation = self.scheduler.admit(answer.call, answer.prompt, len(answer.reply))
-                self._prompting[answer.generation] = answer
+                request.generation = self.scheduler.admit(request.call, request.prompt, len(request.reply))
+                self._prompting[request.generation] = request
             self._waiting.popleft()
 
     def _plan_step(self) -> tuple[float, float] | None:
@@ -158,75 +141,79 @@ class _LlmBatch(Batch):
         if not replying and not self._prompting:
             return None
         host, unread = self._add_prompts() if self._prompting else (0.0, None)
+        per_step, per_token, per_context_token = self._device_costs
+        host_per_step, host_per_token = self._host_costs
+        # The batch's decoding is one cost, of which each sequence bears an equal part. So is `per_step`.
         size, seconds = len(replying), 0.0
-        members = size + 1 if unread else size
-        per_token, per_context_token, part, step_part, unshared, on_host = self._step_costs(size, members)
+        members, part = size + 1 if unread else size, self._placement.batch_cost(size) / (size or 1)
+        step_part, host_part = per_step / members, host_per_step / members
+        unshared, on_host = per_step + host_per_step + host_per_token, host_part + host_per_token
         decoding, varies = per_token.median, per_token.sigma > 0.0
-        for answer in replying:
-            factor, reading = answer.factor, answer.reading
+        for request in replying:
+            factor, reading = request.factor, request.reading
             if varies:
-                decoding = per_token.draw(answer.random)
+                decoding = per_token.draw(request.random)
             share = (step_part + reading + decoding * part) * factor
-            answer.alone += (unshared + reading + decoding) * factor
-            answer.device_seconds += share
-            answer.reading = per_context_token * answer.context
-            answer.context += 1
+            request.alone += (unshared + reading + decoding) * factor
+            request.device_seconds += share
+            request.reading = per_context_token * request.context
+            request.context += 1
             seconds += share
             host += on_host * factor
         if unread:
             share = (step_part + unread.reading) * unread.factor
-            unread.alone += (self._costs.per_step + self._host.per_step + unread.reading) * unread.factor
+            unread.alone += (per_step + host_per_step + unread.reading) * unread.factor
             unread.device_seconds += share
             seconds += share
-            host += self._host.per_step / members * unread.factor
+            host += host_part * unread.factor
         return host, seconds
 
     def _add_prompts(self) -> tuple[float, _LlmRequest | None]:
         """Adds prompts to the step. Returns their time on the host, and any that the step cuts short."""
         costs, host, unread = self._costs, 0.0, None
         for generation, tokens, position, _, yields in self.scheduler.next_prompts():
-            answer = self._prompting[generation]
-            answer.prompt_tokens += len(tokens)
-            answer.reading = costs.per_context_token * position + costs.per_prompt_token * len(tokens)
-            if answer.started is None:
-                answer.started = self._device.loop.time() - answer.admission
-                answer.reading += costs.fixed.draw(answer.random)
-            on_host = self._host.per_prompt_token * len(tokens) * answer.factor
-            answer.alone += on_host
+            request = self._prompting[generation]
+            request.prompt_tokens += len(tokens)
+            request.reading = costs.per_context_token * position + costs.per_prompt_token * len(tokens)
+            if request.started is None:
+                request.started = self._device.loop.time() - request.admission
+                request.reading += costs.fixed.draw(request.random)
+            on_host = self._host.per_prompt_token * len(tokens) * request.factor
+            request.alone += on_host
             host += on_host
             if yields:
                 self._replying.append(self._prompting.pop(generation))
             else:
-                unread = answer
+                unread = request
         return host, unread
 
     def _deliver(self) -> None:
         finished = False
-        for answer in self._replying:
-            if answer.over:
+        for request in self._replying:
+            if request.over:
                 continue
-            reply, tokens = answer.reply, answer.tokens
+            reply, tokens = request.reply, request.tokens
             if reply:
-                answer.listener.chunk(reply[tokens])
-                answer.tokens = tokens = tokens + 1
-            if tokens == len(reply) and not answer.over:
-                finished = answer.over = True
-                self._finish(answer)
+                request.listener.chunk(reply[tokens])
+                request.tokens = tokens = tokens + 1
+            if tokens == len(reply) and not request.over:
+                finished = request.over = True
+                self._finish(request)
         while self._cancelled:
             finished = True
             self._finish(self._cancelled.popleft())
         if finished:
-            self._replying = [answer for answer in self._replying if not answer.over]
+            self._replying = [request for request in self._replying if not request.over]
             self._admit_waiting()
 
-    def _finish(self, answer: _LlmRequest) -> None:
-        if generation := answer.generation:
+    def _finish(self, request: _LlmRequest) -> None:
+        if generation := request.generation:
             self._prompting.pop(generation, None)
-            fed_back = answer.reply[: max(0, answer.context - len(answer.prompt) - 1)]
+            fed_back = request.reply[: max(0, request.context - len(request.prompt) - 1)]
             generation.held.extend(map(hash, fed_back))
             if self._costs.prefix_cache == "none":
                 del generation.held[:]
             self.scheduler.finish(generation)
-        if answer.started is None:  # it only waited
-            answer.started = self._device.loop.time()
-        answer.report(answer.tokens, answer.prompt_tokens)
+        if request.started is None:  # it only waited
+            request.started = self._device.loop.time()
+        request.report(request.tokens, request.prompt_tokens)

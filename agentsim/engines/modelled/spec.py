@@ -10,7 +10,7 @@ from agentsim.engines.interface import About, Duty, Engine, EngineSpec, Needs, R
 from agentsim.engines.modelled.batch import Placement, RandomStreams
 from agentsim.engines.modelled.costs import COSTS, AsrCosts, LlmCosts, TtsCosts
 from agentsim.engines.modelled.curve import Curve
-from agentsim.engines.modelled.devices import Device, Tenant, TensorParallel, Unshared, build_device
+from agentsim.engines.modelled.devices import ModelledDevice, Tenant, TensorParallel, Unshared, build_device
 from agentsim.engines.modelled.llm import LlmReplica, prompt_tokens
 from agentsim.engines.modelled.speech import SpeechReplica, steps_of
 from agentsim.records.facts import EngineFacts
@@ -28,7 +28,7 @@ class Hardware:
         self.engines: list[ModelledSpec] = []
 
     @cached_property
-    def devices(self) -> dict[str, Device]:
+    def devices(self) -> dict[str, ModelledDevice]:
         """Builds the devices when the first engine opens, since they need the run's event loop."""
         return {name: build_device(spec) for name, spec in self.specs.items()}
 

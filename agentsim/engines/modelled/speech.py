@@ -15,11 +15,11 @@ from agentsim.text_length import has_words, spoken_length
 
 _DIGIT = re.compile(r"\d")
 _AT_ONCE = -math.inf
-_MOST_KEPT = 4096
+_MOST_KEPT = 2048
 
 
 @dataclass(slots=True)
-class Step:
+class SpeechStep:
     """One request's part in a step, but for `per_step`."""
 
     host: float
@@ -29,37 +29,37 @@ class Step:
     ready: float = _AT_ONCE  # when its speech will have been spoken
 
 
-Steps = Callable[..., list[Step]]
+Steps = Callable[..., list[SpeechStep]]
 
 
 def asr_steps(
     costs: AsrCosts, random: Random, said: str, seconds: float, live: tuple[float, float] | None
-) -> list[Step]:
+) -> list[SpeechStep]:
     host, chars = costs.host or NO_HOST, spoken_length(said)
     listening = costs.per_audio_second.draw(random) * seconds
     fixed, writing = costs.fixed.draw(random), costs.per_char.draw(random) * chars
     on_host = host.per_audio_second * seconds + host.per_char * chars
     if not costs.streaming:
-        return [Step(on_host, fixed + listening + writing, said, host.fixed)]
+        return [SpeechStep(on_host, fixed + listening + writing, said, host.fixed)]
     begins, asked = live or (_AT_ONCE, _AT_ONCE)
     steps = []
     for earlier, piece in _cut(seconds, costs.streaming):
         share, spoken = piece / seconds, min(asked, begins + earlier + piece)
-        steps.append(Step(on_host * share, (listening + writing) * share, ready=spoken))
-    return [*steps, Step(0.0, fixed, said, host.fixed, asked)]
+        steps.append(SpeechStep(on_host * share, (listening + writing) * share, ready=spoken))
+    return [*steps, SpeechStep(0.0, fixed, said, host.fixed, asked)]
 
 
-def tts_steps(costs: TtsCosts, random: Random, text: str) -> list[Step]:
+def tts_steps(costs: TtsCosts, random: Random, text: str) -> list[SpeechStep]:
     host, fixed = costs.host or NO_HOST, costs.fixed.draw(random)
     if not has_words(text):
-        return [Step(0.0, fixed, admission=host.fixed)]
+        return [SpeechStep(0.0, fixed, admission=host.fixed)]
     chars = spoken_length(text)
     if costs.digit_chars != 1:
         chars += (costs.digit_chars - 1) * count_digits(text)
     total = costs.leading_silence + chars / costs.chars_per_second + costs.trailing_silence
     per_second = costs.per_char.draw(random) * chars / (total or 1)
     return [
-        Step(
+        SpeechStep(
             host.per_char * chars * seconds / total,
             (0 if earlier else fixed) + per_second * seconds + costs.per_earlier_second * earlier,
             Audio(seconds, quiet=min(seconds, max(0.0, costs.leading_silence - earlier))),
@@ -104,9 +104,9 @@ class SpeechReplica:
         else:
             assert isinstance(request, Transcribe)
             steps, live = self._steps(random, request.said, request.audio.seconds, request.live), request.live
-        work = _SpeechRequest(listener, factor, self.placement, self, iter(steps), live is not None)
-        work.advance()
-        return work.cancel
+        active = _SpeechRequest(listener, factor, self.placement, self, iter(steps), live is not None)
+        active.advance()
+        return active.cancel
 
     def end_call(self, call: int) -> None:
         self._streams.forget(call)
@@ -117,10 +117,10 @@ class _SpeechRequest(ActiveRequest):
     """It runs its own steps, unless its replica batches them."""
 
     replica: SpeechReplica
-    steps: Iterator[Step]
+    steps: Iterator[SpeechStep]
     live: bool  # it is being spoken still, so the stage times it from when it is complete
     ready: float = _AT_ONCE  # of its last step
-    step: Step = field(init=False)  # the next, or the one under way
+    step: SpeechStep = field(init=False)  # the next, or the one under way
 
     def cancel(self) -> None:
         self.over = True
@@ -182,8 +182,8 @@ class _SpeechBatch(Batch):
         self._waiting: list[_SpeechRequest] = []
         self._members: list[_SpeechRequest] = []
 
-    def join(self, work: _SpeechRequest) -> None:
-        self._waiting.append(work)
+    def join(self, active: _SpeechRequest) -> None:
+        self._waiting.append(active)
         if len(self._waiting) == 1 and not self._stepping:
             # Those that come at this same moment are in the step too.
             self._device.loop.call_later(0, self._wake)
@@ -192,26 +192,26 @@ class _SpeechBatch(Batch):
         members = self._members = []
         while self._waiting:  # a request that ends here makes room for another
             arrivals, self._waiting = self._waiting, []
-            for work in arrivals:
-                if work.over:
-                    work.report()
+            for active in arrivals:
+                if active.over:
+                    active.report()
                 else:
-                    members.append(work)
+                    members.append(active)
         if not members:
             return None
         now, size = self._device.loop.time(), len(members)
         host = longest = factor = 0.0
-        for work in members:
-            work.begin_step(now)
-            host += work.step.host * work.factor
-            factor += work.factor / size
-            if (own := work.step.device * work.factor) > longest:
+        for active in members:
+            active.begin_step(now)
+            host += active.step.host * active.factor
+            factor += active.factor / size
+            if (own := active.step.device * active.factor) > longest:
                 longest = own
         seconds = self._replica.per_step * factor + longest * self._placement.batch_cost(size)
-        for work in members:
-            work.device_seconds += seconds / size
+        for active in members:
+            active.device_seconds += seconds / size
         return host + self._replica.host_per_step * factor, seconds
 
     def _deliver(self) -> None:
-        for work in self._members:
-            work.deliver()
+        for active in self._members:
+            active.deliver()
