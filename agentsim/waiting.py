@@ -19,13 +19,13 @@ def clock() -> Callable[[], float]:
 
 
 def wake(signal: Future[None] | None) -> None:
-    """Wakes whoever waits on it. A subclass of Future would lose the short cuts that a task takes."""
+    """Wakes the task that waits. A subclass of Future would lose the short cuts that a task takes."""
     if signal is not None and not signal.done():  # as it is if its task was cancelled
         signal.set_result(None)
 
 
 def at(moment: float) -> Future[None]:
-    """Await it to sleep until exactly then."""
+    """Returns a future that wakes its task at exactly that moment."""
     loop = asyncio.get_running_loop()
     signal: Future[None] = Future(loop=loop)
     loop.call_at(moment, wake, signal)
@@ -59,7 +59,7 @@ class Alarm:
 
 @asynccontextmanager
 async def background_tasks() -> AsyncIterator[TaskGroup]:
-    """Leaving cancels them. A lone error, theirs or the body's, comes out bare and not in a group."""
+    """Leaving the block cancels its tasks. A lone error comes out bare, and not in a group."""
     try:
         async with anyio.create_task_group() as tasks:
             yield tasks

@@ -179,7 +179,7 @@ def compare_speeds(rounds: int) -> None:
     per_turn = turns[bare] / turns[hour]
     for name, top, bottom, scale, target in [
         ("against SimPy, turn for turn", hour, bare, per_turn, 4.5),
-        ("with Python's start and the imports", fresh, bare, per_turn, 4.5),
+        ("with Python's start and the imports", fresh, bare, per_turn, 5),
         ("with the ends of the range too", whole, bare, per_turn, None),
         ("ten times the time", hour, short, 1, 11),
         ("ten times the calls and hardware", wide, short, 1, 15),

@@ -22,7 +22,7 @@ class Scorer(Protocol):
         """The caller has stopped speaking, and waits."""
 
     def close(self, turn: Turn) -> None:
-        """Its outcome is settled."""
+        """The turn's outcome is settled."""
 
     def discard(self, turn: Turn) -> None:
         """It was no turn after all."""
@@ -82,7 +82,7 @@ class Caller:
         return reply
 
     def _say(self, number: int, begins: float) -> Listening | None:
-        """None once the caller has nothing left to say, or the call is over."""
+        """Speaks a line. Returns None once the caller has nothing left to say, or the call is over."""
         call = self.call
         if number == len(call.turns):
             return None
@@ -99,6 +99,6 @@ class Caller:
         return reply if reply.skipped is None else None
 
     def _take_leave(self, begins: float) -> None:
-        """Over the last reply, with their longest words so that the agent notices. They expect no answer."""
+        """Cuts in on the last reply, with the longest line so that the agent notices. No answer is due."""
         words = max((self.speech[script.line] for script in self.call.turns), key=lambda audio: audio.seconds)
         self.line.say(words, begins, None)

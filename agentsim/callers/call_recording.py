@@ -41,7 +41,7 @@ class CallRecording:
 
     @property
     def has_speech(self) -> bool:
-        """A call that was refused has none."""
+        """A call that was refused has no speech."""
         return any(audio.seconds for _, _, audio in self._clips)
 
     @property

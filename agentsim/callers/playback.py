@@ -28,7 +28,7 @@ class Playback:
         self._began = 0.0
 
     def add(self, chunk: Audio, now: float) -> float:
-        """Take a chunk that arrived at `now`, and return when it starts to play."""
+        """Takes a chunk that arrived at `now`, and returns when it starts to play."""
         if self.ends is None:
             self._began = self.ends = now
         elif now > self.ends:
@@ -59,7 +59,7 @@ class Playback:
 
     @property
     def underruns(self) -> list[float]:
-        """Lists their lengths. A gap before the speech has begun is part of the silence instead."""
+        """Lists the underruns' lengths. A gap before the speech has begun is part of the silence instead."""
         if self.audible is None or not self._gaps:
             return []
         return [

@@ -28,7 +28,7 @@ Channels = NDArray[np.float32]  # a row for each
 
 
 def read_recording(recording: Recording) -> Audio:
-    """Raises BadInput."""
+    """Decodes and joins its files, and trims the quiet at the end. Raises BadInput."""
     parts = []
     for path in recording.files:
         channels, rate = _read(path, recording.start, recording.end)
@@ -118,6 +118,6 @@ def _callers_side(path: Path, channels: Channels, rate: int, chosen: Channel | N
 
 
 def _speaks_alone(own: NDArray[np.float64], other: NDArray[np.float64]) -> bool:
-    """Whether it rises well over both its own noise and the other channel, for long enough to be a word."""
+    """Tells whether a channel rises well over its own noise and the other channel, for a word's length."""
     floor = np.maximum(other, np.percentile(own, 10)) if own.size else other
     return int((own > np.maximum(floor, _SILENT_DBFS) + _APART_DB).sum()) >= _APART_WINDOWS

@@ -24,7 +24,7 @@ Tokens = TypeVar("Tokens", bound=Sequence[object])
 
 @dataclass(slots=True, eq=False)
 class Generation(Generic[Token]):
-    """One request, from its admission to its last token."""
+    """Follows one request from its admission to its last token."""
 
     call: int | None  # None once the call has ended
     sequence: int
@@ -36,7 +36,7 @@ class Generation(Generic[Token]):
 
 
 class Feed(NamedTuple, Generic[Token]):
-    """One generation's part in a step. Whatever its sequence holds from `position` on is stale."""
+    """This is a generation's part in a step. Whatever its sequence holds from `position` on is stale."""
 
     generation: Generation[Token]
     tokens: Sequence[Token]
@@ -66,12 +66,12 @@ class Scheduler(Generic[Token]):
         self.prompting: deque[Generation[Token]] = deque()  # those of them with some prompt left to feed
 
     def has_room(self, prompt: MutableSequence[Token], reply: int) -> bool:
-        """True if the pool holds this much more, once the idle calls are evicted."""
+        """Tells whether the pool holds this much more, once the idle calls are evicted."""
         excess = len(prompt) + reply - self._unreserved
         return excess <= 0 or not self.running or excess <= common_prefix(self._shared, prompt)
 
     def admit(self, call: int, prompt: MutableSequence[Token], reply: int = 0) -> Generation[Token]:
-        """Start a generation. There must be fewer running than there are sequences, and room in the pool."""
+        """Starts a generation. There must be fewer running than there are sequences, and room in the pool."""
         cached: Sequence[Token]
         if call in self._idle:
             last = self._wake(call)

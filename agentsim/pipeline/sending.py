@@ -33,7 +33,7 @@ class AudioSender:
             self.release()
 
     def release(self) -> None:
-        """Send what was held of the sentence, and the rest of it as it comes."""
+        """Sends what was held of the sentence, and the rest of it as it comes."""
         held, self._held = self._held, None
         for chunk in held or ():
             self.send(chunk)

@@ -24,7 +24,7 @@ Ts = TypeVarTuple("Ts")
 
 @dataclass(slots=True)
 class CallContext:
-    """What a call's turns share."""
+    """Holds what a call's turns share."""
 
     scenario: Scenario
     asr: Stage | None
@@ -84,7 +84,7 @@ class AgentTurn:
         return ready
 
     async def _use_a_tool(self, ready: float, delay: float) -> float:
-        """The LLM asks for it, and it runs once the turn is confirmed. Returns when it has answered."""
+        """The LLM asks for a tool, which runs once the turn is confirmed. Returns when it has answered."""
         llm, tool = self._context.llm, self._rules.tool_calls
         if llm:
             await llm.serve(self._prompt(tool.request), self._new_request(llm, ready), lambda text: None)

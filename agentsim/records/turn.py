@@ -17,7 +17,7 @@ STAGES: tuple[StageName, ...] = ("asr", "llm", "tts")
 
 @dataclass(slots=True)
 class RequestTiming:
-    """One request's passage through one engine."""
+    """Records one request's passage through one engine."""
 
     engine: str
     stage: StageName

@@ -65,7 +65,7 @@ def read_turns(folder: Path) -> Iterator[Turn]:
 
 
 class _Layout:
-    """A record's keys in the file, from its types. A time gets `_ms` after its name."""
+    """Derives a record's keys in the file from its types. A time gets `_ms` after its name."""
 
     def __init__(self, record: type) -> None:
         kinds = get_type_hints(record, include_extras=True)

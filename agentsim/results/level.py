@@ -24,7 +24,7 @@ class Level:
             self._bin()
 
     def means(self, span: float) -> NDArray[np.float64]:
-        """Averages it over equal steps of the first `span` seconds."""
+        """Averages the level over equal steps of the first `span` seconds."""
         self._bin(span)
         edges = self._width * np.arange(_BINS + 1)
         heights, moments = np.pad(np.cumsum(self._sums, axis=1), ((0, 0), (1, 0)))

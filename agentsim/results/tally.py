@@ -204,7 +204,7 @@ class Tally:
         )
 
     def silences_over_time(self) -> tuple[Seconds, Seconds]:
-        """Returns when each turn was due, counted from the first call as turns.jsonl has it, and its silence."""
+        """Returns when each turn was due, counted from the first call as in turns.jsonl, and its silence."""
         evidence = self.evidence()
         return (evidence.dues - self.run.origin).round(6), evidence.silences
 

@@ -49,7 +49,7 @@ class Deadlock(RuntimeError):
 
 
 class _Handle(list[Any]):
-    """A callback that waits its turn: the function, its arguments and its context. A cancelled one is empty.
+    """Holds a callback, its arguments and its context until they are due. A cancelled one is empty.
 
     It does the work of asyncio's handles. As a list it is made and cancelled with no Python code running.
     """
@@ -59,7 +59,7 @@ class _Handle(list[Any]):
 
 
 class VirtualLoop(asyncio.BaseEventLoop):
-    """An event loop with no I/O, whose time jumps to the next timer when nothing is ready.
+    """This event loop has no I/O, and its time jumps to the next timer when nothing is ready.
 
     Timers due at the same moment fire in the order that they were set, which asyncio's own heap does
     not promise, so a run repeats exactly. A callback that raises ends the run.

@@ -36,8 +36,6 @@ class Recording:
 
 
 class CallerUtterance(NamedTuple):
-    """Something that a caller says."""
-
     text: str  # empty where only the recording is known
     speaker: int  # picks the voice
     seconds: float  # where no audio is needed
@@ -46,8 +44,6 @@ class CallerUtterance(NamedTuple):
 
 @dataclass(slots=True)  # not frozen, which would make it slow to create
 class TurnScript:
-    """The script of one turn."""
-
     line: CallerUtterance
     reply: str | None
     think: float  # the caller's pause after the reply
@@ -84,7 +80,7 @@ class _Variant:
 
 
 class Scripted(Protocol):
-    """The parts of a scenario that its calls follow from."""
+    """Calls follow from these parts of a scenario."""
 
     @property
     def seed(self) -> int: ...
@@ -98,7 +94,7 @@ class Scripted(Protocol):
 
 @dataclass(frozen=True)
 class _Source:
-    """All that a scenario's calls are made from."""
+    """Two scenarios that are equal in these have the same calls."""
 
     seed: int
     reach: int
@@ -182,7 +178,7 @@ class CallScripts:
     def _directed(
         self, number: int, turns: tuple[TurnScript, ...], written: list[Exchange]
     ) -> tuple[TurnScript, ...]:
-        """Adds their share of tool calls and interruptions. What a dialogue says of a turn stands."""
+        """Adds the shares of tool calls and interruptions. What a dialogue says of a turn stands."""
         tools, barge_in = self._rules.tool_calls, self._rules.barge_in
         if not (tools.share or barge_in.share or any(exchange.calls_tool for exchange in written)):
             return turns

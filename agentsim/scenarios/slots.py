@@ -31,7 +31,7 @@ _BUILT_IN: dict[str, Callable[[Random], str]] = {
 
 
 class Slots:
-    """The built-in slots, and the user's own lists of values. Braces that name neither stay as they are."""
+    """Fills the built-in slots and the user's own. Braces that name neither stay as they are."""
 
     def __init__(self, own: Mapping[str, list[str]]) -> None:
         self._own = own

@@ -21,7 +21,7 @@ _LEAST_CYCLE = 0.01  # so that an engine that takes no time cannot stop the cloc
 
 
 async def render(stage: Stage, text: str, patience: float) -> list[Audio]:
-    """Before the run. Raises CannotRun."""
+    """Synthesises a phrase before the run. Raises CannotRun."""
     chunks: list[Audio] = []
     try:
         with anyio.move_on_after(patience):

@@ -12,7 +12,7 @@ _REMEMBERED = 16  # sentences known by their words alone, for each whose audio m
 
 
 class SpeechCache:
-    """By voice and sentence. Phrases stay for good; of what it learns, the least recently played goes.
+    """Keeps audio by voice and sentence. Phrases stay for good, and learned sentences are evicted by LRU.
 
     A run plays each dialogue many times, and real callers do not. So a learned sentence is a hit only once
     it has been said at two places in the scripts.

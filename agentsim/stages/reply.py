@@ -2,6 +2,7 @@
 
 from asyncio import Future
 from collections.abc import Callable
+from dataclasses import dataclass, field
 
 from agentsim.records.turn import RequestTiming
 from agentsim.stages.markup import without_markup
@@ -12,19 +13,17 @@ from agentsim.waiting import wake
 Sentence = tuple[str, float]  # its text, and when that was ready
 
 
+@dataclass(slots=True, eq=False)
 class Sentences:
-    """Holds a reply's sentences until they are read. `job` is the LLM's, if there is one."""
+    """Holds a reply's sentences until they are read."""
 
-    __slots__ = ("_closed", "_job", "_now", "_reader", "_splitter", "_unread", "text")
-
-    def __init__(
-        self, splitter: SentenceSplitter, job: RequestTiming | None, now: Callable[[], float]
-    ) -> None:
-        self._splitter, self._job, self._now = splitter, job, now
-        self.text = ""  # all that has been written
-        self._unread: list[Sentence] = []
-        self._closed = False
-        self._reader: Future[None] | None = None
+    _splitter: SentenceSplitter
+    _job: RequestTiming | None  # the LLM's, if there is one
+    _now: Callable[[], float]
+    text: str = ""  # all that has been written
+    _unread: list[Sentence] = field(default_factory=list)
+    _closed: bool = False
+    _reader: Future[None] | None = None
 
     def write(self, piece: str) -> None:
         self.text += piece

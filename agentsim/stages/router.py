@@ -23,8 +23,6 @@ from agentsim.stages.stage import Stage
 
 @dataclass(slots=True)
 class SentenceToSpeak:
-    """One sentence of a reply, on its way to be spoken."""
-
     call: Call
     turn: Turn  # whose jobs gain this sentence's
     text: str
@@ -50,7 +48,7 @@ class Router:
         self._learning = False
 
     async def render_phrases(self, name: str, stage: Stage) -> None:
-        """Those that are this engine's to render, if any. Raises CannotRun."""
+        """Renders the cache's phrases, if that is this engine's job. Raises CannotRun."""
         policy, began = self._policy, stage.now()
         self._voices[name] = stage.engine.facts.name
         renderers = [self._renderer] if self._renderer else [policy.engine, *policy.by_kind.values()]
@@ -80,7 +78,7 @@ class Router:
             tasks.cancel_scope.cancel()
 
     def speak(self, sentence: SentenceToSpeak) -> Awaitable[None]:
-        """Raises RequestFailed."""
+        """Speaks the sentence by the policy. Raises RequestFailed."""
         name = self._policy.engine_for(sentence.call.kind)
         return self._route(sentence, name) if self._has_a_choice else self._serve(sentence, name)
 
@@ -113,7 +111,7 @@ class Router:
                 cache.learn(voice, text, heard)
 
     async def _synthesise(self, sentence: SentenceToSpeak, name: str) -> str:
-        """Returns the name of the engine that did."""
+        """Returns the name of the engine that spoke it."""
         overflow = self._policy.overflow
         if overflow and overflow.engine != name:
             place = len(sentence.turn.jobs)  # not the last by then, if the LLM began during a filler

@@ -13,15 +13,7 @@ from typing import Any
 import anyio
 
 from agentsim.engines.checked import CheckedReplica
-from agentsim.engines.interface import (
-    Cancel,
-    Engine,
-    EngineReport,
-    Replica,
-    Request,
-    Speak,
-    Transcribe,
-)
+from agentsim.engines.interface import Cancel, Engine, EngineReport, Replica, Request, Speak, Transcribe
 from agentsim.records.turn import RequestTiming
 from agentsim.waiting import wake
 
@@ -80,7 +72,7 @@ class Stage:
         deadline: float = 0.0,
         patience: float | None = None,
     ) -> None:
-        """Wait for the whole answer, or raise RequestFailed. Cancelling the wait cancels the request.
+        """Waits for the whole answer, or raises RequestFailed. Cancelling the wait cancels the request.
 
         One that is still queued after `patience` leaves unanswered, and its job is marked as moved.
         """
@@ -104,7 +96,7 @@ class Stage:
         on_end: Callable[[], None],
         deadline: float = 0.0,
     ) -> "Ticket":
-        """Queue a request without waiting for it."""
+        """Queues a request without waiting for it."""
         if type(request) is Speak:
             job.work = len(request.text)
         elif type(request) is Transcribe:
@@ -181,23 +173,17 @@ class Stage:
             self._fill(other)
 
 
+@dataclass(slots=True, eq=False)
 class Ticket:
-    """A request in a stage, and its engine's Listener."""
+    """It stands for a request in a stage, and is its engine's Listener."""
 
-    __slots__ = ("_cancel", "_job", "_lane", "_on_chunk", "_on_end", "_request", "_stage")
-
-    def __init__(
-        self,
-        stage: Stage,
-        lane: _Lane,
-        request: Request,
-        job: RequestTiming,
-        on_chunk: OnChunk,
-        on_end: Callable[[], None],
-    ) -> None:
-        self._stage, self._lane, self._request, self._job = stage, lane, request, job
-        self._on_chunk, self._on_end = on_chunk, on_end
-        self._cancel: Cancel | None = None
+    _stage: Stage
+    _lane: _Lane
+    _request: Request
+    _job: RequestTiming
+    _on_chunk: OnChunk
+    _on_end: Callable[[], None]
+    _cancel: Cancel | None = None
 
     def cancel(self) -> None:
         """Cancels whatever is left of the request."""

@@ -41,7 +41,7 @@ class RandomStreams:
 
 @dataclass(frozen=True, slots=True)
 class Placement:
-    """Where a replica's steps run, and what it costs to run them together."""
+    """Says where a replica's steps run, and what it costs to run them together."""
 
     device: ModelledDevice
     tenant: Tenant
@@ -51,7 +51,7 @@ class Placement:
 
 @dataclass(slots=True, eq=False)
 class ActiveRequest:
-    """A request inside an engine."""
+    """Keeps the account of a request while it is inside an engine."""
 
     listener: Listener
     factor: float  # on all of its costs
@@ -75,11 +75,11 @@ class Batch(ABC):
 
     @abstractmethod
     def _plan_step(self) -> tuple[float, float] | None:
-        """Choose who is in the next step. Returns its time on the host and on the device, if anyone is."""
+        """Chooses who is in the next step. Returns its time on the host and on the device, if anyone is."""
 
     @abstractmethod
     def _deliver(self) -> None:
-        """Hand out what the step made, and end the requests that are done or cancelled."""
+        """Hands out what the step made, and ends the requests that are done or cancelled."""
 
     def _wake(self) -> None:
         if not self._stepping:

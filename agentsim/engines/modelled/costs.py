@@ -32,7 +32,7 @@ _AudioStep = Annotated[Seconds, AfterValidator(_countable)]
 
 
 class HostCosts(Section):
-    """Time that passes before each step, while the device is free for others."""
+    """This time passes before each step, while the device is free for others."""
 
     fixed: Seconds = 0.0  # before a request joins a batch, so it holds up no other
     per_step: Seconds = 0.0

@@ -22,7 +22,7 @@ Done = Callable[[float], None]  # told when the step was due to end
 
 @dataclass(frozen=True, eq=False)
 class Tenant:
-    """The load that one engine's steps put on a device."""
+    """Describes the load that one engine's steps put on a device."""
 
     threads: float = 1.0
     # By the number of other busy threads: how much slower than its fair share a step runs.

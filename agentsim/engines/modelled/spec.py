@@ -21,7 +21,7 @@ from agentsim.text_length import split_tokens
 
 
 class Hardware:
-    """The devices that a stack's modelled engines share, for one run."""
+    """Holds the devices that a stack's modelled engines share, for one run."""
 
     def __init__(self, specs: Mapping[str, schema.Device] | None = None) -> None:
         self.specs = specs or {}

@@ -20,7 +20,7 @@ _MOST_KEPT = 2048
 
 @dataclass(slots=True)
 class SpeechStep:
-    """One request's part in a step, but for `per_step`."""
+    """Holds what one request costs in one step, but for `per_step`."""
 
     host: float
     device: float
