@@ -10,10 +10,12 @@ Invariants:
 """
 
 import math
+import operator
 from bisect import bisect_left
 from collections import OrderedDict, deque
 from collections.abc import Callable, MutableSequence, Sequence
 from dataclasses import dataclass
+from itertools import compress, count
 from typing import Generic, NamedTuple, TypeVar
 
 from agentsim.engines.interface import Message
@@ -177,13 +179,8 @@ def fit_prompt(
 
 
 def common_prefix(a: Sequence[Token], b: Sequence[Token]) -> int:
-    """Counts the first tokens that two sequences of one type share, by bisection on whole slices."""
-    same, end = 0, min(len(a), len(b))
-    most = end
-    while same < most:
-        if a[same:end] == b[same:end]:
-            same = end
-        else:
-            most = end - 1
-        end = (same + most + 1) // 2
-    return same
+    """Counts the first tokens that two sequences of one type share. Most differ only near their end."""
+    same = size = min(len(a), len(b))
+    while same and a[:same] != b[:same]:
+        same = max(0, same - 8 * (size - same + 1))
+    return next(compress(count(same), map(operator.ne, a[same:size], b[same:size])), size)

@@ -61,7 +61,7 @@ class AgentTurn:
         self._confirmed = self._turn.confirmed = begins + speech.seconds + self._rules.endpointing
         self._turn.tool = script.tool or 0.0  # now, so that a turn that never gets to it still counts
         ready = await self._transcribe(speech, begins)
-        if not self._rules.early_llm:
+        if ready < self._confirmed and not self._rules.early_llm:
             ready = await self._once_confirmed(ready)
         if script.tool is not None:
             ready = await self._use_a_tool(ready, script.tool)

@@ -8,9 +8,6 @@ from uuid import uuid4
 
 import anyio
 import numpy as np
-from rich.console import Console
-from rich.markup import escape
-from rich.progress import Progress
 
 from agentsim.audio.audibility import up_to_last_speech
 from agentsim.audio.clips import CALLER_RATE, Audio, Samples
@@ -100,6 +97,10 @@ def _voice_folder(scenario: Scenario, voice: str) -> Path:
 
 
 def _synthesise(plan: EngineSpec, voice: str, files: dict[str, Path]) -> None:
+    from rich.console import Console  # slow to import, and a prediction has no use for it
+    from rich.markup import escape
+    from rich.progress import Progress
+
     async def say(stage: Stage, number: int, text: str, progress: Progress) -> None:
         chunks: list[Audio] = []
         try:

@@ -13,7 +13,6 @@ from dataclasses import replace
 
 import anyio
 from anyio.abc import TaskGroup
-from rich.console import Console
 
 from agentsim.agents.dialled import DialledAgent
 from agentsim.agents.dialler import DiallerLink
@@ -65,6 +64,8 @@ class Dialling:
     @asynccontextmanager
     async def open(self, trial: Call, speech: Speech) -> AsyncIterator[DialledAgent]:
         """Starts the diallers and makes a trial call. Leaving hangs up every call. Raises CannotRun."""
+        from rich.console import Console  # slow to import, and a prediction has no use for it
+
         settings, calls = self._destination.settings, expected_calls(self._scenario)
         self._agent_pids = self._find_agent()
         notice = f"Dialling {self._where} ({settings.kind}): one trial call, then up to {calls:,} at once."

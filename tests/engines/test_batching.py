@@ -1,3 +1,4 @@
+import os
 from itertools import product
 
 from hypothesis import given
@@ -98,6 +99,12 @@ def test_every_token_is_sampled_from_its_own_calls_text_and_nothing_else(sequenc
                     assert {owner for _, owner in own} <= {calls[generation]}
                     texts[generation] += "a"
                     scheduler.advance(generation, "a")
+
+
+@given(st.integers(0, 1000), st.text("ab", max_size=100), st.text("ab", max_size=100))
+def test_a_common_prefix_is_found_however_far_it_is_from_the_end(shared, first, second):
+    a, b = "a" * shared + first, "a" * shared + second
+    assert common_prefix(list(a), list(b)) == len(os.path.commonprefix([a, b]))
 
 
 def letters(messages):

@@ -168,6 +168,23 @@ def test_callcenter_has_varied_calls_and_a_bounded_pool_of_callers():
     assert not any("{" in turn.reply + turn.line.text for turn in turns)
 
 
+@pytest.mark.parametrize(
+    "setting",
+    [
+        "seed=1",
+        "calls.think_time=9s",
+        "calls.dialogues.0.turns.0.agent=Soon.",
+        "turn_taking.greeting=Hello.",
+        "turn_taking.tool_calls.share=100%",
+        "turn_taking.barge_in.share=100%",
+    ],
+)
+def test_runs_share_their_calls_unless_a_setting_changes_them(setting):
+    call = CallScripts(scenario()).call(0)
+    assert CallScripts(scenario("load.concurrency=9", "turn_taking.endpointing=1s")).call(0) is call
+    assert CallScripts(scenario(setting)).call(0) != call
+
+
 def test_a_slot_keeps_its_value_through_a_call_and_other_braces_are_text():
     talk = 'calls.dialogues=[{turns: [{caller: "{name} in {city}", agent: "{name} in {city} {x}"}]}]'
     [turn] = CallScripts(scenario(talk, "calls.slots.city=[Graz, Linz]")).call(3).turns

@@ -44,7 +44,7 @@ class ModelledDevice(ABC):
 def build_device(spec: schema.Device) -> ModelledDevice:
     if spec.kind == "gpu" and spec.sharing != "sliced":
         return Serial()
-    return ProcessorSharing(spec.cores or 1)
+    return ProcessorSharing(spec.cores or 1.0)
 
 
 class Unshared(ModelledDevice):
