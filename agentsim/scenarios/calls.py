@@ -1,7 +1,7 @@
 """Turns a scenario into seeded calls. Call k is the same whatever the engines, the load or the clock."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from collections.abc import Hashable, Iterator
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
 from random import Random
@@ -92,17 +92,8 @@ class Scripted(Protocol):
     def agent(self) -> object: ...
 
 
-@dataclass(frozen=True)
-class _Source:
-    """Two scenarios that are equal in these have the same calls."""
-
-    seed: int
-    reach: int
-    settings: tuple[object, ...] = field(hash=False)
-
-
 @lru_cache(maxsize=8)
-def _made_from(source: _Source) -> tuple[dict[tuple[int, int], _Variant], dict[int, Call]]:
+def _made_from(*settings: Hashable) -> tuple[dict[tuple[int, int], _Variant], dict[int, Call]]:
     """Keeps the pool and the first calls, since a plan plays the same ones at many loads."""
     return {}, {}
 
@@ -124,9 +115,8 @@ class CallScripts:
         self._size = len(scenario.calls.dialogues)
         self._everyone = self._size * scenario.calls.variants
         self._reach = min(reach or self._everyone, self._everyone)
-        turn_taking = self._rules.greeting, self._rules.tool_calls, self._rules.barge_in
-        settings = self._calls, turn_taking, scripted, self._dialled
-        self._pool, self._kept = _made_from(_Source(self._seed, self._reach, settings))
+        rules = self._rules.greeting, self._rules.tool_calls, self._rules.barge_in, self._dialled
+        self._pool, self._kept = _made_from(self._calls, self._seed, self._reach, scripted, rules)
 
     @property
     def lines(self) -> list[CallerUtterance]:

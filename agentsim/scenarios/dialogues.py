@@ -102,6 +102,10 @@ class Calls(TranscriptSettings):
     channel: Channel | None = None  # the caller's, in stereo recordings
     chars_per_second: float = Field(15, ge=1, le=1000)
 
+    def __hash__(self) -> int:
+        """Lets runs with equal calls share their scripts, though some fields cannot be hashed."""
+        return hash((len(self.dialogues), self.system_prompt))
+
     @model_validator(mode="after")
     def _within_the_limit(self) -> Self:
         if sum(len(dialogue.turns) for dialogue in self.dialogues) > MAX_TURNS:

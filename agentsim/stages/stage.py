@@ -153,14 +153,6 @@ class Stage:
         ticket._lane = lane
         ticket._cancel = lane.replica.submit(ticket._request, ticket)
 
-    def _release(self, lane: _Lane, lost: bool) -> None:
-        self.running -= 1
-        lane.running -= 1
-        if lost and lane in self._lanes and len(self._lanes) > 1:
-            self._retire(lane)
-        if lane.queue:
-            self._fill(lane)
-
     def _retire(self, lane: _Lane) -> None:
         """A lost replica fails at once, so it would always look the least busy, and take every request."""
         self._lanes.remove(lane)
@@ -224,5 +216,11 @@ class Ticket:
         if job.stage == "llm":
             job.work, job.prompt_tokens = report.tokens, report.prompt_tokens
         self._cancel = None  # it refers back to this ticket, and a cycle per request keeps the collector busy
-        self._stage._release(self._lane, report.lost)
+        stage, lane = self._stage, self._lane
+        stage.running -= 1
+        lane.running -= 1
+        if report.lost and lane in stage._lanes and len(stage._lanes) > 1:
+            stage._retire(lane)
+        if lane.queue:
+            stage._fill(lane)
         self._on_end()

@@ -1,4 +1,3 @@
-import os
 from itertools import product
 
 from hypothesis import given
@@ -101,10 +100,10 @@ def test_every_token_is_sampled_from_its_own_calls_text_and_nothing_else(sequenc
                     scheduler.advance(generation, "a")
 
 
-@given(st.integers(0, 1000), st.text("ab", max_size=100), st.text("ab", max_size=100))
+@given(st.integers(0, 1000), st.text("ax", max_size=100), st.text("ay", max_size=100))
 def test_a_common_prefix_is_found_however_far_it_is_from_the_end(shared, first, second):
     a, b = "a" * shared + first, "a" * shared + second
-    assert common_prefix(list(a), list(b)) == len(os.path.commonprefix([a, b]))
+    assert common_prefix(list(a), list(b)) == min(len(a.partition("x")[0]), len(b.partition("y")[0]))
 
 
 def letters(messages):

@@ -141,14 +141,19 @@ class ProcessorSharing(ModelledDevice):
     def _begin(self, now: float, seconds: float, tenant: Tenant, done: Done) -> None:
         if (group := self._groups.get(tenant)) is None:
             group = self._groups[tenant] = _Group(tenant, len(self._groups))
+        if not self._busy and not tenant.interference and tenant.threads <= self._cores:  # it runs alone
+            group.odometer, group.rate, self._updated = 0.0, 1.0, now
+            group.steps.append((seconds, -1, done))
+            self._busy.append(group)
+            self._timer = self.loop.call_at(now + seconds, self._finish, group, now + seconds)
+            return
         if group not in self._busy:
             group.odometer = group.rate = 0.0
             bisect.insort(self._busy, group, key=_PLACE)
-        elif now > self._updated:
-            seconds += group.odometer + (now - self._updated) * group.rate
-        else:
-            seconds += group.odometer
-        heapq.heappush(group.steps, (seconds, next(self._order), done))
+        elapsed = now - self._updated if now > self._updated else 0.0
+        heapq.heappush(
+            group.steps, (group.odometer + elapsed * group.rate + seconds, next(self._order), done)
+        )
         if not self._finishing:
             self._plan(now)
 

@@ -6,6 +6,7 @@ from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache, partial
+from itertools import repeat
 from random import Random
 
 from agentsim.engines.batching import Generation, Scheduler, fit_prompt
@@ -20,10 +21,8 @@ _REPLY_OPENING = Message("assistant", "")
 
 def prompt_tokens(messages: Sequence[Message], token_chars: int | None, message_tokens: int) -> "array[int]":
     """Gives each token its hash as an id. An array is copied and compared far sooner than a list."""
-    tokens = array("q")
-    for message in (*messages, _REPLY_OPENING):
-        tokens += _message_ids(message, token_chars, message_tokens)
-    return tokens
+    ids = map(_message_ids, (*messages, _REPLY_OPENING), repeat(token_chars), repeat(message_tokens))
+    return array("q", b"".join(ids))
 
 
 @lru_cache(maxsize=2048)
