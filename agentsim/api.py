@@ -12,19 +12,20 @@ from threading import Event
 from typing import Any
 
 from agentsim.errors import BadInput
-from agentsim.planning.asking import Question, ask
-from agentsim.planning.capacity.machines import Capacity, Machine
-from agentsim.planning.capacity.schedule import Limits
+from agentsim.planning.capacity.load_axis import SearchOptions
+from agentsim.planning.capacity.search import CapacityPlanner, Machine
 from agentsim.planning.capacity.sizing import Demand
-from agentsim.planning.plan import DOLLARS, Cover
+from agentsim.planning.executor import Budget, RunExecutor
+from agentsim.planning.experiment import Experiment
+from agentsim.planning.plan import DOLLARS, Planner, ReportHeader
+from agentsim.planning.recommend.planner import RecommendOptions, RecommendPlanner
 from agentsim.planning.recommend.ratings import Requirements
-from agentsim.planning.recommend.recommendation import Brief, Recommendation
-from agentsim.planning.series import Budget, Series
-from agentsim.planning.study import Study
+from agentsim.planning.runner import run_plan
 from agentsim.planning.sweep.grid import full_key
 from agentsim.profiles.files import load_profile
 from agentsim.records.files import to_plain
-from agentsim.records.folders import check_unused
+from agentsim.records.folders import check_unused, new_folder
+from agentsim.runtime.run import play
 from agentsim.runtime.setup import RunObserver
 from agentsim.scenarios.loading import Override, load_scenario
 
@@ -37,16 +38,16 @@ _LISTENING_SECONDS = 0.2  # a signal that comes just as an endless wait begins w
 class Loaded:
     """A checked scenario, and the profile that it is to be predicted with, if any."""
 
-    def __init__(self, study: Study) -> None:
-        self._study = study
+    def __init__(self, experiment: Experiment) -> None:
+        self._experiment = experiment
 
     def as_dict(self) -> dict[str, Any]:
         """With its defaults filled in and its other files read in, as a result records it."""
-        return self._study.scenario.resolved()
+        return self._experiment.scenario.resolved()
 
     def __repr__(self) -> str:
-        profile = self._study.profile
-        return f"<scenario {self._study.scenario.name!r}{f' on {profile.name!r}' if profile else ''}>"
+        profile = self._experiment.profile
+        return f"<scenario {self._experiment.scenario.name!r}{f' on {profile.name!r}' if profile else ''}>"
 
 
 def load(
@@ -60,14 +61,16 @@ def load(
     wanted = {full_key(key): _plain(key, value) for key, value in {**(changes or {}), **keys}.items()}
     costs = None if profile is None else load_profile(Path(profile))
     if isinstance(scenario, Loaded):
-        study = replace(scenario._study, profile=costs or scenario._study.profile).with_changes(
-            wanted, "changes"
-        )
+        experiment = replace(
+            scenario._experiment, profile=costs or scenario._experiment.profile
+        ).with_changes(wanted, "changes")
     else:
         overrides = [Override.of(key, value, "changes") for key, value in wanted.items()]
-        study = Study(load_scenario(Path(scenario), overrides, costs.devices if costs else None), costs)
-    study.setup()
-    return Loaded(study)
+        experiment = Experiment(
+            load_scenario(Path(scenario), overrides, costs.devices if costs else None), costs
+        )
+    experiment.setup()
+    return Loaded(experiment)
 
 
 def run(
@@ -79,10 +82,13 @@ def run(
     **keys: Any,
 ) -> dict[str, Any]:
     """One run, as result.json holds it. Files are written only with `out`. Raises BadInput and CannotRun."""
-    study, folder = load(scenario, changes, profile=profile, **keys)._study, _unused(out)
-    return _to_its_end(
-        lambda stop: to_plain(study.run(folder, RunObserver(seen_enough=lambda _: stop.is_set())))
-    )
+    experiment, folder = load(scenario, changes, profile=profile, **keys)._experiment, _unused(out)
+
+    def run_once(stop: Event) -> dict[str, Any]:
+        setup, observer = experiment.setup().prepared(), RunObserver(seen_enough=lambda _: stop.is_set())
+        return to_plain(play(setup, folder and new_folder(folder, ""), observer).result)
+
+    return _to_its_end(run_once)
 
 
 def capacity(
@@ -101,15 +107,15 @@ def capacity(
 
     As in the command, `turns` or `duration` limits the longest run of the search.
     """
-    study, folder = load(scenario, changes, profile=profile, **keys)._study, _unused(out)
+    experiment, folder = load(scenario, changes, profile=profile, **keys)._experiment, _unused(out)
     _check_ranges(target_calls=(target_calls, 1), price=(price, 0))
     given = {*(changes or {}), *keys}
-    limits = Limits(
-        turns=study.scenario.turns if "turns" in given else None,
-        seconds=study.scenario.duration if "duration" in given else None,
+    limits = SearchOptions(
+        turns=experiment.scenario.turns if "turns" in given else None,
+        seconds=experiment.scenario.duration if "duration" in given else None,
     )
-    question = Capacity([Machine(study, price)], Demand(target_calls), limits)
-    return _answer(question, budget, folder, Cover(currency=None if price is None else currency))
+    planner = CapacityPlanner([Machine(experiment, price)], Demand(target_calls), limits)
+    return _answer(planner, budget, folder, ReportHeader(currency=None if price is None else currency))
 
 
 def recommend(
@@ -146,10 +152,10 @@ def recommend(
     machines = []
     for one, its_price in zip(profiles, prices, strict=True):
         _check_ranges(price=(its_price, 0), naturalness=(naturalness, 0))
-        machines.append(Machine(load(scenario, changes, profile=one, **keys)._study, its_price))
-    if folder is None and machines[0].study.on_wall_clock:
+        machines.append(Machine(load(scenario, changes, profile=one, **keys)._experiment, its_price))
+    if folder is None and machines[0].experiment.on_wall_clock:
         raise BadInput("out: with no profile this machine is calibrated first, so name a folder for that")
-    brief = Brief(
+    brief = RecommendOptions(
         Requirements(naturalness, clone, commercial, mixed_voices=mixed_voices),
         _as_list(voices),
         None if ratings is None else Path(ratings),
@@ -157,22 +163,27 @@ def recommend(
         demand=Demand(
             target_calls,
             busy_hour_calls,
-            machines[0].study.slo.get("blocked_rate") or Demand.blocking,
+            machines[0].experiment.slo.get("blocked_rate") or Demand.blocking,
             None,
             spares,
         ),
     )
     return _answer(
-        Recommendation(machines, brief), budget, folder, Cover(currency=None if price is None else currency)
+        RecommendPlanner(machines, brief),
+        budget,
+        folder,
+        ReportHeader(currency=None if price is None else currency),
     )
 
 
-def _answer(question: Question[Any], budget: str | None, folder: Path | None, cover: Cover) -> dict[str, Any]:
+def _answer(
+    planner: Planner, budget: str | None, folder: Path | None, header: ReportHeader
+) -> dict[str, Any]:
     allowance = Budget.read(budget, "budget")
 
     def search(stop: Event) -> dict[str, Any]:
-        series = Series(allowance, interrupted=stop)
-        answered = ask(question, series, folder, saving=folder is not None, cover=cover)
+        executor = RunExecutor(allowance, interrupted=stop)
+        answered = run_plan(planner, executor, folder, header, saving=folder is not None)
         if answered.unsaved:
             raise answered.unsaved
         return to_plain(answered.plan) | {"interrupted": stop.is_set()}

@@ -16,11 +16,13 @@ from itertools import repeat
 from pathlib import Path
 from statistics import fmean
 
-from agentsim.planning.capacity.machines import Machine, MachineSearch
-from agentsim.planning.capacity.schedule import Limits
+from agentsim.planning.capacity.load_axis import SearchOptions
+from agentsim.planning.capacity.search import CapacityPlanner, Machine
 from agentsim.planning.capacity.sizing import Demand
-from agentsim.planning.series import Series
-from agentsim.planning.study import Study
+from agentsim.planning.executor import RunExecutor
+from agentsim.planning.experiment import Experiment
+from agentsim.planning.run_spec import RunSpec
+from agentsim.planning.runner import run_plan
 from agentsim.results.model import Check
 from agentsim.scenarios.loading import load_scenario
 
@@ -39,7 +41,7 @@ class System:
     voice: dict
     slo: dict
 
-    def study(self, seed: int) -> Study:
+    def experiment(self, seed: int) -> Experiment:
         scenario = {
             "seed": seed,
             "load": {"concurrency": 10},
@@ -58,7 +60,7 @@ class System:
         with tempfile.TemporaryDirectory() as folder:
             path = Path(folder, "system.yaml")
             path.write_text(json.dumps(scenario))
-            return Study(load_scenario(path))
+            return Experiment(load_scenario(path))
 
 
 SYSTEMS = {
@@ -88,15 +90,15 @@ SYSTEMS = {
 
 def search(system: System, seed: int) -> tuple[int, int]:
     """The answer, and the runs that it took."""
-    machine, said = MachineSearch(Machine(system.study(seed)), Demand(), Limits()), list[str]()
-    machine.search(Series(say=said.append))
-    return machine.answer().max_calls, sum(line[0].isdigit() for line in said)
+    planner = CapacityPlanner([Machine(system.experiment(seed))], Demand(), SearchOptions())
+    plan = run_plan(planner, executor := RunExecutor(), saving=False).plan
+    return plan.machines[0].max_calls, len(executor.outcomes)
 
 
 def long_run(system: System, calls: int, turns: int) -> Check:
     """The one part of the system's SLO."""
     changes = {"load.concurrency": calls, "warmup": "5min", "turns": turns, "baseline": False}
-    (check,) = system.study(LONG_RUN_SEED).with_changes(changes).run().slo.values()
+    (check,) = RunSpec(system.experiment(LONG_RUN_SEED).with_changes(changes)).play().result.slo.values()
     return check
 
 

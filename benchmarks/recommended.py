@@ -17,11 +17,12 @@ from rich.console import Console
 
 from agentsim.cli.output import say
 from agentsim.engines.hardware import usable_cores
-from agentsim.planning.asking import ask
-from agentsim.planning.capacity.machines import Machine
-from agentsim.planning.recommend.recommendation import Brief, Recommendation
-from agentsim.planning.series import Series
-from agentsim.planning.study import Study
+from agentsim.planning.capacity.search import Machine
+from agentsim.planning.executor import RunExecutor
+from agentsim.planning.experiment import Experiment
+from agentsim.planning.recommend.planner import RecommendOptions, RecommendPlanner
+from agentsim.planning.run_spec import RunSpec
+from agentsim.planning.runner import run_plan
 from agentsim.profiles.describing import with_settings
 from agentsim.profiles.files import load_profile
 from agentsim.records.files import ms
@@ -35,22 +36,25 @@ from agentsim.scenarios.loading import load_scenario
 SHOWN = ("p50", "p90")
 
 
-def measure(study: Study, folder: Path) -> tuple[np.ndarray, float]:
+def measure(experiment: Experiment, folder: Path) -> tuple[np.ndarray, float]:
     """Each scored turn's silence, and the turns answered in a second."""
-    played = play(study.setup().prepared(), new_folder(folder, ""))
+    played = play(experiment.setup().prepared(), new_folder(folder, ""))
     if played.result.interrupted:
         raise KeyboardInterrupt
     return played.tally.evidence().silences, played.result.load.turns_per_second or 0.0
 
 
 def main(profile: str, out: Path, calls: int, seconds: int, warmup: int, repeats: int) -> None:
-    asked = Study(load_scenario("callcenter"), load_profile(profile)).with_changes(
+    asked = Experiment(load_scenario("callcenter"), load_profile(profile)).with_changes(
         {"load.concurrency": calls}
     )
-    plan, folder = ask(Recommendation([Machine(asked)], Brief()), Series(say=say), out).plan, out
+    plan, folder = (
+        run_plan(RecommendPlanner([Machine(asked)], RecommendOptions()), RunExecutor(say=say), out).plan,
+        out,
+    )
     chosen = plan.candidates[0].settings or {}
     length = {"duration": f"{seconds}s", "warmup": f"{warmup}s", "baseline": False}
-    advised = Study(load_scenario(folder / "scenario.yaml")).with_changes(length)
+    advised = Experiment(load_scenario(folder / "scenario.yaml")).with_changes(length)
     greedy = {name: {"threads": int(usable_cores()), "replicas": 1} for name in chosen}
     sides = {
         "recommended": advised,
@@ -58,19 +62,20 @@ def main(profile: str, out: Path, calls: int, seconds: int, warmup: int, repeats
     }
     runs: dict[str, list[tuple[np.ndarray, float]]] = {side: [] for side in sides}
     for repeat in range(1, repeats + 1):
-        for side, study in sides.items():
+        for side, experiment in sides.items():
             say(f"{side}, run {repeat} of {repeats}")
-            runs[side].append(measure(study, folder / f"{side.replace(' ', '-')}-{repeat}"))
+            runs[side].append(measure(experiment, folder / f"{side.replace(' ', '-')}-{repeat}"))
 
     rows, figures = [], {}
-    for side, study in sides.items():
+    for side, experiment in sides.items():
         silences = np.concatenate([silences for silences, _ in runs[side]])
         measured, rates = percentiles(silences), [rate for _, rate in runs[side]]
         figures[side] = measured["p50"].value, fmean(rates)
         each = ", ".join(f"{rate:.2f}" for rate in rates)
         shown = [duration(ms(measured[name].value)) for name in SHOWN]
         rows.append([side, str(silences.size), *shown, f"{fmean(rates):.2f} ({each})"])
-        predicted = replace(study, profile=asked.profile).with_changes({"turns": 400}).run()
+        on_profile = replace(experiment, profile=asked.profile).with_changes({"turns": 400})
+        predicted = RunSpec(on_profile).play().result
         shown = [duration(predicted.silence_ms[name]) for name in SHOWN]
         rows.append(["  predicted", "400", *shown, number(predicted.load.turns_per_second)])
     print(plan.answer)

@@ -45,13 +45,13 @@ def bench(
 ) -> None:
     """Time TTS engines alone, by text length and number of streams."""
     from agentsim.cli.output import say, show
-    from agentsim.planning import series
+    from agentsim.planning import executor
     from agentsim.planning.bench.config import USUAL_TEXTS, BenchConfig, plan_engines, read_texts
     from agentsim.planning.bench.measuring import Bench
     from agentsim.planning.bench.report import for_terminal, save
     from agentsim.records.folders import new_folder
 
-    allowance = series.Budget.read(budget)
+    allowance = executor.Budget.read(budget)
     config = BenchConfig(
         read_texts(texts or USUAL_TEXTS), runs, _counts(concurrency), measuring_time(duration), language, seed
     )

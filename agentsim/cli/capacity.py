@@ -9,7 +9,7 @@ from agentsim.cli import options
 
 
 @dataclass(frozen=True)
-class _Asked(options.ScenarioOptions):
+class _CapacityOptions(options.ScenarioOptions):
     concurrency: Annotated[
         str | None, Option(metavar="N", help="The load to try first, and that --check asks for.")
     ] = None
@@ -20,24 +20,24 @@ class _Asked(options.ScenarioOptions):
 
 @options.grouped
 def capacity(
-    asked: _Asked,
+    asked: _CapacityOptions,
     fleet: options.FleetOptions,
     output: options.OutputOptions,
-    cover: options.CoverOptions,
+    plan: options.PlanOptions,
+    header: options.HeaderOptions,
     ceiling: Annotated[int, Option(metavar="N", min=1, max=20_000, help="The most calls to try.")] = 1000,
-    until_decided: options.UntilDecided = False,
-    budget: options.Budget = None,
     update: options.Update = False,
 ) -> None:
     """Find the most calls that meet the SLO, and the machines that a demand needs."""
-    from agentsim.cli.fleets import cover_from, demand_from, machines_from
+    from agentsim.cli.fleets import demand_from, header_from, machines_from
     from agentsim.cli.plans import answer
-    from agentsim.planning.capacity.machines import Capacity
-    from agentsim.planning.capacity.schedule import Limits
-    from agentsim.planning.series import Budget
+    from agentsim.planning.capacity.load_axis import SearchOptions
+    from agentsim.planning.capacity.search import CapacityPlanner
 
-    allowance, machines = Budget.read(budget), machines_from(asked, asked.profile, fleet)
-    first = machines[0].study.scenario
+    machines = machines_from(asked, asked.profile, fleet)
+    first = machines[0].experiment.scenario
     longest = first.turns if asked.turns else None, first.duration if asked.duration else None
-    question = Capacity(machines, demand_from(fleet, first.slo), Limits(ceiling, *longest, until_decided))
-    answer(question, allowance, output, update=update, cover=cover_from(cover, fleet))
+    planner = CapacityPlanner(
+        machines, demand_from(fleet, first.slo), SearchOptions(ceiling, *longest, plan.until_decided)
+    )
+    answer(planner, plan, output, header_from(header, fleet), update)

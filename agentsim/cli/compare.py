@@ -9,7 +9,7 @@ from agentsim.cli import options
 
 
 @dataclass(frozen=True)
-class _Asked(options.ScenarioOptions):
+class _CompareOptions(options.ScenarioOptions):
     concurrency: Annotated[str | None, Option(metavar="N,M", help="The loads. Default: the scenario's.")] = (
         None
     )
@@ -20,20 +20,17 @@ class _Asked(options.ScenarioOptions):
 
 @options.grouped
 def compare(
-    asked: _Asked,
+    asked: _CompareOptions,
     output: options.OutputOptions,
-    until_decided: options.UntilDecided = False,
-    budget: options.Budget = None,
+    plan: options.PlanOptions,
     update: options.Update = False,
 ) -> None:
     """Play the same calls on each TTS engine, and show what contention does to it."""
     from agentsim.cli.plans import answer
-    from agentsim.planning.compare.comparison import Comparison
-    from agentsim.planning.series import Budget
+    from agentsim.planning.compare.search import ComparePlanner
 
-    allowance = Budget.read(budget)
     engines, loads = (
         [part for part in options.listed(one) if part] for one in (asked.tts, asked.concurrency)
     )
-    question = Comparison(asked.study(tts=None, concurrency=None), engines, loads, until_decided)
-    answer(question, allowance, output, update=update)
+    planner = ComparePlanner(asked.experiment(tts=None, concurrency=None), engines, loads, plan.until_decided)
+    answer(planner, plan, output, update=update)

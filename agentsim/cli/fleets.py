@@ -2,11 +2,11 @@
 
 import math
 
-from agentsim.cli.options import CoverOptions, FleetOptions, ScenarioOptions, listed, quantity
+from agentsim.cli.options import FleetOptions, HeaderOptions, ScenarioOptions, listed, quantity
 from agentsim.errors import BadInput
-from agentsim.planning.capacity.machines import Machine
+from agentsim.planning.capacity.search import Machine
 from agentsim.planning.capacity.sizing import Demand
-from agentsim.planning.plan import DOLLARS, Cover
+from agentsim.planning.plan import DOLLARS, ReportHeader
 from agentsim.scenarios.schema import Slo
 from agentsim.scenarios.units import PositiveSeconds, Share
 
@@ -17,11 +17,13 @@ def machines_from(
     asked: ScenarioOptions, profiles: list[str] | None, fleet: FleetOptions, **instead: str | None
 ) -> list[Machine]:
     names = list(dict.fromkeys(listed(",".join(profiles) if profiles else None)))
-    studies = [asked.study(profile=name, **instead) for name in names]
-    own_names_differ = len({study.profile and study.profile.name for study in studies}) == len(studies)
+    experiments = [asked.experiment(profile=name, **instead) for name in names]
+    own_names_differ = len(
+        {experiment.profile and experiment.profile.name for experiment in experiments}
+    ) == len(experiments)
     return [
-        Machine(study, price, None if own_names_differ else name)
-        for study, price, name in zip(studies, _prices(fleet.price, len(names)), names, strict=True)
+        Machine(experiment, price, None if own_names_differ else name)
+        for experiment, price, name in zip(experiments, _prices(fleet.price, len(names)), names, strict=True)
     ]
 
 
@@ -46,14 +48,14 @@ def demand_from(fleet: FleetOptions, slo: Slo) -> Demand:
     return Demand(None, fleet.busy_hour_calls, share or Demand.blocking, seconds, spares)
 
 
-def cover_from(cover: CoverOptions, fleet: FleetOptions) -> Cover:
-    if cover.currency and not fleet.price:
+def header_from(header: HeaderOptions, fleet: FleetOptions) -> ReportHeader:
+    if header.currency and not fleet.price:
         raise BadInput("--currency: there are no prices; add --price, or remove it")
     signs = {sign for sign in _SIGNS if sign in "".join(fleet.price or ())}
     if len(signs) > 1:
         raise BadInput("--price: the prices are in different currencies; give them all in one")
-    currency = (cover.currency or next(iter(signs), DOLLARS)) if fleet.price else None
-    return Cover(title=cover.title, note=cover.note, currency=currency)
+    currency = (header.currency or next(iter(signs), DOLLARS)) if fleet.price else None
+    return ReportHeader(title=header.title, note=header.note, currency=currency)
 
 
 def _prices(written: list[str] | None, machines: int) -> list[float | None]:

@@ -12,7 +12,7 @@ from typer import Argument, Option
 from agentsim.errors import BadInput
 
 if TYPE_CHECKING:
-    from agentsim.planning import study
+    from agentsim.planning import experiment
     from agentsim.scenarios.schema import Device, Scenario
 
 NO_SLO = "--check: there is no SLO to check; set one, as in --set slo.silence_p95=1200ms"
@@ -68,10 +68,6 @@ Profiles = Annotated[
         metavar="A,B", help="Predict for each of these: cards such as l4 (see `cards`), or calibrated files."
     ),
 ]
-Workers = Annotated[
-    int | None, Option(metavar="N", min=1, max=1024, help="Processes for predictions. Default: one a core.")
-]
-Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Run predictions on this Dask cluster.")]
 
 
 @dataclass(frozen=True)
@@ -90,11 +86,11 @@ class ScenarioOptions:
     settings: Settings = None
     profile: Profile = None
 
-    def study(self, **instead: str | None) -> "study.Study":
+    def experiment(self, **instead: str | None) -> "experiment.Experiment":
         """With some options replaced, such as a list by one of its values. Raises BadInput."""
         flags: dict[str, Any] = {one.name: getattr(self, one.name) for one in fields(ScenarioOptions)}
         flags |= instead
-        return study_from(flags.pop("scenario"), flags.pop("settings"), flags.pop("profile"), **flags)
+        return experiment_from(flags.pop("scenario"), flags.pop("settings"), flags.pop("profile"), **flags)
 
 
 @dataclass(frozen=True)
@@ -103,6 +99,21 @@ class OutputOptions:
     overwrite: Overwrite = False
     json: Json = False
     check: Check = False
+
+
+@dataclass(frozen=True)
+class PlanOptions:
+    """These say how long a plan may go on, and where its predictions are played."""
+
+    until_decided: UntilDecided = False
+    budget: Budget = None
+    workers: Annotated[
+        int | None,
+        Option(metavar="N", min=1, max=1024, help="Processes for predictions. Default: one a core."),
+    ] = None
+    scheduler: Annotated[
+        str | None, Option(metavar="ADDRESS", help="Run predictions on this Dask cluster.")
+    ] = None
 
 
 @dataclass(frozen=True)
@@ -130,7 +141,7 @@ class FleetOptions:
 
 
 @dataclass(frozen=True)
-class CoverOptions:
+class HeaderOptions:
     """What a plan's page tells its readers besides the answer."""
 
     title: Annotated[
@@ -177,14 +188,14 @@ def quantity(flag: str, written: str, unit: Any) -> float:
     return float(check(unit, written, Document.scalar(written, flag).origin))
 
 
-def study_from(
+def experiment_from(
     name: str, settings: Sequence[str] | None, profile: str | None, /, **flags: str | None
-) -> "study.Study":
-    from agentsim.planning.study import Study
+) -> "experiment.Experiment":
+    from agentsim.planning.experiment import Experiment
     from agentsim.profiles.files import load_profile
 
     costs = None if profile is None else load_profile(profile)
-    return Study(scenario_from(name, settings, costs.devices if costs else None, **flags), costs)
+    return Experiment(scenario_from(name, settings, costs.devices if costs else None, **flags), costs)
 
 
 def listed(written: str | None) -> list[str | None]:

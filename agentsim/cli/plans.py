@@ -1,26 +1,26 @@
-"""What the commands that make plans share: their progress bar, and how they end."""
+"""What the commands that make plans share: their workers, their progress bar, and how they end."""
 
 import math
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import NoReturn
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 from typer import Exit
 
-from agentsim.cli.options import NO_SLO, OutputOptions, check_status
+from agentsim.cli.options import NO_SLO, OutputOptions, PlanOptions, check_status
 from agentsim.cli.output import say, show
 from agentsim.engines.hardware import usable_cores
 from agentsim.errors import INTERRUPTED, BadInput, CannotRun
-from agentsim.planning.asking import Answered, Question, ask, redraw
 from agentsim.planning.cluster import Cluster
-from agentsim.planning.plan import Cover
-from agentsim.planning.series import Budget, Series, check_can_lengthen
-from agentsim.planning.study import Study
-from agentsim.planning.workers import Cores, Workers
+from agentsim.planning.executor import Budget, RunExecutor
+from agentsim.planning.plan import Planner, ReportHeader
+from agentsim.planning.report import as_blocks
+from agentsim.planning.runner import FinishedPlan, redraw, report, run_plan
+from agentsim.planning.workers import Workers
 from agentsim.reports.terminal import render_blocks
 from agentsim.reports.wording import printable
 
@@ -28,63 +28,54 @@ _REDRAW_SECONDS = 0.2
 
 
 def answer(
-    question: Question[Any],
-    budget: Budget,
+    planner: Planner,
+    asked: PlanOptions,
     output: OutputOptions,
-    workers: Workers | None = None,
+    header: ReportHeader | None = None,
     update: bool = False,
-    cover: Cover | None = None,
 ) -> NoReturn:
-    if output.check and not question.has_slo:
+    budget = Budget.read(asked.budget)
+    if output.check and not any(experiment.slo for experiment in planner.experiments):
         raise BadInput(NO_SLO)
     if update and output.out is None:
         raise BadInput("--update: needs the folder to bring up to date; add --out")
-    with shown_series(budget, workers) as series:
-        answered = ask(question, series, output.out, overwrite=output.overwrite, update=update, cover=cover)
-    _conclude(answered, output, series.interrupted.is_set())
+    with closing(_workers(planner, asked, budget)) as workers, _shown(budget, workers) as executor:
+        finished = run_plan(planner, executor, output.out, header, overwrite=output.overwrite, update=update)
+    _conclude(finished, output, executor.interrupted.is_set())
 
 
 def show_again(file: Path, output: OutputOptions) -> NoReturn:
-    """`agentsim report` on a plan's summary."""
+    """Carries out `agentsim report` on a plan's summary."""
     _conclude(redraw(file, output.out, output.overwrite), output)
 
 
-def _conclude(answered: Answered[Any], output: OutputOptions, interrupted: bool = False) -> NoReturn:
+def _conclude(finished: FinishedPlan, output: OutputOptions, interrupted: bool = False) -> NoReturn:
     """The answer is shown first, whatever became of its files."""
-    plan = answered.plan
-    show(
-        plan, lambda plan: render_blocks(plan.blocks(answered.folder or Path())), output.json, answered.folder
-    )
-    if answered.unsaved:
-        raise answered.unsaved
+    plan, folder = finished.plan, finished.folder
+    blocks = as_blocks(plan, report(plan, folder or Path()))
+    show(plan, lambda plan: render_blocks(blocks), output.json, None if finished.unsaved else folder)
+    if finished.unsaved:
+        raise finished.unsaved
     if interrupted:
         raise Exit(INTERRUPTED)
-    raise Exit(
-        CannotRun.exit_status if answered.broken else check_status(plan.verdict) if output.check else 0
-    )
+    raise Exit(CannotRun.exit_status if plan.is_broken else check_status(plan.verdict) if output.check else 0)
 
 
-def long_enough(study: Study) -> Study:
-    """For `run --until-decided`, which then plays that length once more, and keeps its turns."""
-    check_can_lengthen([study])
-    with shown_series(Budget()) as series:
-        return series.long_enough(study)
-
-
-def workers_from(count: int | None, scheduler: str | None, budget: Budget, predicted: bool) -> Workers:
-    """From --workers and --scheduler."""
-    if scheduler is not None and not scheduler.strip():
+def _workers(planner: Planner, asked: PlanOptions, budget: Budget) -> Workers:
+    if asked.scheduler is None:
+        return Workers(asked.workers or math.ceil(usable_cores()))
+    if not asked.scheduler.strip():
         raise BadInput("--scheduler: is empty; write it like tcp://127.0.0.1:8786")
-    if scheduler and count:
+    if asked.workers:
         raise BadInput("--workers: the cluster has its own; remove it, or remove --scheduler")
-    if scheduler and not predicted:
+    if not planner.predicts:
         raise BadInput("--scheduler: only predictions go to a cluster; add --profile, or remove it")
-    return Cluster.at(scheduler, budget.left) if scheduler else Cores(count or math.ceil(usable_cores()))
+    return Cluster(asked.scheduler, budget.left)
 
 
 @contextmanager
-def shown_series(budget: Budget, workers: Workers | None = None) -> Iterator[Series]:
-    """With a bar on a terminal. It is drawn only when told to: a thread of its own would disturb timings."""
+def _shown(budget: Budget, workers: Workers) -> Iterator[RunExecutor]:
+    """A terminal gets a bar. It is drawn only when told to: a thread of its own would disturb timings."""
     console, drawn = Console(stderr=True), time.monotonic()
     columns = BarColumn(24), TimeElapsedColumn(), TextColumn("{task.description}", markup=False)
     bar = Progress(
@@ -104,4 +95,4 @@ def shown_series(budget: Budget, workers: Workers | None = None) -> Iterator[Ser
             bar.update(task, description=printable(doing), completed=done, refresh=True)
 
     with bar:
-        yield Series(budget, say, show_progress, workers or Cores(math.ceil(usable_cores())))
+        yield RunExecutor(budget, say, show_progress, workers)

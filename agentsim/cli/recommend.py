@@ -12,7 +12,7 @@ from agentsim.errors import BadInput
 
 
 @dataclass(frozen=True)
-class _Asked(options.ScenarioOptions):
+class _RecommendationOptions(options.ScenarioOptions):
     tts: Annotated[
         str | None, Option(metavar="A,B", help="The TTS engines to choose among. Default: all known.")
     ] = None
@@ -24,10 +24,11 @@ class _Asked(options.ScenarioOptions):
 
 @options.grouped
 def recommend(
-    asked: _Asked,
+    asked: _RecommendationOptions,
     fleet: options.FleetOptions,
     output: options.OutputOptions,
-    cover: options.CoverOptions,
+    plan: options.PlanOptions,
+    header: options.HeaderOptions,
     naturalness: Annotated[
         float | None, Option(metavar="7", min=0, max=10, help="The least naturalness, out of 10.")
     ] = None,
@@ -39,37 +40,27 @@ def recommend(
     memory: Annotated[str | None, Option(metavar="8GB", help="The most to take of any one device.")] = None,
     ratings: Annotated[Path | None, Option(metavar="FILE", help="Your own ratings of the voices.")] = None,
     confirm: Annotated[bool, Option("--confirm", help="Then measure the choice on this machine.")] = False,
-    until_decided: options.UntilDecided = False,
-    budget: options.Budget = None,
-    workers: options.Workers = None,
-    scheduler: options.Scheduler = None,
 ) -> None:
     """Choose the voice and settings to ship, and the cheapest fleet to run them on."""
-    from agentsim.cli.fleets import cover_from, demand_from, machines_from
-    from agentsim.cli.plans import answer, workers_from
+    from agentsim.cli.fleets import demand_from, header_from, machines_from
+    from agentsim.cli.plans import answer
+    from agentsim.planning.recommend.planner import RecommendOptions, RecommendPlanner
     from agentsim.planning.recommend.ratings import Requirements
-    from agentsim.planning.recommend.recommendation import Brief, Recommendation
-    from agentsim.planning.series import Budget
 
-    allowance = Budget.read(budget)
     if naturalness is not None and math.isnan(naturalness):
         raise BadInput("--naturalness: write a number from 0 to 10")
     megabytes = None if memory is None else _megabytes(memory)
     machines = machines_from(asked, asked.profile, fleet, tts=None)
-    brief = Brief(
+    brief = RecommendOptions(
         Requirements(naturalness, clone, commercial, megabytes, mixed_voices),
         [name for name in options.listed(asked.tts) if name],
         ratings,
         bool(asked.duration or asked.turns),
-        until_decided,
+        plan.until_decided,
         confirm,
-        demand_from(fleet, machines[0].study.scenario.slo),
+        demand_from(fleet, machines[0].experiment.scenario.slo),
     )
-    question, players = (
-        Recommendation(machines, brief),
-        workers_from(workers, scheduler, allowance, predicted=True),
-    )
-    answer(question, allowance, output, players, cover=cover_from(cover, fleet))
+    answer(RecommendPlanner(machines, brief), plan, output, header_from(header, fleet))
 
 
 def _megabytes(written: str) -> float:

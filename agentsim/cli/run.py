@@ -27,6 +27,7 @@ def run(
 
     from agentsim.cli.output import say, show
     from agentsim.engines.local.memory import DoesNotFit
+    from agentsim.planning.run_spec import prepared_to_decide
     from agentsim.records.facts import MemoryPool
     from agentsim.records.folders import check_unused, new_folder
     from agentsim.reports.answer import next_step
@@ -36,21 +37,17 @@ def run(
     from agentsim.runtime.setup import RunObserver
     from agentsim.secrets import hide_in_error
 
-    study, out, json, check = asked.study(), output.out, output.json, output.check
-    setup = study.setup()
-    if check and not study.slo:
+    experiment, out, json, check = asked.experiment(), output.out, output.json, output.check
+    setup = experiment.setup()
+    if check and not experiment.slo:
         raise BadInput(options.NO_SLO)
     check_unused(out, output.overwrite)
     try:
-        if until_decided:
-            from agentsim.cli.plans import long_enough
-
-            setup = long_enough(study).setup()
-        setup = setup.prepared()
+        setup = prepared_to_decide(experiment) if until_decided else setup.prepared()
     except KeyboardInterrupt:
         say("Interrupted before the run began, so there is no result.")
         raise
-    folder = new_folder(out, study.scenario.name, output.overwrite)
+    folder = new_folder(out, experiment.scenario.name, output.overwrite)
     try:
         # A prediction is usually over before progress would be of any use.
         with LiveView(Console(stderr=True), quiet_for=0.0 if setup.on_wall_clock else 2.0) as view:

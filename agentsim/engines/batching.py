@@ -74,11 +74,15 @@ class Scheduler(Generic[Token]):
 
     def admit(self, call: int, prompt: MutableSequence[Token], reply: int = 0) -> Generation[Token]:
         """Starts a generation. There must be fewer running than there are sequences, and room in the pool."""
-        last = self._wake(call) if call in self._idle else None
-        sequence, cached = (last.sequence, last.held) if last else self._take_sequence()
+        cached: Sequence[Token]
+        if call in self._idle:
+            last = self._wake(call)
+            sequence, cached = last.sequence, last.held
+        else:
+            sequence, cached = self._take_sequence()
         # The last token is always fed, since its logits are what the reply starts from.
         kept = min(common_prefix(cached, prompt), len(prompt) - 1)
-        shared = last.shared if last and kept > last.shared else common_prefix(self._shared, prompt)
+        shared = common_prefix(self._shared, prompt)
         size = len(prompt) - shared + reply
         generation = Generation(call, sequence, prompt[:kept], prompt[kept:], False, shared, size)
         self.running.append(generation)
@@ -176,8 +180,6 @@ def fit_prompt(
 
 def common_prefix(a: Sequence[Token], b: Sequence[Token]) -> int:
     """Counts the first tokens that two sequences of one type share. Most differ only near their end."""
-    if a == b[: len(a)]:
-        return len(a)
     same = size = min(len(a), len(b))
     while same and a[:same] != b[:same]:
         same = max(0, same - 8 * (size - same + 1))

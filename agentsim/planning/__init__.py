@@ -1,5 +1,5 @@
-"""Decisions from many runs: capacity, compare, recommend and sweep.
+"""Plans answer one question from many runs: capacity, compare, recommend, sweep, bench and validate.
 
-Each is a `Question`, which `asking.ask` carries out through one `Series` of runs. Its folder here holds its
-search, and in answer.py its typed answer with the wording and charts.
+`runner.run_plan` carries out a `Planner`, whose runs all go through one `RunExecutor`. Each plan's folder has
+its search in search.py, the types of its JSON in result.py, and its words and charts in report.py.
 """

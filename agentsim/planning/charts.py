@@ -5,7 +5,9 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from agentsim.planning.points import Point, as_text
+from agentsim.planning.plan import Point
+from agentsim.planning.report import as_text
+from agentsim.reports.blocks import Heading
 from agentsim.reports.pages import plotting
 from agentsim.reports.pages.page import Chart
 from agentsim.reports.pages.plotting import Json, Mark, Series, axis
@@ -54,8 +56,8 @@ def silence_charts(points: Sequence[Point], holds: int = 0) -> Iterator[Chart]:
         yield Chart("underruns", f"Underruns against {against}", caption, _finished(figure, holds))
 
 
-def breakdown_charts(points: Sequence[Point]) -> Iterator[Chart]:
-    """Of every run if they are few, and else of the two ends of each series."""
+def breakdown_charts(points: Sequence[Point]) -> Iterator[Heading | Chart]:
+    """Draws every run if they are few, and else the two ends of each series."""
     if not (points := [one for one in points if one.turns.scored]):
         return
     _, lines = _arranged(points)
@@ -64,6 +66,7 @@ def breakdown_charts(points: Sequence[Point]) -> Iterator[Chart]:
         for series, line in lines.items()
         for placed in (line if len(points) <= _MOST_BARS else (line[0], line[-1]))
     }
+    yield Heading("Where the silence went")
     yield from mean_breakdown(dict([*named.items()][:_MOST_SERIES]))
 
 
@@ -109,7 +112,7 @@ def _upright(name: str, x: float) -> Json:
 
 
 def _arranged(points: Sequence[Point]) -> tuple[str, _Lines]:
-    """With the setting that goes along the axis: the calls if they vary, or else whichever varies most."""
+    """Chooses the setting for the axis: the calls if they vary, or else whichever varies most."""
     spread = {key: len({as_text(one.settings[key]) for one in points}) for key in points[0].settings}
     calls = next((key for key in spread if key.endswith(_CALLS) and spread[key] > 1), None)
     key = calls or max(spread, key=lambda key: spread[key])

@@ -20,17 +20,17 @@ from agentsim.engines.local.models.hub import local_model_path
 from agentsim.engines.local.spec import read_settings
 from agentsim.engines.resolved import ResolvedEngine, engine_refs, resolve
 from agentsim.errors import BadSetting
-from agentsim.planning.study import Study
+from agentsim.planning.experiment import Experiment
 from agentsim.scenarios.schema import Scenario
 
-_SOURCES = (".py", ".json", ".csv")  # the code, and the figures that estimates are made from
+_SOURCES = (".py", ".json", ".csv", ".yaml")  # the code, and the figures that estimates are made from
 # Variables by which the engines' libraries choose their threads, kernels and devices.
 _TUNING = ("OMP_", "MKL_", "OPENBLAS_", "CUDA_", "GGML_", "CT2_", "ORT_", "PYTORCH_")
 
 
 @cache
 def code_digest() -> str:
-    """Of agentsim's source, whose version stays the same between commits, and of what it computes with."""
+    """Digests agentsim's source, whose version is the same between commits, and its numerical libraries."""
     files = (file for file in Path(__file__).parents[1].rglob("*") if file.suffix in _SOURCES)
     return digest_of(
         [*map(_content, sorted(files))], sys.version_info[:2], version("numpy"), version("scipy")
@@ -44,15 +44,15 @@ def recordings(scenario: Scenario) -> list[Path]:
 
 
 class Inputs:
-    """Looks at each file once, however many studies name it."""
+    """Looks at each file once, however many experiments name it."""
 
     def __init__(self) -> None:
         self._content, self._machine, self._libraries = cache(_content), cache(_machine), cache(_libraries)
         self._models: dict[str, object] = {}
 
-    def digest(self, study: Study) -> str:
-        """Fetches a measured study's models, as only that tells which files they are. Raises CannotRun."""
-        scenario, profile, on_wall_clock = study.scenario, study.profile, study.on_wall_clock
+    def digest(self, experiment: Experiment) -> str:
+        """Fetches a measured experiment's models, as only that tells their files. Raises CannotRun."""
+        scenario, profile, on_wall_clock = experiment.scenario, experiment.profile, experiment.on_wall_clock
         profiled = profile.engines.keys() - scenario.engines.keys() if profile else set()
         entries = [resolve(scenario, ref) for ref in engine_refs(scenario) if ref.name not in profiled]
         real = [entry for entry in entries if not entry.is_modelled]
@@ -61,7 +61,7 @@ class Inputs:
             scenario.resolved(),
             (scenario.engines, scenario.agent),  # with the parts of URLs that `resolved` hides
             "chars_per_second" in scenario.calls.model_fields_set,  # or else a profile's pace is taken
-            profile and profile.model_dump(),
+            profile and (profile.model_dump(), profile.end),
             [self._content(path) for path in recordings(scenario)],
             [self._content(path) for entry in real for path in _plug_in_sources(entry)],
             on_wall_clock and self._machine(),
@@ -111,7 +111,7 @@ def _paths_in(setting: Any) -> Iterator[str]:
 
 
 def _plug_in_sources(entry: ResolvedEngine) -> list[Path]:
-    """Its module and those beside it, which it may import."""
+    """Lists its module and those beside it, which it may import."""
     source = None if entry.kind in KINDS else sys.modules[entry.kind_class.__module__].__file__
     return sorted(Path(source).parent.glob("*.py")) if source else []
 
@@ -129,6 +129,6 @@ def _machine() -> object:
 
 
 def _libraries(python: str) -> object:
-    """All that an environment holds, by when it was installed: a CUDA build has the CPU one's version."""
+    """Lists all that an environment holds by when it was installed, since builds can share a version."""
     records = Path(python).parents[1].glob("lib*/python*/*-packages/*.dist-info/RECORD")
     return list(_stamps(sorted(records)))

@@ -1,30 +1,50 @@
-"""What every plan's answer has, and its page. Its words are the terminal's."""
+"""What all plans have in common: the fields of their JSON, and the interface of their searches."""
 
-import shlex
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from importlib import import_module
-from pathlib import Path
-from typing import ClassVar
+from typing import Any, ClassVar, Self
 
-from agentsim.planning.charts import breakdown_charts, silence_charts
-from agentsim.planning.points import Point
-from agentsim.records.files import FORMAT
+from agentsim.planning.executor import RunExecutor
+from agentsim.planning.experiment import Experiment
+from agentsim.records.files import FORMAT, as_json
+from agentsim.records.journal import SCENARIO
 from agentsim.records.run import Basis
 from agentsim.records.warnings import RunWarning
-from agentsim.reports.blocks import Answer, Block, Command, Heading, Paragraph, Warnings
-from agentsim.reports.pages.page import Chart, Figure, Page, Player
-from agentsim.reports.provenance import facts, provenance
-from agentsim.results.judge import times_longer
 from agentsim.results.model import Result, Verdict
+from agentsim.scenarios.schema import Scenario
 
 DOLLARS = "$"  # which prices are in, unless the user says otherwise
 
 
 @dataclass(frozen=True, kw_only=True)
-class Cover:
-    """What the user adds to a plan for its readers."""
+class Point(Result):
+    """A run, as a plan lists it."""
+
+    concurrency: int | None
+    tts: str
+
+    @classmethod
+    def of(cls, scenario: Scenario, result: Result, **more: Any) -> Self:
+        return cls(**vars(result), concurrency=scenario.load.concurrency, tts=scenario.tts.label, **more)
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """These set it apart from the plan's other points, in the charts."""
+        return {"tts": self.tts, "concurrency": self.concurrency}
+
+    @property
+    def memory_mb(self) -> float | None:
+        """This is the peak that was measured, or the most that a prediction needs of a device."""
+        engines = self.engines.values()
+        peaks = [(engine.peak_memory_mb or 0) + (engine.peak_gpu_memory_mb or 0) for engine in engines]
+        peaks += [self.agent.peak_memory_mb] if self.agent else []
+        return round(sum(peaks), 1) or max([0, *(pool.needed_mb for pool in self.memory.values())]) or None
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReportHeader:
+    """The user adds these to a plan for its readers."""
 
     title: str | None = None  # in place of the scenario's name
     note: str | None = None
@@ -32,10 +52,8 @@ class Cover:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Plan(Cover, ABC):
+class Plan(ReportHeader):
     """It is saved as KIND.json, and all that is said of it is drawn from these fields."""
-
-    subject: ClassVar[str]  # the page's heading
 
     format: int = FORMAT
     kind: str
@@ -49,86 +67,54 @@ class Plan(Cover, ABC):
     inputs: str | None = None  # their digest, for --update
     samples: dict[str, str] = field(default_factory=dict)  # by voice, a call of it in the plan's folder
 
-    @abstractmethod
-    def sentence(self) -> str:
-        """The answer, from the other fields."""
-
-    @abstractmethod
-    def details(self) -> Iterator[Block]:
-        """What is said between the answer and the warnings."""
-
-    def next_step(self, folder: Path) -> Command | None:
-        """`folder` holds the plan's files."""
-        return None
-
-    def figures(self) -> Iterator[Figure]:
-        """The numbers that the page sets large."""
-        return iter(())
-
-    def page_body(self) -> Iterator[Block | Chart]:
-        yield from silence_charts(self.charted)
-        yield from self.details()
-
     @property
     def results(self) -> Sequence[Result]:
         return self.points
 
     @property
-    def charted(self) -> Sequence[Point]:
-        return self.points
+    def is_broken(self) -> bool:
+        """True if a part of it could not be run, so that its command exits with an error."""
+        return self.warns_of("run_failed")
+
+    def warns_of(self, code: str) -> bool:
+        return any(warning.code == code for warning in self.warnings)
+
+
+Files = dict[str, str]  # by name, what a plan's folder holds besides its summary and its pages
+
+
+class Planner(ABC):
+    """It is checked as it is made, and holds nothing that its runs show."""
+
+    kind: ClassVar[str]
+    resumes: ClassVar[bool] = False  # whether it keeps its runs when it ends, and so can be taken further
+    editable: ClassVar[bool] = False  # whether one of its files is a scenario for the user to take further
+    experiment: Experiment
 
     @property
-    def badge(self) -> Verdict | None:
-        """The verdict that the page shows, where that is what the answer is about."""
+    def experiments(self) -> Sequence[Experiment]:
+        """Its answer depends on these, and on its `settings`."""
+        return [self.experiment]
+
+    @property
+    def settings(self) -> object:
         return None
 
     @property
-    def is_broken(self) -> bool:
-        """Whether a part of it could not be run, so that its command exits with an error."""
-        return any(warning.code == "run_failed" for warning in self.warnings)
+    def predicts(self) -> bool:
+        return not all(experiment.on_wall_clock for experiment in self.experiments)
 
-    def blocks(self, folder: Path = Path()) -> Iterator[Block]:
-        """For a terminal. `folder` holds the plan's files."""
-        yield Answer(self.answer)
-        basis = provenance(self.results)
-        if any(point.verdict == "inconclusive" and times_longer(point) for point in self.points):
-            longer = "--until-decided" if self.basis == "predicted" else "a longer --duration, or --turns"
-            basis += f" To settle the points that are undecided, give {longer}."
-        yield from map(Paragraph, filter(None, [basis]))
-        yield from filter(None, [self.next_step(folder)])
-        yield from self.details()
-        if self.warnings:
-            yield Warnings([warning.message for warning in self.warnings])
+    def prepare(self, executor: RunExecutor) -> None:  # noqa: B027 (a plan may need nothing)
+        """Fetches what it needs, and says how long it will take. Nothing has been written yet."""
 
-    def page(self) -> Page:
-        body = [*self.page_body()]
-        if breakdown := [*breakdown_charts(self.charted)]:
-            body += [Heading("Where the silence went"), *breakdown]
-        return Page(
-            name=self.title or self.name,
-            subject=self.subject,
-            basis=self.basis or "no result",
-            provenance=provenance(self.results),
-            answer=self.answer,
-            verdict=self.badge,
-            figures=[*self.figures()],
-            warnings=[warning.message for warning in self.warnings],
-            body=body,
-            facts=facts(self.results),
-            note=self.note or "",
-            players=[Player(f"A call with {voice}", file, 0) for voice, file in self.samples.items()],
-            players_heading="How it sounds",
-        )
+    @abstractmethod
+    def search(self, executor: RunExecutor) -> tuple[Plan, Files]:
+        """Returns the answer from the runs that the executor could play, even if that was none."""
+
+    def scenario_file(self) -> Files:
+        return {SCENARIO: as_json(self.experiment.scenario.resolved())}
 
 
-def plan_type(kind: str) -> type[Plan]:
-    """Of one of `records.files.PLANS`: `CapacityPlan` in capacity/answer.py, and so on."""
-    found: type[Plan] = getattr(import_module(f"agentsim.planning.{kind}.answer"), f"{kind.title()}Plan")
-    return found
-
-
-def next_command(verb: str, scenario: Path, profile: str | None, *options: str) -> str:
-    """As a shell takes it, for the machine that the plan was about."""
-    return shlex.join(
-        ["agentsim", verb, str(scenario), *(["--profile", profile] if profile else []), *options]
-    )
+def common_basis(results: Sequence[Result]) -> Basis | None:
+    bases = {result.basis for result in results}
+    return "mixed" if len(bases) > 1 else next(iter(bases), None)

@@ -1,72 +1,75 @@
-"""Where a plan's predictions are played, when several can be at once: here, in a process on each core."""
+"""Where a plan's predictions are played when several can be at once: here, in a process on each core."""
 
-import logging
-import math
+import multiprocessing
 import os
 import signal
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
-from dataclasses import dataclass
-from functools import partial
-from typing import Protocol
-
-import anyio
-import anyio.from_thread
-import anyio.to_process
+import sys
+import time
+from concurrent.futures import BrokenExecutor, Future, ProcessPoolExecutor
+from multiprocessing.connection import Connection
+from threading import Thread
 
 from agentsim.errors import CannotRun
-from agentsim.planning.trial import Outcome, Trial
+from agentsim.planning.run_spec import RunOutcome, RunSpec
 
-Play = Callable[[Trial], Outcome]
-
-
-class Workers(Protocol):
-    @property
-    def count(self) -> int:
-        """How many runs to keep in hand at once."""
-
-    def are_worth_starting(self, jobs: int) -> bool: ...
-
-    def started(self) -> AbstractContextManager[Play]:
-        """Any thread may call what it gives. Runs that are going when it closes are abandoned."""
+# A forked worker has nothing to import, which saves a second on each. Only Linux forks safely.
+_PROCESSES = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
 
 
-@dataclass(frozen=True)
-class Cores:
-    count: int = 1
+class Workers:
+    """Its processes begin only once there is work for several, and none outlives it."""
 
-    def are_worth_starting(self, jobs: int) -> bool:
-        return min(jobs, self.count) > 1
+    def __init__(self, count: int = 1) -> None:
+        self.count = count  # how many runs to keep in hand at once
+        self._pool: ProcessPoolExecutor | None = None
 
-    @contextmanager
-    def started(self) -> Iterator[Play]:
-        """No process outlives it."""
-        logging.getLogger("asyncio").addFilter(_is_news)
-        with anyio.from_thread.start_blocking_portal() as portal:
-            unlimited = anyio.CapacityLimiter(math.inf)
-            in_a_process = partial(anyio.to_process.run_sync, cancellable=True, limiter=unlimited)
+    def start(self) -> None:
+        """Call it before starting any thread, since a fork copies the locks that they hold."""
+        if not self._pool:
+            self._lifeline = _PROCESSES.Pipe(duplex=False)
+            self._pool = ProcessPoolExecutor(self.count, _PROCESSES, _begin_working, self._lifeline)
+            self._pool.submit(int)
 
-            def play(trial: Trial) -> Outcome:
-                try:
-                    outcome: Outcome = portal.call(in_a_process, _play_for, os.getpid(), trial)
-                except anyio.BrokenWorkerProcess:
-                    raise CannotRun(
-                        "its process was killed; if memory ran out, use fewer --workers"
-                    ) from None
-                return outcome
+    def submit(self, spec: RunSpec, seconds: float) -> Future[RunOutcome] | None:
+        """Returns None if the run is better played in this process. It is stopped after that many seconds."""
+        try:
+            return self._pool.submit(play_within, spec, seconds) if self._pool else None
+        except BrokenExecutor:
+            raise _killed() from None
 
-            try:
-                yield play
-            finally:
-                portal.call(portal.stop, True)
+    def result(self, future: Future[RunOutcome]) -> RunOutcome:
+        """Raises BadInput and CannotRun."""
+        try:
+            return future.result()
+        except BrokenExecutor:
+            raise _killed() from None
+
+    def close(self) -> None:
+        """Abandons the runs that are still going."""
+        if self._pool:
+            for end in self._lifeline:
+                end.close()
+            self._pool.shutdown(cancel_futures=True)
+            self._pool = None
 
 
-def _is_news(record: logging.LogRecord) -> bool:
-    """asyncio races with itself to reap a worker that it has killed, and complains if it loses."""
-    return not str(record.msg).startswith("Unknown child process")
+def play_within(spec: RunSpec, seconds: float) -> RunOutcome:
+    deadline = time.monotonic() + seconds
+    return spec.play(lambda: time.monotonic() > deadline)
 
 
-def _play_for(parent: int, trial: Trial) -> Outcome:
-    """In a worker. Ctrl-C reaches every process, and between runs it is the parent's to act on."""
+def _killed() -> CannotRun:
+    return CannotRun("its process was killed; if memory ran out, use fewer --workers")
+
+
+def _begin_working(lifeline: Connection, parents_end: Connection) -> None:
+    """A worker ends when its parent closes the pipe or dies. Ctrl-C is the parent's to act on."""
+
+    def end_with_the_parent() -> None:
+        lifeline.poll(None)
+        os._exit(0)
+
+    parents_end.close()
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    return trial.play(cancelled=lambda: os.getppid() != parent)
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    Thread(target=end_with_the_parent, daemon=True).start()

@@ -15,24 +15,25 @@ EDITABLE = "scenario.yaml"  # `import` and `recommend` write it for the user to 
 
 SAMPLE = "call-0.wav"  # in the folder of a plan's run, for its page to play
 
-_PAGES = ("report.html", "report.md")
-_OF_A_RUN = (*_PAGES, "scenario.json", "turns.jsonl", "samples.jsonl", "silence.hlog")
+KEPT_RUNS = "points"  # the folder in which a plan keeps each finished run, under its digest
+
+PAGES = ("report.html", "report.md")
+_KEPT_RUN = f"{KEPT_RUNS}/{'[0-9a-f]' * 20}"
+_OF_A_RUN = (*PAGES, "scenario.json", "turns.jsonl", "samples.jsonl", "silence.hlog")
+_MEASURED_RUNS = (_KEPT_RUN, "confirmed", *(f"runs/{'[0-9]' * digits}-*" for digits in (2, 3, 4)))
 _OF_A_PLAN = (
-    *_PAGES,
-    "scenario.json",
-    *(f"{run}/{file}" for run in ("runs/[0-9][0-9]-*", "runs/[0-9][0-9][0-9]-*") for file in (SAMPLE, "")),
+    *(*PAGES, "scenario.json", f"{_KEPT_RUN}.json"),
+    *(f"{run}/{file}" for run in _MEASURED_RUNS for file in (SAMPLE, "")),
 )
-_DIGEST = "[0-9a-f]" * 20
 # By the name of its summary, the patterns of what else a result holds. A slash ends that of a run's folder.
 _CONTENTS: dict[str, tuple[str, ...]] = {
     "result": _OF_A_RUN,
     "unfinished": _OF_A_RUN,
     "bench": ("bench.md",),
     "validation": ("point-*-run-*/",),
-    "diff": _PAGES,
+    "diff": PAGES,
     **dict.fromkeys(PLANS, _OF_A_PLAN),
-    "recommend": (*_OF_A_PLAN, f"confirmed/{SAMPLE}", "confirmed/"),
-    "sweep": (*_PAGES, "scenario.json", "sweep.csv", f"points/{_DIGEST}.json", f"points/{_DIGEST}/"),
+    "sweep": (*_OF_A_PLAN, "sweep.csv"),
 }
 
 
@@ -80,7 +81,16 @@ def new_folder(out: Path | None, name: str, overwrite: bool = False, *, editable
 
 def clear(folder: Path, *, editable: bool = False) -> None:
     """Removes the result that it holds, and leaves every other file. Raises CannotRun."""
-    for file in [*_own_files(folder, editable)]:
+    _remove(folder, [*_own_files(folder, editable)])
+
+
+def clear_kept_runs(folder: Path) -> None:
+    """Removes what a plan kept only so that it could go on after a kill. Raises CannotRun."""
+    _remove(folder, [*folder.glob(f"{_KEPT_RUN}.json")])
+
+
+def _remove(folder: Path, files: list[Path]) -> None:
+    for file in files:
         with writing(file):
             file.unlink(missing_ok=True)
         for parent in file.relative_to(folder).parents[:-1]:

@@ -2,6 +2,7 @@
 
 import math
 import shlex
+from collections.abc import Iterable
 from functools import partial
 
 from agentsim.records.warnings import RunWarning
@@ -23,10 +24,9 @@ def answer(result: Result) -> str:
     if result.interrupted or result.stopped_early:
         load += ", in a run that was cut short"
     if verdict is None:
-        return f"{load}, {_within('silence_p95', result.silence_ms.p95)}{lost_calls(result)}; no SLO is set."
+        return f"{load}, {within('silence_p95', result.silence_ms.p95)}{lost_calls(result)}; no SLO is set."
     deciding = [name for name, check in result.slo.items() if check.verdict == verdict] or result.slo
-    clauses = ", and ".join(_clause(result, name, result.slo[name]) for name in deciding)
-    clauses += lost_calls(result)
+    clauses = against_limits(result, deciding) + lost_calls(result)
     if span := result.worst_span:
         clauses = f"in its worst span, which begins at {moment(result, span.from_ms)}, {clauses}"
     if verdict == "inconclusive":
@@ -64,10 +64,15 @@ def next_step(result: Result, arguments: str, load: str) -> tuple[str, str] | No
     return None
 
 
+def against_limits(result: Result, names: Iterable[str]) -> str:
+    """Words those parts of the SLO, each with its figure, its limit and any doubt."""
+    return ", and ".join(_clause(result, name, result.slo[name]) for name in names)
+
+
 def _clause(result: Result, name: str, check: Check) -> str:
     shown = partial(slo_figure, name, beside=check.limit)
     if check.value is None:
-        return f"it is unknown how many {_RATES[name]}" if name in _RATES else _within(name, None)
+        return f"it is unknown how many {_RATES[name]}" if name in _RATES else within(name, None)
     notes = [f"limit {slo_limit(name, check.limit)}"]
     if result.ends and (slow := result.ends.slow.slo[name].value) != check.value:
         notes.append(f"{shown(slow)} at the slow end of the range")
@@ -80,14 +85,15 @@ def _clause(result: Result, name: str, check: Check) -> str:
     said = (
         f"{shown(check.value)} of {_RATES[name]}"
         if name in _RATES
-        else _within(name, check.value, check.limit)
+        else within(name, check.value, check.limit)
     )
     if name == "underrun_rate" and check.value > (result.underrun_rate or 0.0) and not result.worst_span:
         said += " or never come"
     return f"{said} ({'; '.join(notes)})"
 
 
-def _within(name: str, value: float | None, limit: float | None = None) -> str:
+def within(name: str, value: float | None, limit: float | None = None) -> str:
+    """Words a percentile of the silence, or of the time to the answer, by its key in the SLO."""
     beyond = allowance(name, 0)
     if value is None:
         return f"over {beyond:.0%} of turns get no reply"

@@ -11,7 +11,7 @@ _FRAMEWORK = "The CPU that a voice framework itself needs, for audio and turn de
 
 
 def provenance(results: Sequence[Result]) -> str:
-    sentences = [*map(_origin, results)]
+    sentences = [*map(origin, results)]
     if any(engine.device and not engine.server for result in results for engine in result.engines.values()):
         sentences.append(_FRAMEWORK)
     return " ".join(dict.fromkeys(sentences))
@@ -26,7 +26,7 @@ def facts(results: Sequence[Result]) -> list[tuple[str, str]]:
     return [(name, "; ".join(alike)) for name, alike in found.items()]
 
 
-def _origin(result: Result) -> str:
+def origin(result: Result) -> str:
     if result.basis == "imported":
         return "Imported from production logs."
     if result.profile:

@@ -1,6 +1,7 @@
 """Numbers as a person reads them."""
 
 import math
+from collections.abc import Sequence
 
 from agentsim.results.model import Result
 from agentsim.secrets import hide
@@ -85,6 +86,10 @@ def slo_part(key: str) -> str:
 
 def counted(count: float, noun: str) -> str:
     return f"{count:,.10g} {noun}{'' if count == 1 else 's'}"
+
+
+def in_a_list(parts: Sequence[str]) -> str:
+    return parts[0] if len(parts) == 1 else f"{', '.join(parts[:-1])} and {parts[-1]}"
 
 
 def printable(text: str) -> str:

@@ -11,7 +11,7 @@ import numpy as np
 
 from agentsim.records.files import ms
 from agentsim.records.warnings import RunWarning
-from agentsim.results.evidence import Evidence
+from agentsim.results.evidence import Evidence, Marks, Seconds
 from agentsim.results.model import Bounds, Check, End, Ends, Result, TopUncertainty, Verdict
 from agentsim.results.statistics import (
     ALPHA,
@@ -19,6 +19,7 @@ from agentsim.results.statistics import (
     UNKNOWN,
     Estimate,
     percentiles,
+    ranked,
     share,
     turns_needed,
 )
@@ -34,7 +35,6 @@ _ROUNDING = 1e-9  # a silence equal to its limit meets it, whichever way the sum
 class Judgement:
     verdict: Verdict | None  # None with no SLO
     checks: dict[str, Check]
-    seems_met: bool | None  # by the figures alone, whatever their doubt; None with no figure to go by
 
 
 def judge(
@@ -43,14 +43,18 @@ def judge(
     """Limits are in seconds or fractions. Each bound is wrong with a chance of `alpha`."""
     estimates = _estimates(slo, evidence, alpha)
     checks = {name: _check(name, limit, estimates[name]) for name, limit in slo.items()}
+    return Judgement(verdict_of(checks, warnings), checks)
+
+
+def seems_met(slo: Mapping[str, float], evidence: Evidence) -> bool | None:
+    """Goes by the figures alone, whatever their doubt. Returns None where there is no figure to go by."""
+    estimates = _estimates(slo, evidence, alpha=None)
     met = [
         estimates[name].value <= limit + _ROUNDING
         for name, limit in slo.items()
         if estimates[name] != UNKNOWN
     ]
-    return Judgement(
-        verdict_of(checks, warnings), checks, all(met) if met and evidence.silences.size else None
-    )
+    return all(met) if met and evidence.silences.size else None
 
 
 def verdict_of(checks: Mapping[str, Check], warnings: Iterable[RunWarning]) -> Verdict | None:
@@ -121,32 +125,33 @@ def _end(result: Result) -> End:
     return End(result.verdict, result.slo, result.silence_ms)
 
 
-def _estimates(slo: Mapping[str, float], evidence: Evidence, alpha: float) -> dict[str, Estimate]:
+def _estimates(slo: Mapping[str, float], evidence: Evidence, alpha: float | None) -> dict[str, Estimate]:
+    """With no `alpha` it finds no bounds, which take far longer than the figures."""
     # Refused calls count against every limit, unless the SLO gives them one of their own.
     turns = evidence.with_lost_calls(refused="blocked_rate" not in slo)
-    estimates = {
-        f"silence_{name}": one for name, one in percentiles(turns.silences, alpha, turns.dependence).items()
-    }
+
+    def times(seconds: Seconds) -> dict[str, Estimate]:
+        if alpha:
+            return percentiles(seconds, alpha, turns.dependence)
+        return {name: Estimate(ranked(seconds, at), 0, math.inf) for name, at in PERCENTILES.items()}
+
+    def rate(marks: Marks, of_turns: bool) -> Estimate:
+        if alpha or not marks.size:
+            return share(marks, alpha or ALPHA, turns.dependence.spell if of_turns else 1.0)
+        return Estimate(float(marks.mean()), 0, 1)
+
+    estimates = {f"silence_{name}": estimate for name, estimate in times(turns.silences).items()}
     if "answer_p95" in slo:
-        estimates["answer_p95"] = percentiles(turns.answers, alpha, turns.dependence)["p95"]
-    if "underrun_rate" in slo:
+        estimates["answer_p95"] = times(turns.answers)["p95"]
+    estimates |= dict.fromkeys(("underrun_rate", "blocked_rate"), UNKNOWN)
+    if "underrun_rate" in slo and turns.underran is not None:
         # A reply that never came counts as broken, or a load that drops most of its turns could pass.
-        broken = None if turns.underran is None else turns.underran | np.isinf(turns.silences)
-        estimates["underrun_rate"] = (
-            UNKNOWN if broken is None else share(broken, alpha, turns.dependence.spell)
-        )
-    if "blocked_rate" in slo:
-        estimates["blocked_rate"] = _blocked_share(evidence, alpha)
+        estimates["underrun_rate"] = rate(turns.underran | np.isinf(turns.silences), of_turns=True)
+    if "blocked_rate" in slo and evidence.refused is not None:
+        order = np.argsort(np.concatenate([evidence.taken, evidence.refused]), kind="stable")
+        blocked = rate(order >= evidence.taken.size, of_turns=False)
+        estimates["blocked_rate"] = blocked if evidence.capped else Estimate(0.0, 0.0, 0.0)
     return estimates
-
-
-def _blocked_share(evidence: Evidence, alpha: float) -> Estimate:
-    if evidence.refused is None:
-        return UNKNOWN
-    if not evidence.capped:
-        return Estimate(0.0, 0.0, 0.0)
-    order = np.argsort(np.concatenate([evidence.taken, evidence.refused]), kind="stable")
-    return share(order >= evidence.taken.size, alpha)
 
 
 def _check(name: str, limit: float, estimate: Estimate) -> Check:

@@ -9,7 +9,7 @@ import numpy as np
 from agentsim.records.files import moment_ms
 from agentsim.records.run import Run
 from agentsim.results.evidence import Evidence
-from agentsim.results.judge import WORST_FIRST, allowance, judge
+from agentsim.results.judge import WORST_FIRST, allowance, judge, seems_met
 from agentsim.results.model import Check, OverTime, TimeSpan
 from agentsim.results.statistics import ALPHA, turns_needed
 from agentsim.results.tally import group
@@ -159,7 +159,7 @@ class RunOverTime:
             underrun_rate=evidence.underrun_rate,
             mean_calls=round(on_the_line / (ends - begins), 3) if self._stays.size else None,
             blocked=None if evidence.refused is None else evidence.refused.size,
-            meets_slo=judge(run.slo, evidence).seems_met if run.slo else None,
+            meets_slo=seems_met(run.slo, evidence) if run.slo else None,
         )
 
 

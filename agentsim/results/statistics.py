@@ -22,6 +22,8 @@ ByBlock = dict[str, list[float]]  # each percentile of all the turns, and then o
 
 _FEWEST_SPELLS = 5  # a run that holds fewer has no upper bounds
 _SHORTFALL = 4  # a series that holds k spells understates their length by about this over the root of k
+_LONG_RUN = 200  # times its autocorrelation time
+_LONG_BATCHES = 20
 _CROWDS = 5  # fitted on queues from 40% to 90% busy; see `Dependence`
 _WOBBLE = 0.01  # seconds over the quickest silence: timers drift by as much, with no queue behind it
 _CLEAN_SPELL = 4  # a whole spell with no marked turn in it shows at least as much as this many turns
@@ -68,6 +70,8 @@ class Dependence:
 
     spell: float = 1.0  # so many of them show as much as one independent turn
     stretch: float = 1.0  # their waits would have been so many times as long, had all the calls come
+    # A long run of fixed lines shows the time of its tail by itself, which is often far shorter.
+    tail_time: float | None = None
 
     @classmethod
     def of(cls, silences: NDArray[np.float64], turns_an_arrival: int = 0, shortfall: float = 1.0) -> Self:
@@ -87,9 +91,11 @@ class Dependence:
         seen = max(_seen_spell(ranks), _seen_spell(silences > ordered[nearest_rank(count, 0.9) - 1]))
         neighbours = max(0.0, _autocorrelation(ranks)[1] - 1 / math.sqrt(count))
         memory = 2 * neighbours / (1 - neighbours)
-        return cls(
-            max(seen, _CROWDS * turns_an_arrival * memory), max(1.0, shortfall) ** (2 * math.sqrt(memory))
-        )
+        stretch, tail_time = max(1.0, shortfall) ** (2 * math.sqrt(memory)), None
+        if not turns_an_arrival and count >= _LONG_RUN * seen:
+            tails = (silences > ordered[nearest_rank(count, fraction) - 1] for fraction in (0.9, 0.95))
+            tail_time = min(seen, max(_estimated_spell(tail, _LONG_BATCHES) for tail in tails))
+        return cls(max(seen, _CROWDS * turns_an_arrival * memory), stretch, tail_time)
 
 
 def percentiles(
@@ -149,7 +155,8 @@ def _percentile(
     from scipy.special import bdtr, stdtrit
 
     count, needed = ordered.size, turns_needed(fraction, alpha)
-    value, worth = float(ordered[nearest_rank(count, fraction) - 1]), max(1, round(count / dependence.spell))
+    spell = (dependence.tail_time if fraction > 0.5 else None) or dependence.spell
+    value, worth = float(ordered[nearest_rank(count, fraction) - 1]), max(1, round(count / spell))
 
     def place(independent: int, chance: float, side: int) -> float:
         """The turns under the true percentile are binomial, so the tails of that pick the bounding ranks."""
@@ -172,16 +179,22 @@ def _percentile(
 
 
 def _seen_spell(series: NDArray[np.generic]) -> float:
-    """The longer of two estimates: by Geyer's sum of autocorrelations, and by the variance of batch means."""
+    """Estimates the autocorrelation time, with a margin for what a short series cannot show."""
+    count = series.size
+    spell = _estimated_spell(series, max(BLOCKS, round(count ** (1 / 3))))
+    spell += min(1.0, spell - 1)  # an estimate misses the faint, slow correlations that come with quick ones
+    return spell * (1 + _SHORTFALL * math.sqrt((spell - 1) / count))
+
+
+def _estimated_spell(series: NDArray[np.generic], batches: int) -> float:
+    """Returns the longer of two estimates: Geyer's sum of autocorrelations, and that of batch means."""
     count, values = series.size, series.astype(float)
     if count < BLOCKS or not values.var():
         return 1.0
     pairs = _autocorrelation(values)[: count // 2 * 2].reshape(-1, 2).sum(axis=1)
     summed = 2 * np.minimum.accumulate(pairs).clip(min=0).sum() - 1
-    means = [batch.mean() for batch in np.array_split(values, max(BLOCKS, round(count ** (1 / 3))))]
-    spell = max(1.0, float(summed), float(np.var(means, ddof=1) * count / len(means) / values.var()))
-    spell += min(1.0, spell - 1)  # both miss the faint, slow correlations that come with any quick ones
-    return spell * (1 + _SHORTFALL * math.sqrt((spell - 1) / count))
+    means = [batch.mean() for batch in np.array_split(values, batches)]
+    return max(1.0, float(summed), float(np.var(means, ddof=1) * count / batches / values.var()))
 
 
 def _autocorrelation(series: NDArray[np.float64] | NDArray[np.intp]) -> NDArray[np.float64]:

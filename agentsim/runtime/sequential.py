@@ -12,7 +12,8 @@ import scipy.special  # noqa: F401 (the judge would load it at the first checkpo
 from agentsim.results.judge import Judgement
 from agentsim.results.statistics import ALPHA
 
-_FUTILE_FROM = 1 / 8  # of the most turns; an earlier figure is too rough to give up on
+_WORTHWHILE = 1 / 3  # of the most turns, within which a pass should come
+_FUTILE_FROM = 1200  # turns; an earlier figure is too rough to give up on
 
 
 @dataclass(frozen=True)
@@ -22,7 +23,7 @@ class SequentialTest:
     most_turns: int = 0
     most_seconds: float = math.inf  # of scoring
     alpha: float = ALPHA  # the chance of a wrong verdict, over all its checkpoints
-    stops_if_futile: bool = False  # whether it ends undecided once a pass is out of reach
+    stops_if_futile: bool = False  # whether it ends undecided once a pass seems out of reach
 
     def alpha_at_each(self, first_turns: int) -> float:
         """Returns each checkpoint's share of the error budget, given the turns at the first."""
@@ -35,9 +36,9 @@ class SequentialTest:
         return min(self.most_turns, max(1, 2 * turns))
 
     def _is_futile(self, turns: int, judgement: Judgement) -> bool:
-        """Assumes that the figures stay, and their intervals narrow with the root of twice the most turns."""
-        narrowing = math.sqrt(turns / (2 * self.most_turns))
-        return turns >= _FUTILE_FROM * self.most_turns and any(
+        """Assumes that the figures stay, and their intervals narrow with the root of the turns."""
+        narrowing = math.sqrt(turns / max(2 * turns, _WORTHWHILE * self.most_turns))
+        return turns >= _FUTILE_FROM and any(
             check.value is None
             or check.value + ((check.high or check.value) - check.value) * narrowing > check.limit
             for check in judgement.checks.values()

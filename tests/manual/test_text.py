@@ -4,6 +4,7 @@ import re
 import typer
 
 from agentsim.cli.app import app
+from agentsim.records.warnings import WARNINGS
 from tests.manual.pages import PAGES, ROOT, each_page
 
 MANUAL = "\n".join(page.read_text() for page in PAGES)
@@ -48,8 +49,7 @@ def test_every_option_script_and_make_target_that_is_named_exists(page):
 def test_every_option_and_warning_is_in_the_manual():
     commands = typer.main.get_command(app).commands.values()
     options = {one for command in commands for given in command.params for one in given.opts if "--" in one}
-    source = "\n".join(file.read_text() for file in (ROOT / "agentsim").rglob("*.py"))
-    codes = {f"`{code}`" for code in re.findall(r'RunWarning\(\s*"(\w+)"', source)}
+    codes = {f"`{key.partition(':')[0]}`" for wordings in WARNINGS.values() for key in wordings}
     assert len(codes) > 20
     assert not [name for name in options | codes if name not in MANUAL]
 

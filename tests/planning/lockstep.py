@@ -4,7 +4,7 @@ from typer.testing import CliRunner
 
 from agentsim.cli.app import app
 from agentsim.errors import AgentsimError
-from agentsim.planning.study import Study
+from agentsim.planning.experiment import Experiment
 from tests.playing import scenario
 
 LOCKSTEP = """\
@@ -27,7 +27,7 @@ slo: {silence_p95: 1s}
 
 
 def lockstep(*settings):
-    return Study(scenario(*settings, text=LOCKSTEP))
+    return Experiment(scenario(*settings, text=LOCKSTEP))
 
 
 def command(tmp_path, name, *arguments, scenario=None, text=LOCKSTEP):

@@ -5,8 +5,8 @@ import json
 import pytest
 import soundfile
 
+from agentsim.planning.experiment import Experiment
 from agentsim.planning.inputs import Inputs
-from agentsim.planning.study import Study
 from agentsim.scenarios.loading import Override, load_scenario
 from tests.agents.answering import SILENCE, exchange_in_a_thread, tone
 from tests.reports.saving import command
@@ -46,8 +46,10 @@ def test_agents_that_differ_only_in_their_urls_query_are_not_one_point(tmp_path)
     soundfile.write(tmp_path / "line.wav", tone(0.2, 16_000, hz=500), 16_000)
     (file := tmp_path / "s.yaml").write_text(SCENARIO)
     agents = ({"kind": "pcm", "url": f"ws://127.0.0.1/?model={name}"} for name in "ab")
-    studies = (Study(load_scenario(file, [Override.of("agent", agent, "--set")])) for agent in agents)
-    assert len({*map(Inputs().digest, studies)}) == 2
+    experiments = (
+        Experiment(load_scenario(file, [Override.of("agent", agent, "--set")])) for agent in agents
+    )
+    assert len({*map(Inputs().digest, experiments)}) == 2
 
 
 def test_capacity_dials_and_claims_nothing_of_an_agent_that_is_too_slow(dialled):

@@ -17,7 +17,7 @@ from agentsim.engines.interface import Speak
 from agentsim.errors import CannotRun
 from agentsim.planning.bench.config import BenchConfig, BenchEngine
 from agentsim.planning.bench.streams import Streams, play_streams, streams_seconds
-from agentsim.planning.series import Budget
+from agentsim.planning.executor import Budget
 from agentsim.records.facts import EngineFacts, Sample
 from agentsim.records.warnings import RunWarning
 from agentsim.reports.wording import span

@@ -13,13 +13,12 @@ from rich.console import RenderableType
 from agentsim.audio.clips import Audio
 from agentsim.planning.bench.figures import BenchResult, EngineFigures, TextFigures, summarise
 from agentsim.planning.bench.measuring import Bench
-from agentsim.planning.points import in_a_list
 from agentsim.records.files import to_plain, write_json, write_text, writing
 from agentsim.reports.blocks import Answer, Block, Heading, Paragraph, Table, Warnings
 from agentsim.reports.pages.markdown import blocks_as_markdown
 from agentsim.reports.provenance import machine_in_words
 from agentsim.reports.terminal import render_blocks
-from agentsim.reports.wording import duration, number, percent, size
+from agentsim.reports.wording import duration, in_a_list, number, percent, size
 
 
 def save(bench: Bench, folder: Path) -> BenchResult:

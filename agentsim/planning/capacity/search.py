@@ -1,184 +1,203 @@
-"""Which load to try next, and for how long. It plays nothing itself.
-
-Short runs scout for the load at which the SLO seems to give way. Then each round of longer runs starts from
-there, and pushes up the highest load shown to meet the SLO and down the lowest shown to miss it. The search
-takes it that more calls never help.
-"""
+"""The capacity question: the highest load on each machine, what gives out there, and the fleet to buy."""
 
 import math
-from collections.abc import Iterator
-from dataclasses import dataclass, field
-from typing import Literal
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, fields
 
-Finding = Literal["met", "missed", "undecided"]
-
-_SCOUTING_RESOLUTION = 0.08
-_CHEAP_ROUNDS = 2  # after the scouting; these are always worth a try
+from agentsim.planning.capacity.load_axis import LoadAxis, SearchOptions
+from agentsim.planning.capacity.load_curve import LoadCurve
+from agentsim.planning.capacity.max_load import best_guess, decided_at, lowest_miss, max_load, screen
+from agentsim.planning.capacity.report import breaking_point
+from agentsim.planning.capacity.result import (
+    Assumptions,
+    CapacityPlan,
+    LoadPoint,
+    MachineAnswer,
+    MachineCapacity,
+    Undecided,
+    best_machine,
+)
+from agentsim.planning.capacity.sizing import Demand, size_fleet
+from agentsim.planning.executor import RunExecutor
+from agentsim.planning.experiment import Experiment, check_can_lengthen
+from agentsim.planning.plan import Files, Planner, Point
+from agentsim.planning.run_spec import errors_in
+from agentsim.profiles.predict import biggest_doubt, cost_source
+from agentsim.records.warnings import RunWarning, merge_warnings, warn
+from agentsim.reports.wording import counted, span
+from agentsim.results.model import TopUncertainty
+from agentsim.scenarios.schema import expected_calls
 
 
 @dataclass(frozen=True)
-class Effort:
-    """How hard a search works at the last few calls."""
+class Machine:
+    experiment: Experiment
+    price: float | None = None  # for an hour
+    own_name: str | None = None  # where its profile's would not tell it from another
 
-    tolerance: float = 0.025  # loads closer than this share are not told apart
-    stride: float = 0.05  # of the first step away from the likely limit
-    undecided_a_side: int = 2  # in one round; after that, longer runs will tell more than further loads
-    # Where a figure sits on its limit over several loads, it could take any length of run. The search may end
-    near_enough: float = math.inf  # once that share of the likely limit is met,
-    gives_up: bool = True  # or when a long round narrows nothing
-
-
-# For costs that are in doubt.
-ROUGH = Effort(tolerance=0.06, stride=0.15, undecided_a_side=1, near_enough=0.8)
-UTMOST = Effort(gives_up=False)
+    @property
+    def name(self) -> str:
+        if self.own_name or not self.experiment.profile:
+            return self.own_name or ("this machine" if self.experiment.on_wall_clock else "the model")
+        return self.experiment.profile.name
 
 
 @dataclass(frozen=True)
-class Reading:
-    """What one run says of its load."""
-
-    finding: Finding
-    seems_met: bool  # by its figures, whatever their doubt
-    saturates_at: float | None = None  # calls
+class _Searched:
+    answer: MachineAnswer
+    curve: LoadCurve
+    busy_hour_run: Point | None
 
 
-@dataclass
-class Search:
-    start: int  # also the load that must be decided, if any can be
-    ceiling: int
-    rounds: int  # the first scouts
-    effort: Effort = field(default_factory=Effort)
-    readings: dict[int, Reading] = field(default_factory=dict)  # by calls; the latest at each
-    saturated: bool = False  # whether that has lowered the ceiling
+class CapacityPlanner(Planner):
+    kind = "capacity"
 
-    def steps(self) -> Iterator[tuple[int, int]]:
-        """Calls and round. The caller adds each one's reading before it asks for the next."""
-        yield from ((calls, 0) for calls in self._scout())
-        yield from ((calls, 0) for calls in self._keep_up())
-        effort, done = self.effort, False
-        for number in range(1, self.rounds):
-            before, cheap = (self.met, self.missed), number <= _CHEAP_ROUNDS
-            for calls in self._close_in(cheap and number == self.rounds - 1, number == _CHEAP_ROUNDS):
-                if done or self._settled:
-                    break
-                yield calls, number
-            yield from ((calls, 0) for calls in self._keep_up())
-            if number >= _CHEAP_ROUNDS and self.missed - self.met > 2:
-                stuck = not cheap and (self.met, self.missed) == before
-                done |= (stuck and effort.gives_up) or self.met >= effort.near_enough * max(1, self.likely)
-            if self.met < self.start < self.missed and (done or self._settled or not cheap):
-                yield self.start, number
-
-    def stop_at_saturation(self) -> None:
-        """Callers who wait ask less often, so a loose SLO can be met by more calls than are kept up with."""
-        if self._saturation < self.likely:
-            self.ceiling, self.saturated = self._saturation, True
+    def __init__(
+        self, machines: Sequence[Machine], demand: Demand | None = None, options: SearchOptions | None = None
+    ) -> None:
+        """Raises BadInput."""
+        self.experiment, self._machines = machines[0].experiment, machines
+        self._demand, self._options = demand or Demand(), options or SearchOptions()
+        self._wanted = expected_calls(self.experiment.scenario)
+        self._axes = [
+            LoadAxis.of_lines(machine.experiment, self._options, f"{machine.name}, " if machines[1:] else "")
+            for machine in machines
+        ]
+        self._setups = [axis.under(axis.at_most(self._wanted)).check() for axis in self._axes]
+        self._demand.erlangs(self.experiment.scenario.call_seconds)
+        if self._options.until_decided:
+            check_can_lengthen([self.experiment])
 
     @property
-    def missed(self) -> int:
-        """The lowest load shown to miss the SLO, or else one past the ceiling."""
-        missing = [calls for calls, one in self.readings.items() if one.finding == "missed"]
-        return min([*missing, self.ceiling + 1])
+    def experiments(self) -> Sequence[Experiment]:
+        return [machine.experiment for machine in self._machines]
 
     @property
-    def met(self) -> int:
-        """The highest load under that which is shown to meet it, or else 0."""
-        meeting = [calls for calls, one in self.readings.items() if one.finding == "met"]
-        return max((calls for calls in meeting if calls < self.missed), default=0)
+    def settings(self) -> object:
+        return self._demand, self._options, [(machine.name, machine.price) for machine in self._machines]
 
-    @property
-    def likely(self) -> int:
-        """The highest load that seems to meet it, under the first that seems not to."""
-        seeming = [calls for calls, one in self.readings.items() if one.seems_met]
-        return max((calls for calls in seeming if calls < self._unlikely), default=0)
-
-    @property
-    def _unlikely(self) -> int:
-        doubted = [calls for calls, one in self.readings.items() if not one.seems_met]
-        return min([self.missed, *(calls for calls in doubted if calls > self.met)])
-
-    @property
-    def _saturation(self) -> int:
-        """By the run that showed the highest, since an engine that batches does more at a higher load."""
-        seen = [one.saturates_at for one in self.readings.values() if one.saturates_at]
-        return max(1, int(max(seen, default=self.ceiling)))
-
-    @property
-    def _settled(self) -> bool:
-        if self.missed > self.ceiling:
-            return self.met == self.ceiling
-        return _adjacent(self.met, self.missed, self.effort.tolerance)
-
-    def _keep_up(self) -> Iterator[int]:
-        """An engine that batches is always busy long before it is full, and only a higher load shows that."""
-        if self._saturation < self.likely and max(self.readings) < 1.5 * self.likely:
-            yield 2 * self.likely
-        self.stop_at_saturation()
-        if self.saturated and self.ceiling not in self.readings:
-            yield self.ceiling
-
-    def _scout(self) -> Iterator[int]:
-        yield (calls := min(self.start, self.ceiling))
-        while True:
-            low, high, saturates = self.likely, self._unlikely, self.readings[calls].saturates_at
-            if low == self.ceiling or (high <= self.ceiling and _adjacent(low, high, _SCOUTING_RESOLUTION)):
-                return
-            if high > self.ceiling:
-                calls = min(self.ceiling, 4 * low, max(low + 1 + low // 4, int(saturates or 4 * low)))
-            else:
-                calls = (low + high) // 2
-                if not low and saturates:
-                    calls = max(1, min(calls, int(saturates)))
-            yield calls
-
-    def _close_in(self, thorough: bool, until_a_miss: bool) -> Iterator[int]:
-        """One round: the likely limit, then the loads under it, then those over it.
-
-        Only a miss bounds the answer and shows what gives out, so one round goes on until it has one.
-        """
-        centre = min(max(self.likely, self.met + 1), self.missed - 1)
-        if centre <= self.met:
+    def prepare(self, executor: RunExecutor) -> None:
+        if not self.experiment.on_wall_clock:
             return
-        yield centre
-        tried, undecided = {centre}, {self._under: 0, self._over: 0}
-        while True:
-            sides = [side for side in undecided if thorough or undecided[side] < self.effort.undecided_a_side]
-            if until_a_miss and self.missed > self.ceiling:
-                sides.append(self._over)
-            for side in sides:
-                if calls := side(centre, tried):
-                    break
-            else:
-                return
-            yield calls
-            tried.add(calls)
-            undecided[side] += self.readings[calls].finding == "undecided"
+        axis, left = self._axes[0], executor.budget.left
+        calls = axis.at_most(self._wanted)
+        seconds = 4 * axis.short_run(calls).longest_seconds + 2 * axis.long_run(calls).longest_seconds
+        ends = f"It will stop after {span(left)}" if left < seconds else "--budget or Ctrl-C ends it sooner"
+        executor.say(
+            f"This takes about {span(seconds)} if the limit is near {counted(calls, 'call')}, "
+            "and longer if it is lower, since fewer calls make fewer turns. "
+            f"{ends}, with the best answer by then."
+        )
+        self.experiment.setup().prepared()
 
-    def _under(self, centre: int, tried: set[int]) -> int | None:
-        """A load that would raise `met`."""
-        low = self.met
-        high = min([self.missed, *(calls for calls in tried if calls > low)])
-        if high > self.ceiling:
-            return min(self.ceiling, low + self._stride(low, centre)) if low < self.ceiling else None
-        if _adjacent(low, high, self.effort.tolerance):
-            return None
-        middle = (low + high) // 2
-        if low >= centre:
-            return min(middle, low + self._stride(low, centre))
-        return max(middle, high - self._stride(high, centre))
+    def search(self, executor: RunExecutor) -> tuple[CapacityPlan, Files]:
+        def within_its_share(executor: RunExecutor, place: int) -> _Searched:
+            rounds_left = math.ceil((len(self._machines) - place) / executor.workers.count)
+            return self._search(executor.share(rounds_left), place)
 
-    def _over(self, centre: int, tried: set[int]) -> int | None:
-        """A load that would lower `missed`."""
-        high = self.missed
-        low = max([self.met, *(calls for calls in tried if calls < high)])
-        if _adjacent(low, high, self.effort.tolerance):
-            return None
-        return min((low + high) // 2, low + self._stride(low, centre))
+        count = len(self._machines)
+        searches = executor.map(within_its_share, range(count), f"searching {counted(count, 'machine')}")
+        machines = [searched.answer for searched in searches]
+        best = machines.index(best_machine(machines))
+        plan = CapacityPlan(
+            kind=self.kind,
+            name=self.experiment.scenario.name,
+            basis=machines[0].basis,
+            verdict=machines[0].verdict,
+            **{field.name: getattr(machines[0], field.name) for field in fields(MachineCapacity)},
+            ceiling=self._options.ceiling,
+            assumed=Assumptions.of(self.experiment.scenario, self._demand.call_seconds),
+            doubt=top_uncertainty(executor, searches[best].curve),
+            profile_argument=self._machines[best].experiment.profile_argument,
+            busy_hour_run=searches[best].busy_hour_run,
+            machines=machines,
+            points=[point for searched in searches for point in _points(searched)],
+            warnings=[
+                *self._of_the_load(),
+                *merge_warnings({each.answer.name: self._of_a_machine(each) for each in searches}),
+            ],
+        )
+        return plan, self.scenario_file()
 
-    def _stride(self, calls: int, centre: int) -> int:
-        """Each step away from the likely limit is as long as all those before it."""
-        return max(1, round(self.effort.stride * calls), abs(calls - centre))
+    def _search(self, executor: RunExecutor, place: int) -> _Searched:
+        machine, wanted, setup = self._machines[place], self._wanted, self._setups[place]
+        experiment, sized = machine.experiment, self._demand.is_given or machine.price is not None
+        curve = max_load(executor, screen(executor, self._axes[place], wanted))
+        if curve.missed == 1 and (alone := curve.by_load[1].result).turns.failed:
+            raise errors_in(alone)
+        curve = decided_at(executor, lowest_miss(executor, curve), wanted)
+        fleet, heard = size_fleet(executor, curve, self._demand, machine.price) if sized else (None, None)
+        calls, likely, fastest = int(curve.met), int(curve.likely), None
+        if experiment.has_uncertainty:
+            likely = int(best_guess(executor, curve.axis, "middle", likely))
+            fastest = int(best_guess(executor, curve.axis, "fast", likely))
+        gives_out = breaking_point(curve)
+        most = gives_out.calls - 1 if gives_out else None
+        answer = MachineAnswer(
+            name=machine.name,
+            basis=setup.basis,
+            source=cost_source(experiment.scenario, experiment.profile) if experiment.profile else None,
+            cards=sum(
+                device.kind == "gpu" for device in setup.scenario.devices.values() if experiment.profile
+            ),
+            max_calls=calls,
+            max_calls_range=None if fastest is None or executor.endings else (calls, fastest),
+            undecided=None if most == calls else Undecided(calls + 1, most),
+            likely_calls=likely,
+            gives_out=gives_out,
+            wanted_calls=wanted,
+            verdict="pass"
+            if wanted <= calls
+            else "inconclusive"
+            if most is None or wanted <= most
+            else "fail",
+            sizing=fleet,
+        )
+        return _Searched(answer, curve, heard)
+
+    def _of_the_load(self) -> Iterator[RunWarning]:
+        if (kind := self.experiment.scenario.load.kind) != "concurrency":
+            yield warn("load_replaced", kind=kind)
+        if "blocked_rate" in self.experiment.slo and not self._demand.busy_hour_calls:
+            yield warn("blocked_rate_unused")
+
+    def _of_a_machine(self, searched: _Searched) -> Iterator[RunWarning]:
+        curve, needed = searched.curve, searched.curve.axis.turns_to_pass
+        if (
+            not curve.met
+            and 0 < (turns := max([0, *(run.result.turns.scored for run in curve.runs)])) < needed
+        ):
+            advice = "Allow longer runs, with --turns, --duration or --budget."
+            yield warn("few_turns", turns=turns, needs=f"this SLO needs {needed:,}", advice=advice)
+        if curve.is_throttled:
+            yield warn("throttled", calls=counted(curve.ceiling, "call"))
+        if curve.met and self._demand.busy_hour_calls and not searched.answer.sizing:
+            yield warn("not_sized")
+        at_the_limit = {
+            f"At {counted(load, 'call')}": run.result.warnings
+            for load in (curve.met or curve.likely, curve.missed)
+            if (run := curve.by_load.get(load))
+        }
+        for warning in merge_warnings(at_the_limit):
+            moot = warning.code == "single_chunk" and "underrun_rate" not in curve.axis.experiment.slo
+            if warning.audience != "run author" and not moot:
+                yield warning
 
 
-def _adjacent(low: int, high: int, resolution: float) -> bool:
-    return high - low <= max(1, resolution * high)
+def top_uncertainty(executor: RunExecutor, curve: LoadCurve) -> TopUncertainty | None:
+    """Finds the engine whose range matters most at the load that the machine holds."""
+    with executor.until_stopped():
+        if (experiment := curve.axis.under(max(1, curve.met))).profile:
+            executor.check()
+            return biggest_doubt(experiment.scenario, experiment.profile)
+    return None
+
+
+def _points(searched: _Searched) -> Iterator[LoadPoint]:
+    for load, run in searched.curve.by_load.items():
+        # A pass that has not been confirmed says nothing of a load above the answer.
+        finding = "undecided" if run.finding == "met" and load > searched.curve.met else run.finding
+        tts, name = searched.curve.axis.experiment.scenario.tts.label, searched.answer.name
+        yield LoadPoint(
+            **vars(run.result), concurrency=int(load), tts=tts, finding=finding, machine_name=name
+        )

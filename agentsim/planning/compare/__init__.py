@@ -1,1 +1,1 @@
-"""The same calls on each TTS engine, and what contention does to each. Begin with comparison.py."""
+"""The same calls on each TTS engine, and what contention does to each. Begin with search.py."""

@@ -1,7 +1,7 @@
 """Engines that take their time and no hardware: what is left of contention without them is the TTS's own."""
 
 from collections.abc import Collection
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from statistics import fmean
 from typing import Any
 
@@ -16,29 +16,41 @@ from agentsim.runtime.setup import RunSetup
 from agentsim.scenarios.entry import EngineEntry
 from agentsim.scenarios.units import format_duration
 
-_UNSHARED = {"device": None, "slots": None, "replicas": 1}
+# By these keys an engine's requests share a device, a queue, a batch or a cache.
+_SHARING = {
+    "device",
+    "tensor_parallel",
+    "replicas",
+    "slots",
+    "batch",
+    "batching",
+    "kv_tokens",
+    "memory_per_token",
+}
 _TOKENS_A_WORD = 1.3  # of English, where the baseline's call did not show it
 
 
-def stand_in_for(stages: Collection[StageName], baseline: Baseline | None, setup: RunSetup) -> RunSetup:
-    """Changes a prepared set-up, so its callers' audio and its other engines' threads stay as they were.
+@dataclass(frozen=True)
+class StandIns:
+    """It changes a prepared set-up, so the callers' audio and other engines' threads stay the same."""
 
-    `baseline` has timed those of the engines that are real. Raises CannotRun.
-    """
-    specs = dict(setup.stack.specs)
-    for ref in engine_refs(setup.scenario):
-        if ref.stage in stages:
-            entry, plan = resolve(setup.scenario, ref), specs[ref.stage, ref.name]
-            if isinstance(plan, ModelledSpec):
-                costs = entry.settings | _UNSHARED | ({"batching": False} if ref.stage == "llm" else {})
+    stages: Collection[StageName]
+    baseline: Baseline | None  # which has timed those of the engines that are real
+
+    def __call__(self, setup: RunSetup) -> RunSetup:
+        """Raises CannotRun."""
+        specs = dict(setup.stack.specs)
+        for ref in (ref for ref in engine_refs(setup.scenario) if ref.stage in self.stages):
+            engine, spec = resolve(setup.scenario, ref), specs[ref.stage, ref.name]
+            if isinstance(spec, ModelledSpec):
+                costs = {key: value for key, value in engine.settings.items() if key not in _SHARING}
             else:
-                costs = _as_timed(plan, baseline or Baseline())
-            specs[ref.stage, ref.name] = ModelledSpec(
-                EngineEntry(entry.name, "modelled", costs, entry.origin), Hardware()
-            )
-    per_call = setup.stack.per_call - {name for stage, name in specs if stage in stages}
-    stack = replace(setup.stack, specs=specs, per_call=per_call)
-    return replace(setup, stack=stack, basis=stack.basis)
+                costs = _as_timed(spec, self.baseline or Baseline())
+            stand_in = EngineEntry(engine.name, "modelled", costs, engine.origin)
+            specs[ref.stage, ref.name] = ModelledSpec(stand_in, Hardware())
+        per_call = setup.stack.per_call - {name for stage, name in specs if stage in self.stages}
+        stack = replace(setup.stack, specs=specs, per_call=per_call)
+        return replace(setup, stack=stack, basis=stack.basis)
 
 
 def _as_timed(plan: EngineSpec, baseline: Baseline) -> dict[str, Any]:

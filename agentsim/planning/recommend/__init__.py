@@ -1,1 +1,1 @@
-"""The voice, routing and settings to ship, found by prediction. Begin with recommendation.py."""
+"""The voice and settings to ship, and the cheapest fleet to run them on. Begin with search.py."""

@@ -1,30 +1,35 @@
 """With no profile to search by, this machine is measured into one."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
+from typing import NoReturn
 
 from agentsim.engines.hardware import usable_cores
 from agentsim.errors import AgentsimError
+from agentsim.planning.executor import RunExecutor
+from agentsim.planning.experiment import Experiment
 from agentsim.planning.recommend.ratings import Requirements
-from agentsim.planning.recommend.voices import Voice
-from agentsim.planning.study import Study
+from agentsim.planning.recommend.voices import VoiceOption
 from agentsim.profiles.calibration.rounds import calibrate
 from agentsim.profiles.files import load_profile
 from agentsim.records.files import write_json
 from agentsim.records.turn import STAGES
+from agentsim.runtime.interrupts import on_signals
 
+_SHARE = 0.7  # of a budget
 _SECONDS = 120  # less than `calibrate` takes, since there are several voices to get through
 
 
-def try_fetching(study: Study, voices: Sequence[Voice], needs: Requirements) -> list[Voice]:
+def try_fetching(
+    experiment: Experiment, voices: Sequence[VoiceOption], needs: Requirements
+) -> list[VoiceOption]:
     """One that cannot run here gets the reason, and one that the requirements bar is never fetched."""
-    study.with_changes({"tts": "0ms"}).setup().prepared()  # a fault of the ASR or the LLM is no voice's
+    experiment.with_changes({"tts": "0ms"}).setup().prepared()  # a fault of the ASR or the LLM is no voice's
     fetched = []
     for voice in voices:
         problem = f"{voice.name} was not calibrated" if needs.bars(voice.name, voice.traits) else None
         try:
-            voiced = study.with_changes({"tts": {"engine": voice.name}}, "--tts")
+            voiced = experiment.with_changes({"tts": {"engine": voice.name}}, "--tts")
             if problem is None and not voiced.setup().prepared().fits:
                 problem = f"{voice.name} does not fit in this machine's memory"
         except AgentsimError as error:
@@ -33,16 +38,24 @@ def try_fetching(study: Study, voices: Sequence[Voice], needs: Requirements) -> 
     return fetched
 
 
-def calibrated(
-    study: Study, voices: Sequence[Voice], path: Path, within: float, say: Callable[[str], None]
-) -> Study:
-    """On one thread, and on a stage's share of the cores or else two."""
+def calibrated(executor: RunExecutor, experiment: Experiment, voices: Sequence[VoiceOption]) -> Experiment:
+    """Calibrates on one thread, and on a stage's share of the cores or else two. Raises Stopped."""
+    assert executor.folder
+    executor.check()
     names = [voice.name for voice in voices if not voice.problem]
-    if background := study.scenario.tts.background:
+    if background := experiment.scenario.tts.background:
         names.append(background.engine)
-    scenarios = [study.with_changes({"tts": {"engine": name}}, "--tts").scenario for name in names]
+    scenarios = [experiment.with_changes({"tts": {"engine": name}}, "--tts").scenario for name in names]
     cores = max(1, int(usable_cores()))
     threads = sorted({1, min(cores, max(2, cores // len(STAGES)))})
-    write_json(path, calibrate(scenarios, "the calibrated machine", _SECONDS, say, threads, within))
-    say(f"Next time, skip this with --profile {path}")
-    return replace(study, profile=load_profile(path))
+    path, within = executor.folder / "profile.json", _SHARE * executor.budget.left
+    with on_signals(_interrupt):
+        write_json(
+            path, calibrate(scenarios, "the calibrated machine", _SECONDS, executor.say, threads, within)
+        )
+    executor.say(f"Next time, skip this with --profile {path}")
+    return replace(experiment, profile=load_profile(path))
+
+
+def _interrupt() -> NoReturn:
+    raise KeyboardInterrupt

@@ -1,130 +1,71 @@
-"""The voices, and pairs of voices, that the requirements leave to be tried."""
+"""The voices, and pairs of voices, that the requirements leave to be tried on a machine."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 
-from agentsim.planning.capacity.machines import Machine
-from agentsim.planning.recommend.ratings import Loss, Requirements
-from agentsim.planning.recommend.setups import Setup, greetings, stock_phrases
-from agentsim.planning.recommend.standing import Standing
-from agentsim.planning.recommend.voices import Voice, speech_shares
-from agentsim.results.model import Result
+from agentsim.planning.capacity.search import Machine
+from agentsim.planning.recommend.layouts import TOGETHER, Layout
+from agentsim.planning.recommend.ratings import RejectionReason, Requirements
+from agentsim.planning.recommend.serving import ServingConfig, greetings, stock_phrases
+from agentsim.planning.recommend.voices import VoiceOption
 from agentsim.scenarios.routing import Cache, Routing
 from agentsim.scenarios.schema import Scenario
 
 
-@dataclass(frozen=True)
-class VoicedMachine(Machine):
-    """With the voices to try on it."""
-
-    voices: Sequence[Voice] = ()
-
-    @property
-    def label(self) -> str:
-        return self.name or (self.study.profile.name if self.study.profile else "the model")
-
-    @property
-    def unit_cost(self) -> float:
-        """Without prices, machines are counted."""
-        return 1 if self.price is None else self.price
-
-
-@dataclass(eq=False)
+@dataclass(frozen=True, eq=False)
 class Candidate:
-    machine: VoicedMachine
-    voice: Voice  # that speaks live
-    cloner: Voice | None  # the same voice, or the one that renders the phrases
-    start: Setup
-    barred: Loss | None  # by the requirements, before any run
-    best: Standing | None = None
-    tuned: bool = False
-    fresh: Standing | None = None  # its best setup, played again on another seed
-    across_range: Result | None = None  # and at each end of the profile's range
-
-    @property
-    def result(self) -> Result:
-        assert self.best
-        return self.across_range or self.best.result
-
-    @property
-    def cloned_share(self) -> float | None:
-        return speech_shares(self.result).get(self.cloner.name, 0.0) if self.cloner else None
-
-    @property
-    def label(self) -> str:
-        return (self.best.setup if self.best else self.start).routing.label
+    machine: Machine
+    voices: Sequence[VoiceOption]  # all that are known there
+    voice: VoiceOption  # that speaks live
+    start: ServingConfig
+    barred: RejectionReason | None  # by the requirements, before any run
+    cloner: VoiceOption | None = None  # the same voice, or the one that renders the phrases
+    layout: Layout = TOGETHER
 
     @property
     def partly_cloned(self) -> bool:
         return self.cloner not in (None, self.voice)
 
-    @property
-    def additions(self) -> int:
-        """The routing that the search had to add."""
-        before, after = self.start.routing, (self.best.setup if self.best else self.start).routing
-        return (before.cache != after.cache) + (before.overflow != after.overflow)
 
-    @property
-    def rank(self) -> tuple[float, ...]:
-        """Lower is better. Among those that miss the SLO, only how nearly they meet it counts."""
-        assert self.best
-        if self.best.misses:
-            return self.best.grade, self.best.slo_ratio
-        return self.best.grade, self.partly_cloned, self.additions, self.best.slo_ratio
-
-
-def list_candidates(machine: VoicedMachine, needs: Requirements) -> list[Candidate]:
-    barred = {voice.name: _barred(voice, needs) for voice in machine.voices}
-    if needs.clone:
-        return list(_cloning(machine, barred, needs.mixed_voices))
-    scenario, kept = machine.study.scenario, [one for one in machine.voices if barred[one.name] is None]
-    return [
-        Candidate(machine, one, None, _start(scenario, one, kept), barred[one.name]) for one in machine.voices
-    ]
-
-
-def _barred(voice: Voice, needs: Requirements) -> Loss | None:
-    return needs.bars(voice.name, voice.traits) or (
-        Loss("no_figures", voice.problem) if voice.problem else None
-    )
-
-
-def _cloning(machine: VoicedMachine, barred: Mapping[str, Loss | None], mixed: bool) -> Iterator[Candidate]:
-    """A voice that cannot clone may speak between phrases that were rendered by one that can."""
-    scenario = machine.study.scenario
-    cloners = [voice for voice in machine.voices if barred[voice.name] is None and voice.traits.clones]
-    for voice in machine.voices:
-        start, loss = _start(scenario, voice, cloners), barred[voice.name]
-        if voice.traits.clones or loss:
-            yield Candidate(machine, voice, voice if voice.traits.clones else None, start, loss)
-        elif not cloners:
-            yield Candidate(
-                machine, voice, None, start, Loss("cloning", f"{voice.name} cannot clone a voice")
-            )
-        elif why := _against_mixing(scenario, mixed):
-            yield Candidate(
-                machine, voice, None, start, Loss("cloning", f"{voice.name} cannot clone, and {why}")
-            )
+def list_candidates(
+    machine: Machine, voices: Sequence[VoiceOption], needs: Requirements
+) -> Iterator[Candidate]:
+    """Where a cloned voice is needed, one that cannot clone may speak between phrases of one that can."""
+    scenario, barred = machine.experiment.scenario, {voice.name: _barred(voice, needs) for voice in voices}
+    kept = [voice for voice in voices if not barred[voice.name] and (voice.traits.clones or not needs.clone)]
+    for voice in voices:
+        candidate = Candidate(machine, voices, voice, _start(scenario, voice, kept), barred[voice.name])
+        if candidate.barred or not needs.clone:
+            yield candidate
+        elif voice.traits.clones:
+            yield replace(candidate, cloner=voice)
+        elif why := _against_mixing(scenario, needs.mixed_voices) if kept else " a voice":
+            yield replace(candidate, barred=RejectionReason("cloning", f"{voice.name} cannot clone{why}"))
         else:
             phrases = list(dict.fromkeys([*stock_phrases(scenario), *greetings(scenario)]))
-            for cloner in cloners:
-                cache = Cache(phrases=phrases, render_with=cloner.name)
-                yield Candidate(machine, voice, cloner, _listing(start.routed(cache=cache), cloner), None)
+            for cloner in kept:
+                mixed = candidate.start.routed(cache=Cache(phrases=phrases, render_with=cloner.name))
+                yield replace(candidate, cloner=cloner, start=_listing(mixed, cloner))
+
+
+def _barred(voice: VoiceOption, needs: Requirements) -> RejectionReason | None:
+    unknown = RejectionReason("no_figures", voice.problem) if voice.problem else None
+    return needs.bars(voice.name, voice.traits) or unknown
 
 
 def _against_mixing(scenario: Scenario, allowed: bool) -> str | None:
     if not allowed:
-        return "cloned phrases would change the voice inside a reply; --mixed-voices allows that"
+        return ", and cloned phrases would change the voice inside a reply; --mixed-voices allows that"
     if any("{" in sentence for sentence in greetings(scenario)):
-        return "a greeting with a slot cannot be rendered in the cloned voice beforehand"
+        return ", and a greeting with a slot cannot be rendered in the cloned voice beforehand"
     if not stock_phrases(scenario):
-        return "no sentence recurs to be rendered beforehand; list some in tts.cache.phrases"
+        return ", and no sentence recurs to be rendered beforehand; list some in tts.cache.phrases"
     return None
 
 
-def _start(scenario: Scenario, voice: Voice, kept: Sequence[Voice]) -> Setup:
-    """The scenario's routing around this voice, less the parts that name one which is ruled out."""
-    own, names = scenario.tts, {one.name for one in kept} - {voice.name}
+def _start(scenario: Scenario, voice: VoiceOption, kept: Sequence[VoiceOption]) -> ServingConfig:
+    """Puts the scenario's routing around this voice, less the parts that name one which is ruled out."""
+    own, names = scenario.tts, {other.name for other in kept} - {voice.name}
     cache = own.cache
     if cache and cache.render_with not in names:
         cache = cache.model_copy(update={"render_with": None})
@@ -137,8 +78,8 @@ def _start(scenario: Scenario, voice: Voice, kept: Sequence[Voice]) -> Setup:
             "background": own.background,  # it is work that the machine has to do, and no caller hears it
         }
     )
-    return _listing(Setup(routing), voice)
+    return _listing(ServingConfig(routing), voice)
 
 
-def _listing(setup: Setup, voice: Voice) -> Setup:
-    return setup.changing(voice.name, **voice.unlisted) if voice.unlisted else setup
+def _listing(config: ServingConfig, voice: VoiceOption) -> ServingConfig:
+    return config.changing(voice.name, **voice.unlisted) if voice.unlisted else config

@@ -9,7 +9,7 @@ from pydantic import Field
 from agentsim.engines.kinds import BUILT_IN
 from agentsim.engines.local.adapter import Adapter
 from agentsim.engines.resolved import ResolvedEngine
-from agentsim.planning.study import Study
+from agentsim.planning.experiment import Experiment
 from agentsim.profiles.estimates.speech_models import speech_key
 from agentsim.readers.document import Document
 from agentsim.scenarios.checking import Section, Words, check
@@ -18,7 +18,7 @@ _BUNDLED = Path(__file__).with_name("ratings.yaml")
 
 
 class Rating(Section):
-    """An entry of a ratings file."""
+    """This is an entry of a ratings file."""
 
     naturalness: float | None = Field(None, ge=0, le=10)
     source: Words | None = None
@@ -39,8 +39,8 @@ class Traits:
 
 
 @dataclass(frozen=True)
-class Loss:
-    """Why a candidate is not the choice."""
+class RejectionReason:
+    """This says why a candidate is not the choice."""
 
     code: str
     message: str
@@ -56,41 +56,38 @@ class Requirements:
     memory_mb: float | None = None  # of each device
     mixed_voices: bool = False  # whether the voice may change inside a reply
 
-    def bars(self, name: str, traits: Traits) -> Loss | None:
-        """Why an engine may not be one of the agent's regular voices."""
-        if loss := self.forbids(name, traits):
-            return loss
+    def bars(self, name: str, traits: Traits) -> RejectionReason | None:
+        """Says why an engine may not be one of the agent's regular voices."""
+        if self.commercial and traits.commercial is None:
+            unknown = f"{name}'s licence is not known; say `commercial: true` in --ratings"
+            return RejectionReason("licence", unknown)
+        if self.commercial and not traits.commercial:
+            return RejectionReason("licence", f"{name} is not for commercial use")
         if self.naturalness is None:
             return None
         if traits.naturalness is None:
-            return Loss("naturalness", f"{name} has no naturalness rating; give it one with --ratings")
+            return RejectionReason(
+                "naturalness", f"{name} has no naturalness rating; give it one with --ratings"
+            )
         if traits.naturalness < self.naturalness:
             rated = f"{traits.naturalness:g} for naturalness, under {self.naturalness:g}"
-            return Loss("naturalness", f"{name} is rated {rated}")
+            return RejectionReason("naturalness", f"{name} is rated {rated}")
         return None
 
-    def within_memory(self, study: Study) -> Study:
-        """With each device cut down to the memory that may be taken of it."""
+    def within_memory(self, experiment: Experiment) -> Experiment:
+        """Cuts each device down to the memory that may be taken of it."""
         if (limit := self.memory_mb) is None:
-            return study
-        devices = (study.profile.devices if study.profile else {}) | study.scenario.devices
+            return experiment
+        devices = (experiment.profile.devices if experiment.profile else {}) | experiment.scenario.devices
         written = {name: one.model_dump(mode="json", exclude_none=True) for name, one in devices.items()}
         for name, device in devices.items():
             if not device.shares_memory_with:
                 written[name]["memory"] = f"{min(limit, device.memory or limit)}MB"
-        return study.with_changes({"devices": written}, "--memory")
-
-    def forbids(self, name: str, traits: Traits) -> Loss | None:
-        """Why it may not speak at all."""
-        if not self.commercial or traits.commercial:
-            return None
-        if traits.commercial is None:
-            return Loss("licence", f"{name}'s licence is not known; say `commercial: true` in --ratings")
-        return Loss("licence", f"{name} is not for commercial use")
+        return experiment.with_changes({"devices": written}, "--memory")
 
 
 class Ratings:
-    """The bundled ones, under those of the user's file. Raises BadInput."""
+    """Those of the user's file override the bundled ones. Raises BadInput."""
 
     def __init__(self, path: Path | None = None) -> None:
         self._path, self._bundled, self.own = path, _read(_BUNDLED), _read(path) if path else {}
@@ -127,13 +124,13 @@ def _stated_by_adapter(entry: ResolvedEngine) -> Traits:
 
 
 def _has_other_weights(entry: ResolvedEngine) -> bool:
-    """Than its kind's default model and voice, which are the only ones whose terms have been read."""
+    """True for weights other than its kind's default, since only those have had their terms read."""
     own, usual = entry.checked_settings, replace(entry, settings={}).checked_settings
     return any(own.get(key) != usual.get(key) for key in ("model", "voice"))
 
 
 def _known_as(entry: ResolvedEngine) -> tuple[ResolvedEngine, str]:
-    """With its name in the ratings. An estimate of a built-in engine's model is rated as that engine."""
+    """Adds its name in the ratings. An estimate of a built-in engine's model is rated as that engine."""
     if entry.is_modelled:
         return entry, ""
     if entry.kind != "estimated":
@@ -144,6 +141,6 @@ def _known_as(entry: ResolvedEngine) -> tuple[ResolvedEngine, str]:
 
 
 def _built_in_name(entry: ResolvedEngine) -> str:
-    """Of the built-in engine that it is, whatever the scenario calls it. Empty for any other."""
+    """Names the built-in engine that it is, whatever the scenario calls it, or else nothing."""
     settings = {**entry.checked_settings, "kind": entry.kind}
     return next((name for name, known in BUILT_IN.items() if known.items() <= settings.items()), "")

@@ -1,204 +1,247 @@
-"""What the two searches share, and the one for a single machine. fleets.py has the other."""
+"""The one search of a recommendation: each candidate is begun, tuned, sized and confirmed.
 
-import itertools
-from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
-from dataclasses import replace
-from typing import Generic, TypeVar
+With a demand, the answer is a fleet. With none it is one machine at the scenario's own load, which needs no
+sizing. Each step returns a new contender, or the one that it was given if the plan is stopped.
+"""
 
-from agentsim.planning.recommend.answer import shortfall
-from agentsim.planning.recommend.candidates import Candidate, VoicedMachine, list_candidates
-from agentsim.planning.recommend.changes import Change, single_changes
-from agentsim.planning.recommend.ratings import Loss, Requirements
-from agentsim.planning.recommend.standing import Standing, main_limit
-from agentsim.planning.recommend.tuning import Tuner, decided
-from agentsim.planning.series import SEARCH_TURNS, Budget, OutOfTime, Series
-from agentsim.planning.trial import Hopeless, Trial, setup_error
-from agentsim.reports.wording import counted, percent, silence_at
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+from agentsim.planning.capacity.load_axis import LoadAxis, SearchOptions
+from agentsim.planning.capacity.load_curve import LoadCurve, LoadVerdict
+from agentsim.planning.capacity.max_load import confirm, max_load, screen, sketch
+from agentsim.planning.capacity.sizing import Demand, size_fleet
+from agentsim.planning.executor import Budget, RunExecutor
+from agentsim.planning.plan import Point
+from agentsim.planning.recommend.candidates import Candidate
+from agentsim.planning.recommend.evaluation import Evaluation
+from agentsim.planning.recommend.layouts import APART, TOGETHER, Layout, group_size, grown, laid_out
+from agentsim.planning.recommend.ratings import Requirements
+from agentsim.planning.recommend.result import OfferedFleet
+from agentsim.planning.recommend.serving import ServingConfig
+from agentsim.planning.recommend.tuning import Tuner
+from agentsim.planning.run_spec import SEARCH_TURNS, RunSpec
+from agentsim.reports.wording import counted
 from agentsim.results.model import Result
-from agentsim.scenarios.schema import expected_calls
+from agentsim.runtime.sequential import SequentialTest
 
-Kind = TypeVar("Kind", bound=Candidate)
-
-_FAR_BEHIND = 3  # times the leader's ratio to the SLO; both could still gain from the same settings
-_TURNS_WHILE_TUNING = 6400  # longer runs are kept for the candidates that end up ahead
-_TURNS_FOR_A_CHANGE = 2400
-
-
-class Search(ABC, Generic[Kind]):
-    def __init__(self, candidates: list[Kind], needs: Requirements) -> None:
-        self.candidates, self.needs = candidates, needs
-        self.changes: list[Change] = []  # each of which would make the closest fit
-        self.finished = self._cut_short = False
-
-    @property
-    def ranked(self) -> list[Kind]:
-        """Those that were run, the best first."""
-        return sorted((one for one in self.candidates if one.best), key=self._rank)
-
-    @property
-    def leader(self) -> Standing | None:
-        """The choice, or else the closest, as long as it fits in memory."""
-        return next((one.best for one in self.ranked if one.best and one.best.fits), None)
-
-    @property
-    @abstractmethod
-    def chosen(self) -> Kind | None: ...
-
-    def run(self, series: Series) -> None:
-        self._find(series)
-        if (leader := self.leader) and leader.misses and leader.result.turns.failed:
-            for candidate in self.candidates:
-                candidate.best = None
-            raise setup_error(leader.result)
-        self.finished = not self._cut_short
-        if self.finished and self.ranked and not self.chosen:
-            self._try_changes(series, self.ranked[0])
-        if self._cut_short:
-            raise OutOfTime
-
-    def loss(self, candidate: Kind) -> Loss | None:
-        """Why it is not the choice."""
-        if not (best := candidate.best):
-            return candidate.barred or Loss("not_run", "the search ended before it was run")
-        if not best.fits:
-            return Loss("memory", shortfall(best.result))
-        return None if candidate is self.chosen else self._why_it_lost(candidate)
-
-    @abstractmethod
-    def _find(self, series: Series) -> None: ...
-
-    @abstractmethod
-    def _rank(self, candidate: Kind) -> tuple[float, ...]: ...
-
-    @abstractmethod
-    def _why_it_lost(self, candidate: Kind) -> Loss: ...
-
-    @abstractmethod
-    def _played_with(self, series: Series, closest: Kind, change: Change) -> Change | None:
-        """With what it gives, if the requirements are then met."""
-
-    def _try_changes(self, series: Series, closest: Kind) -> None:
-        def play(series: Series, change: Change) -> None:
-            played[change] = self._played_with(series, closest, change)
-            self.changes = [*filter(None, played.values())]
-
-        assert closest.best
-        played: dict[Change, Change | None] = dict.fromkeys(single_changes(closest.best))
-        series.each(play, [*played], "trying single changes")
-
-    def _in_time(
-        self, series: Series, work: Callable[[Series, Kind], object], candidates: Sequence[Kind], doing: str
-    ) -> None:
-        """For as many as there is time for, in order. The steps that give the answer go on after it."""
-        try:
-            series.each(work, candidates, f"{doing} {counted(len(candidates), 'candidate')}")
-        except OutOfTime:
-            self._cut_short = True
+_ALONE_TURNS, _LOADED_TURNS, _TURNS_A_CALL = 100, 300, 4  # in a run that tunes for a fleet
+_PUSH = 1.5  # times the calls that a candidate holds, at which it is tuned
+_TUNING_TURNS = 6400  # longer runs are kept for the candidates that end up ahead
+_WITHIN_REACH = 1.3  # times its limit, from where tuning may yet bring a layout under it
 
 
-def steering(series: Series) -> Series:
-    """With the half of the budget that may go to finding the best, and not to showing that it holds."""
-    return replace(series, budget=series.budget.share(2))
+@dataclass(frozen=True)
+class Goal:
+    needs: Requirements
+    options: SearchOptions  # with a demand, its ceiling is the most calls that a machine need hold
+    demand: Demand | None = None
+    lines: int = 0  # that the fleet must have
+
+    def cost(self, candidate: Candidate, calls: float) -> float:
+        """Prices an hour of the fleet, if each group holds that many. Without prices, it counts machines."""
+        if not self.demand or calls < 1:
+            return math.inf
+        machines = math.ceil(self.lines / int(calls)) * group_size(candidate.layout) + self.demand.spares
+        return machines * (1 if candidate.machine.price is None else candidate.machine.price)
+
+    def axis(self, candidate: Candidate, config: ServingConfig | None = None) -> LoadAxis:
+        experiment = candidate.machine.experiment
+        return LoadAxis.of_lines(config.on(experiment) if config else experiment, self.options)
+
+    def tuner(self, executor: RunExecutor, candidate: Candidate, calls: int = 1) -> Tuner:
+        """A fleet's candidate is tuned for that many calls, and one machine's for the scenario's load."""
+        if not self.demand:
+            most_turns = min(self.options.turns or 0, _TUNING_TURNS)
+            return Tuner(executor, candidate, candidate.machine.experiment, self.needs, most_turns)
+        axis = self.axis(candidate)
+        turns = min(
+            max(_ALONE_TURNS if calls == 1 else _LOADED_TURNS, _TURNS_A_CALL * calls),
+            self.options.turns or math.inf,
+        )
+        return Tuner(executor, candidate, axis.under(calls, int(turns)), self.needs)
 
 
-class OneMachine(Search[Candidate]):
-    """For the scenario's own load on one machine."""
+@dataclass(frozen=True, eq=False)
+class Contender:
+    """This is a candidate that has been run, with the best that is known of it."""
 
-    def __init__(self, machine: VoicedMachine, needs: Requirements, most_turns: int) -> None:
-        super().__init__(list_candidates(machine, needs), needs)
-        self._study, self._most_turns = machine.study, most_turns  # that an undecided run is lengthened to
-        self._tuner = Tuner(machine.study, needs, min(most_turns, _TURNS_WHILE_TUNING))
+    candidate: Candidate
+    best: Evaluation  # in a fleet, with one call until it is sized, and then with all that it holds
+    tuned: bool = False
+    curve: LoadCurve | None = None
+    fleet: OfferedFleet | None = None
+    fresh_seed: Result | None = None  # its pass on a seed that the tuning never saw
+    busy_hour_run: Point | None = None
 
     @property
-    def chosen(self) -> Candidate | None:
-        return next((one for one in self.ranked[:1] if one.best and not one.best.misses), None)
+    def title(self) -> str:
+        apart = ", with the stages apart" * (self.candidate.layout != TOGETHER)
+        return f"{self.best.config.routing.label} on {self.candidate.machine.name}{apart}"
 
-    def _find(self, series: Series) -> None:
-        """Every candidate is run as it stands before any is tuned, so that a short budget sees them all."""
-        for candidate in self.candidates:
-            if not candidate.barred:  # the first whatever the budget, so that there is an answer
-                self._tuner.begin(series if self.ranked else replace(series, budget=Budget()), candidate)
-        tuning = steering(series)
-        self._in_time(tuning, self._tune, near := self._near_the_leader(), "tuning")
-        if self.leader and not self.leader.passes:  # before saying that nothing fits
-            rest = [one for one in self.ranked if one.best and one.best.fits and one not in near]
-            self._in_time(tuning, self._tune, rest, "tuning")
-        self._confirm(series)
-        ranged = [
-            one for one in self.ranked if one.best and one.best.study.has_uncertainty and not one.across_range
+    @property
+    def likely_calls(self) -> int:
+        return int(self.curve.likely) if self.curve else 0
+
+    @property
+    def additions(self) -> int:
+        """This counts the routing that the search had to add."""
+        before, after = self.candidate.start.routing, self.best.config.routing
+        return (before.cache != after.cache) + (before.overflow != after.overflow)
+
+    def rank(self, goal: Goal) -> tuple[float, ...]:
+        """Lower is better. Among those that miss the SLO, only how nearly they meet it counts."""
+        best, plainness = self.best, (self.candidate.partly_cloned, self.additions)
+        if fleet := self.fleet:
+            return 0, fleet.outlay, fleet.machines, *plainness, -fleet.calls_per_machine, best.strain
+        guessed = goal.cost(self.candidate, self.likely_calls)
+        return 1, guessed, best.grade, *(() if best.misses else plainness), best.strain
+
+
+def rank_candidates(executor: RunExecutor, goal: Goal, candidates: Sequence[Candidate]) -> list[Contender]:
+    """Every candidate is run as it stands before any is tuned, so that a budget goes to the likeliest."""
+
+    def ranked(contenders: Sequence[Contender | None]) -> list[Contender]:
+        return sorted(filter(None, contenders), key=lambda contender: contender.rank(goal))
+
+    def finish(executor: RunExecutor, contender: Contender) -> Contender:
+        tuned = tune(executor, goal, contender)
+        return size(executor, goal, tuned) if goal.demand else tuned
+
+    if candidates and not goal.demand:  # the first whatever the budget, so that there is an answer
+        begin(replace(executor, budget=Budget()), candidates[0], goal)
+    begun = ranked(executor.map(partial(begin, goal=goal), candidates, "trying each candidate"))
+    # For one machine, half of a budget is kept for showing that the choice holds.
+    contenders = ranked(executor.share(1 if goal.demand else 2).map(finish, begun, "tuning each candidate"))
+    if goal.demand:
+        firsts = {contender.candidate.machine.name: contender for contender in reversed(contenders)}
+        # Parting the stages gives each more room, but does not speed up a lone call.
+        roomy = [
+            each for each in contenders if not each.best.fits or (each in firsts.values() and each.fleet)
         ]
-        series.each(_play_the_range, ranged, "playing each across its range")
-
-    def _rank(self, candidate: Candidate) -> tuple[float, ...]:
-        return candidate.rank
-
-    def _why_it_lost(self, candidate: Candidate) -> Loss:
-        best, chosen, untuned = candidate.best, self.chosen, "" if candidate.tuned else "; it was not tuned"
-        assert best
-        if best.misses or not (chosen and chosen.best):
-            return Loss("slo", shortfall(candidate.result) + untuned)
-        if best.grade > chosen.best.grade:
-            return Loss(
-                "undecided", f"it is too near the SLO to call: {shortfall(candidate.result)}{untuned}"
-            )
-        if candidate.partly_cloned > chosen.partly_cloned:
-            return Loss(
-                "cloning", f"only {percent(candidate.cloned_share)} of its speech is in the cloned voice"
-            )
-        if candidate.additions > chosen.additions:
-            return Loss("routing", "it needs more routing than the choice does")
-        name = main_limit(best.study.scenario)[0]
-        own, winner = silence_at(candidate.result, name), silence_at(chosen.result, name)
-        return Loss("slower", f"it has less to spare: {name} silence is {own} against {winner}{untuned}")
-
-    def _played_with(self, series: Series, closest: Candidate, change: Change) -> Change | None:
-        assert closest.best
-        study = change.made_to(closest.best.study).at("slow")
-        trial = Trial(study, give_up=Hopeless(study.slo, expected_calls(study.scenario)))
-        _, result = series.decide(trial, _TURNS_FOR_A_CHANGE)
-        return change.giving(result) if result.verdict == "pass" else None
-
-    def _tune(self, series: Series, candidate: Candidate) -> None:
-        series.say(f"Tuning {candidate.label}")
-        self._tuner.tune(series, candidate)
-
-    def _near_the_leader(self) -> list[Candidate]:
-        """A voice that clones live outranks any quicker mix, so it is never too far behind one."""
-        ratios = [(one, one.best.slo_ratio) for one in self.ranked if one.best and one.best.fits]
-        return [
-            one
-            for one, ratio in ratios
-            if ratio
-            <= _FAR_BEHIND * min(own for rival, own in ratios if rival.partly_cloned <= one.partly_cloned)
-        ]
-
-    def _confirm(self, series: Series) -> None:
-        """The best of many runs on one seed is partly lucky, so the winner must pass on a fresh one too."""
-        settled: list[Standing] = []
-        for seed in itertools.count(self._study.scenario.seed + 1):
-            in_the_running = (
-                one for one in self.ranked if one.best and (one.best.passes or one.best not in settled)
-            )
-            first = next(in_the_running, None)
-            if not (first and first.best and self._study.slo) or first.best.misses or first.best in settled:
-                return
-            first.best = best = decided(series, first.best, self._most_turns)
-            if best.passes:
-                series.say(f"Playing {first.label} again, on seed {seed}")
-                again = self._tuner.predict(series, best.setup, best.study.with_changes({"seed": seed}))
-                first.fresh = decided(series, again, max(self._most_turns, SEARCH_TURNS))
-                first.best = best if first.fresh.passes else first.fresh
-            if first.best.passes and best.study.has_uncertainty:  # a slow stage may shield the ones after it
-                whole = _play_the_range(series, first)
-                if whole.verdict != "pass":
-                    first.best, first.across_range = replace(best, result=whole), None
-            settled.append(first.best)
-            if not first.best.passes:
-                self._tune(series, first)
+        bar = min([math.inf, *(each.fleet.outlay for each in contenders if each.fleet)])
+        parted = executor.map(
+            lambda executor, each: part(executor, goal, each, bar), roomy, "parting the stages"
+        )
+        return ranked([*contenders, *executor.map(finish, ranked(parted), "tuning those")])
+    for place, contender in enumerate(contenders):
+        contenders[place] = confirm_one_machine(executor, goal, contender)
+        if contenders[place].best.passes:
+            break
+    return ranked(contenders)
 
 
-def _play_the_range(series: Series, candidate: Candidate) -> Result:
-    assert candidate.best
-    candidate.across_range = series.play(Trial(candidate.best.study), candidate.label).result
-    return candidate.across_range
+def begin(executor: RunExecutor, candidate: Candidate, goal: Goal) -> Contender | None:
+    with executor.until_stopped():
+        return _screened(executor, goal, candidate, candidate.start)
+    return None
+
+
+def tune(executor: RunExecutor, goal: Goal, contender: Contender) -> Contender:
+    """A fleet's candidate is tuned at higher and higher loads, until the SLO fails."""
+    candidate, held, ceiling = contender.candidate, contender.likely_calls, goal.options.ceiling
+    with executor.until_stopped():
+        if not contender.best.fits:
+            return contender
+        if not goal.demand:
+            return replace(contender, best=goal.tuner(executor, candidate).tune(contender.best), tuned=True)
+        configs, load, met = [contender.best.config], held, True
+        while met and load < ceiling:
+            tuner = goal.tuner(executor, candidate, load := min(ceiling, max(load + 1, round(_PUSH * load))))
+            best = tuner.begin(configs[-1])
+            best = tuner.tune(best) if best.fits and not best.passes else best
+            configs, met = [*configs, best.config], best.seems_met
+        # The last may have gained only routing, which callers can hear, and so has to save a machine.
+        for config in (config for config in configs[:-3:-1] if config != configs[0]):
+            rival = _screened(executor, goal, candidate, config, guess=load / _PUSH**0.5)
+            saves = goal.cost(candidate, rival.likely_calls) < goal.cost(candidate, held)
+            if saves or not held or (rival.likely_calls > held and rival.additions == contender.additions):
+                return replace(rival, tuned=True)
+        return replace(contender, tuned=True)
+    return contender
+
+
+def size(executor: RunExecutor, goal: Goal, contender: Contender) -> Contender:
+    """Finds its fleet by `capacity`'s own search, which confirms a load on a fresh seed."""
+    candidate, quiet = contender.candidate, replace(executor, say=lambda line: None)
+    if not (contender.tuned and contender.curve and goal.demand):
+        return contender
+    curve, group = max_load(quiet, contender.curve), group_size(candidate.layout)
+    fleet, heard = size_fleet(quiet, curve, goal.demand, candidate.machine.price, group)
+    if not (fleet and (held := curve.held)):
+        return replace(contender, curve=curve)
+    executor.say(f"{contender.title}: {counted(fleet.machines, 'machine')}")
+    groups, config = (fleet.machines - fleet.spares) // group, contender.best.config
+    offered = OfferedFleet(
+        **vars(fleet),
+        profile=candidate.machine.name,
+        tts=candidate.voice.name,
+        routing=config.routing.label,
+        calls_per_machine=held.load if group == 1 else held.load / group,
+        pools=[replace(pool, machines=groups * pool.machines) for pool in candidate.layout],
+        groups=groups,
+    )
+    best = Evaluation(config, curve.axis.under(held.load, held.result.turns.scored), held.result)
+    return Contender(candidate, best, True, curve, offered, held.result, heard)
+
+
+def confirm_one_machine(executor: RunExecutor, goal: Goal, contender: Contender) -> Contender:
+    """The best of many runs on one seed is partly lucky, so it must pass on a fresh one too."""
+    tuner = replace(goal.tuner(executor, contender.candidate), most_turns=goal.options.turns or 0)
+    with executor.until_stopped():
+        contender = replace(contender, best=(best := tuner.decided(contender.best)))
+        if not (best.passes and best.experiment.slo):
+            return contender
+        test = SequentialTest(max(tuner.most_turns, SEARCH_TURNS))
+        again = confirm(executor, RunSpec(best.experiment, contender.title, test)).result
+        if again.verdict != "pass":
+            return replace(contender, best=replace(best, result=again))
+        return replace(contender, fresh_seed=again)
+    return contender
+
+
+def part(executor: RunExecutor, goal: Goal, contender: Contender, bar: float) -> Contender | None:
+    """Tries its stages on machines of their own, at the load that would bring its cost under the bar."""
+    found = None
+    with executor.until_stopped():
+        for first in APART:
+            layout: Layout | None = first
+            nearest, experiment = math.inf, contender.candidate.machine.experiment
+            while layout and (config := laid_out(contender.best.config, experiment, layout)):
+                candidate = replace(contender.candidate, layout=layout)
+                loads = range(1, goal.options.ceiling + 1)
+                if not (load := next((calls for calls in loads if goal.cost(candidate, calls) < bar), None)):
+                    break
+                tried = (tuner := goal.tuner(executor, candidate, load)).begin(config)
+                if tried.fits and not tried.seems_met and tried.strain < _WITHIN_REACH:
+                    tried = tuner.tune(tried)
+                if tried.seems_met:
+                    rival = _screened(executor, goal, candidate, tried.config, guess=load)
+                    if (cost := goal.cost(candidate, rival.likely_calls)) < bar:
+                        found, bar = rival, cost
+                elif not tried.fits or tried.strain >= nearest:
+                    break
+                else:
+                    nearest = tried.strain
+                slowest = tried.result.engines.get(tried.result.bottleneck or "")
+                layout = grown(layout, slowest.stage) if slowest else None
+    return found
+
+
+def _screened(
+    executor: RunExecutor, goal: Goal, candidate: Candidate, config: ServingConfig, guess: float = 0
+) -> Contender:
+    """Runs it with that config, and for a fleet finds roughly how many calls it holds. Raises Stopped."""
+    best = goal.tuner(executor, candidate).begin(config)
+    if not (goal.demand and best.seems_met):
+        return Contender(candidate, best)
+    axis, quiet = goal.axis(candidate, best.config), replace(executor, say=lambda line: None)
+    if guess:
+        curve = screen(quiet, axis, guess)
+    else:  # it is likely to be tuned, and then this curve is of no more use
+        curve = sketch(quiet, axis, best.result.saturation.calls or goal.lines)
+    executor.check()  # since part of a curve would be taken for all that it holds
+    alone = executor.play(RunSpec(best.experiment.at("slow")))  # which has been played already
+    return Contender(candidate, best, curve=curve.plus(LoadVerdict(1, alone)))

@@ -1,92 +1,126 @@
-"""Finds a candidate's best setup for one load by prediction: a step at a time, for as long as that helps."""
+"""Finds a candidate's best config for one load by prediction: a step at a time, for as long as that helps."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
 
+from agentsim.planning.executor import RunExecutor
+from agentsim.planning.experiment import Experiment
 from agentsim.planning.recommend.candidates import Candidate
+from agentsim.planning.recommend.evaluation import Evaluation
 from agentsim.planning.recommend.ratings import Requirements
-from agentsim.planning.recommend.remedies import Remedies
-from agentsim.planning.recommend.setups import Setup, crowding_is_known, economies, pinned, steps
-from agentsim.planning.recommend.standing import Standing
+from agentsim.planning.recommend.serving import (
+    ServingConfig,
+    all_replicas,
+    interference_is_known,
+    memory_reductions,
+    pinned,
+    steps,
+    stock_phrases,
+)
 from agentsim.planning.recommend.voices import mean_naturalness
-from agentsim.planning.series import Series
-from agentsim.planning.study import Study
-from agentsim.planning.trial import Trial
+from agentsim.planning.run_spec import RunSpec
+from agentsim.runtime.sequential import SequentialTest
+from agentsim.scenarios.routing import Cache, Overflow
+
+_SHORTEST_SENTENCES = (10, 20)  # characters
 
 
-@dataclass
+@dataclass(frozen=True)
 class Tuner:
-    """It keeps each gain in the candidate's `best`, so that one which is cut short loses none."""
+    """Its methods raise what the executor does."""
 
-    study: Study  # at the load to be met
+    executor: RunExecutor
+    candidate: Candidate
+    experiment: Experiment  # at the load to be met
     needs: Requirements
-    most_turns: int = 0  # that a promising run is lengthened to
-    tried: list[Setup] = field(default_factory=list)
+    most_turns: int = 0  # that a run which seems to meet the SLO is lengthened to
 
-    def begin(self, series: Series, candidate: Candidate) -> Standing:
-        """As it starts, but for what it must give up to fit in memory."""
-        candidate.best = self.predict(series, pinned(candidate.start, self.study))
-        while not candidate.best.fits:
-            setup, dials = candidate.best.setup, candidate.best.dials
-            smaller = (one for dial in dials for one in economies(setup, dial))
-            if not self._take_best(series, candidate, smaller):
-                break
-        return candidate.best
+    def begin(self, config: ServingConfig) -> Evaluation:
+        """Evaluates that config, shrinking it until it fits in memory."""
+        best, before = self._evaluate(pinned(config, self.experiment)), None
+        while not best.fits and best is not before:
+            smaller = [
+                each for tunable in best.tunables.values() for each in memory_reductions(best.config, tunable)
+            ]
+            before, best = best, self._best_of(best, smaller)
+        return best
 
-    def tune(self, series: Series, candidate: Candidate) -> Standing:
-        assert candidate.best
-        self._climb(series, candidate)
-        for remedy in Remedies(self.study, candidate.machine.voices, self.needs).in_order:
-            if candidate.best.falls_short and self._take_best(series, candidate, remedy(candidate.best)):
-                self._climb(series, candidate)
-        candidate.tuned = True
-        return candidate.best
+    def tune(self, best: Evaluation) -> Evaluation:
+        """Climbs by single steps, and if that falls short tries mitigations, the least noticeable first."""
+        best = self._climb(best)
+        for mitigation in (self._all_replicas, self._joined_sentences, self._cache, self._overflow):
+            if best.falls_short and (better := self._best_of(best, mitigation(best))) is not best:
+                best = self._climb(better)
+        return best
 
-    def predict(
-        self, series: Series, setup: Setup, study: Study | None = None, to_beat: Standing | None = None
-    ) -> Standing:
-        study = study or setup.on(self.study)
-        give_up = to_beat.out_of_reach(study.scenario.turns) if to_beat else None
-        result = series.play(Trial(study.at("slow"), give_up=give_up), setup.routing.label).result
-        self.tried.append(setup)
-        return Standing(setup, study, result)
+    def decided(self, best: Evaluation) -> Evaluation:
+        """Plays an undecided evaluation for longer, and returns it at the length that decides it."""
+        if best.result.verdict != "inconclusive" or best.result.turns.scored >= self.most_turns:
+            return best
+        spec = RunSpec(best.experiment.at("slow"), best.config.routing.label, SequentialTest(self.most_turns))
+        result = self.executor.play(spec := spec.with_calls_enough(self.executor.play)).result
+        played = replace(best.experiment, scenario=spec.experiment.scenario)
+        if played.is_steady:
+            played = played.with_changes({"turns": result.turns.scored})
+        return Evaluation(best.config, played, result)
 
-    def _climb(self, series: Series, candidate: Candidate) -> None:
-        assert candidate.best
-        improved = True
-        while improved:
-            improved = False
-            for name in [dial.name for dial in candidate.best.dials]:
-                best = candidate.best
-                dial = next(dial for dial in best.dials if dial.name == name)
-                improved |= self._take_best(series, candidate, steps(best.setup, dial, best.queues_at(name)))
-        if candidate.best.queues_at(candidate.voice.name):
-            self._take_best(series, candidate, [candidate.best.setup.routed(order="deadline")])
-        if candidate.best.promising:
-            candidate.best = decided(series, candidate.best, self.most_turns)
+    def _evaluate(self, config: ServingConfig) -> Evaluation:
+        experiment = config.on(self.experiment)
+        outcome = self.executor.play(RunSpec(experiment.at("slow"), config.routing.label))
+        return Evaluation(config, experiment, outcome.result)
 
-    def _take_best(self, series: Series, candidate: Candidate, setups: Iterable[Setup]) -> bool:
-        """Whether any of them improved on what it had."""
-        before = candidate.best
-        assert candidate.best
-        for setup in setups:
-            if setup in self.tried or (candidate.best.fits and not crowding_is_known(setup.on(self.study))):
+    def _climb(self, best: Evaluation) -> Evaluation:
+        before = None
+        while best is not before:
+            before = best
+            for name in before.tunables:
+                best = self._best_of(best, steps(best.config, best.tunables[name], best.queues_at(name)))
+        voice = best.tunables.get(name := self.candidate.voice.name)
+        if best.queues_at(name) and not (voice and voice.batches):  # a batch takes all that wait
+            best = self._best_of(best, [best.config.routed(order="deadline")])
+        return self.decided(best) if best.seems_met else best
+
+    def _best_of(self, best: Evaluation, configs: Iterable[ServingConfig]) -> Evaluation:
+        for config in configs:
+            if config == best.config or (best.fits and not interference_is_known(config.on(self.experiment))):
                 continue
-            rival = self.predict(series, setup, to_beat=candidate.best)
-            whole = not rival.result.stopped_early
-            if whole and rival.improves_on(candidate.best) and self._natural_enough(rival, candidate):
-                candidate.best = rival
-        return candidate.best is not before
+            if (rival := self._evaluate(config)).improves_on(best) and self._natural_enough(rival):
+                best = rival
+        return best
 
-    def _natural_enough(self, standing: Standing, candidate: Candidate) -> bool:
-        if self.needs.naturalness is None or not (standing.fits and standing.setup.routing.overflow):
+    def _natural_enough(self, rival: Evaluation) -> bool:
+        if self.needs.naturalness is None or not (rival.fits and rival.config.routing.overflow):
             return True
-        return (mean_naturalness(standing.result, candidate.machine.voices) or 0) >= self.needs.naturalness
+        return (mean_naturalness(rival.result, self.candidate.voices) or 0) >= self.needs.naturalness
 
+    def _all_replicas(self, best: Evaluation) -> Iterator[ServingConfig]:
+        """Tries them for each engine at which requests wait, and for all of those at once."""
+        together = best.config
+        for tunable in (tunable for name, tunable in best.tunables.items() if best.queues_at(name)):
+            yield from all_replicas(best.config, tunable)
+            together = next(all_replicas(together, tunable), together)
+        yield together
 
-def decided(series: Series, standing: Standing, most_turns: int) -> Standing:
-    """Played for longer, until it passes or fails or has that many turns."""
-    longer, result = series.decide(Trial(standing.study.at("slow")), most_turns, standing.result)
-    if result is standing.result:
-        return standing
-    return Standing(standing.setup, replace(standing.study, scenario=longer.scenario), result)
+    def _joined_sentences(self, best: Evaluation) -> Iterator[ServingConfig]:
+        """A reply stutters when "Good." has been played before the sentence after it is made."""
+        now, own = best.experiment.scenario.turn_taking.shortest_sentence, self.experiment.scenario.tts
+        for shortest in (count for count in _SHORTEST_SENTENCES if count > now and best.stutters):
+            config = replace(best.config, shortest_sentence=shortest)
+            if not ((cache := config.routing.cache) and cache.phrases):
+                yield config
+            elif phrases := stock_phrases(replace(config, routing=own).on(self.experiment).scenario):
+                yield config.routed(cache=cache.model_copy(update={"phrases": phrases}))
+
+    def _cache(self, best: Evaluation) -> Iterator[ServingConfig]:
+        if not best.config.routing.cache and (phrases := stock_phrases(best.experiment.scenario)):
+            yield best.config.routed(cache=Cache(phrases=phrases))
+
+    def _overflow(self, best: Evaluation) -> Iterator[ServingConfig]:
+        """Overflows to a voice that is too plain to speak throughout. Any other is a candidate by itself."""
+        if best.config.routing.overflow or self.needs.clone or not self.needs.mixed_voices:
+            return
+        for voice in self.candidate.voices:
+            barred = self.needs.bars(voice.name, voice.traits)
+            if barred and barred.code == "naturalness" and not voice.problem:
+                config = best.config.routed(overflow=Overflow(engine=voice.name, stay=True))
+                yield pinned(config.changing(voice.name, **voice.unlisted), self.experiment)

@@ -7,8 +7,8 @@ from typing import Any
 from agentsim.engines.kinds import BUILT_IN, KINDS, list_engines
 from agentsim.engines.resolved import EngineRef, ResolvedEngine, listed_engines, unlisted_engine
 from agentsim.errors import BadInput
+from agentsim.planning.experiment import Experiment
 from agentsim.planning.recommend.ratings import Ratings, Traits
-from agentsim.planning.study import Study
 from agentsim.profiles.describing import but_for_threads, describe, name_without_threads
 from agentsim.profiles.matching import can_predict
 from agentsim.profiles.schema import Profile
@@ -21,7 +21,7 @@ MAX_VOICES = 20
 
 
 @dataclass(frozen=True)
-class Voice:
+class VoiceOption:
     name: str
     traits: Traits
     unlisted: dict[str, Any] = field(default_factory=dict)  # its entry, where only the profile knows it
@@ -29,17 +29,17 @@ class Voice:
 
 
 def find_voices(
-    study: Study, wanted: Sequence[str], ratings: Ratings, rivals: Sequence[Profile] = ()
-) -> list[Voice]:
-    """Those `wanted`, or else the scenario's and the profile's. Raises BadInput.
+    experiment: Experiment, wanted: Sequence[str], ratings: Ratings, rivals: Sequence[Profile] = ()
+) -> list[VoiceOption]:
+    """Returns those `wanted`, or else the scenario's and the profile's. Raises BadInput.
 
     Where this machine is yet to be calibrated, the built-in engines that are installed join the scenario's.
     A voice that only one of the `rivals` has is no mistake, though it cannot be tried here.
     """
-    scenario, profile = study.scenario, study.profile
+    scenario, profile = experiment.scenario, experiment.profile
     own = _named_by(scenario)
     more = {entry.name: entry for entry in _only_in(profile, scenario, own)} if profile else {}
-    installed = _installed() if not profile and study.on_wall_clock else []
+    installed = _installed() if not profile and experiment.on_wall_clock else []
     bare = _only_costs_in(profile, scenario) if profile else []
     elsewhere = {name for rival in rivals for name in _only_costs_in(rival, scenario)}
     elsewhere |= {entry.name for rival in rivals for entry in _only_in(rival, scenario, own)} - {*BUILT_IN}
@@ -56,13 +56,15 @@ def find_voices(
         if profile and name in {*bare, *elsewhere} - {*more}:
             problem = None if name in bare else f"{profile.name} has no figures for {name}"
             voices.append(
-                Voice(name, ratings.traits(ResolvedEngine(name, "modelled", {}, profile.origin)), {}, problem)
+                VoiceOption(
+                    name, ratings.traits(ResolvedEngine(name, "modelled", {}, profile.origin)), {}, problem
+                )
             )
             continue
         entry = more.get(name) or _entry(scenario, name)
         if entry.stage != "tts":
             raise BadInput(f"--tts: {name} is not a TTS engine")
-        voice = Voice(name, ratings.traits(entry))
+        voice = VoiceOption(name, ratings.traits(entry))
         if name in more and entry.settings | {"kind": entry.kind} != BUILT_IN.get(name):
             voice = replace(voice, unlisted={"kind": entry.kind} | entry.settings)
         if profile and not can_predict(entry, profile):
@@ -86,7 +88,7 @@ def _installed() -> list[str]:
 
 
 def _only_costs_in(profile: Profile, scenario: Scenario) -> list[str]:
-    """Its voices that describe no engine, and so go by its own names for them."""
+    """Lists its voices that describe no engine, and so go by its own names for them."""
     bare = (
         name
         for name, one in profile.engines.items()
@@ -96,7 +98,7 @@ def _only_costs_in(profile: Profile, scenario: Scenario) -> list[str]:
 
 
 def _only_in(profile: Profile, scenario: Scenario, own: list[str]) -> Iterator[ResolvedEngine]:
-    """Its local TTS engines that the scenario lacks. It keeps no address for a server."""
+    """Lists its local TTS engines that the scenario lacks. It keeps no address for a server."""
     listed = [_entry(scenario, name) for name in own if name in scenario.engines or name in BUILT_IN]
     present = [describe(entry, None) for entry in listed if not entry.is_modelled]
     for key, engine in profile.engines.items():
@@ -112,14 +114,14 @@ def _only_in(profile: Profile, scenario: Scenario, own: list[str]) -> Iterator[R
 
 
 def speech_shares(result: Result) -> dict[str, float]:
-    """How much of what the callers heard was in each engine's voice."""
+    """Returns how much of what the callers heard was in each engine's voice."""
     if not result.routing:
         return {str(result.scenario["tts"]): 1.0}
     return {name: voice.audio_share or 0.0 for name, voice in result.routing.voices.items()}
 
 
-def mean_naturalness(result: Result, voices: Sequence[Voice]) -> float | None:
-    """Weighed by those shares. None if a voice that spoke has no rating."""
+def mean_naturalness(result: Result, voices: Sequence[VoiceOption]) -> float | None:
+    """Weighs each rating by its voice's share. Returns None if a voice that spoke has none."""
     rated = {voice.name: voice.traits.naturalness for voice in voices}
     parts = [(rated.get(name), share) for name, share in speech_shares(result).items() if share]
     if not parts or any(rating is None for rating, _ in parts):

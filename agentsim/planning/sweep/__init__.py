@@ -1,1 +1,1 @@
-"""A resumable grid of runs. Begin with resuming.py."""
+"""A resumable grid of runs. Begin with search.py."""

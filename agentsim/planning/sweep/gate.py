@@ -8,10 +8,11 @@ from pathlib import Path
 from typing import Any
 
 from agentsim.errors import BadInput
-from agentsim.planning.points import gathered_warnings
-from agentsim.planning.sweep.answer import Blocks, SweepPlan, SweepPoint, settings_line
+from agentsim.planning.run_spec import Blocks
 from agentsim.planning.sweep.grid import full_key
-from agentsim.records.warnings import RunWarning
+from agentsim.planning.sweep.report import settings_line
+from agentsim.planning.sweep.result import SweepPlan, SweepPoint
+from agentsim.records.warnings import RunWarning, merge_warnings
 from agentsim.reports.diff.regression import Margin, SavedRun
 from agentsim.reports.diff.summary import (
     Diff,
@@ -79,7 +80,7 @@ def gate(base_file: Path, new_file: Path, margin: Margin | None) -> Diff:
     answer = _answer(base.label, new.label, gated, worst, margin)
     diff = gathered(runs, [*pairs.values()], margin, answer, worst.verdict)
     unlike = {one.code: one for pair in reversed(pairs.values()) for one in mismatches(pair.base, pair.new)}
-    own = gathered_warnings(runs, lambda run: run.label)
+    own = merge_warnings({run.label: run.warnings for run in runs})
     return replace(diff, sweep=gated, warnings=[*unlike.values(), *_told_once(diff.warnings), *own])
 
 

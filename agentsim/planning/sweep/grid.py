@@ -10,7 +10,7 @@ from typing import Any
 
 from agentsim.engines.resolved import engine_refs
 from agentsim.errors import BadInput
-from agentsim.planning.study import Study
+from agentsim.planning.experiment import Experiment
 from agentsim.readers.document import typed
 from agentsim.records.turn import STAGES
 from agentsim.scenarios.loading import Override, split_values
@@ -50,7 +50,7 @@ class Axis:
         return full_key(self.name)
 
     def shown(self, value: str) -> Any:
-        """One of its values as results show it, without secrets or anybody's words."""
+        """Returns one of its values as results show it, without secrets or anybody's words."""
         shown, parts = typed(Override.of(self.key, value, "--vary").document().data), self.key.split(".")
         if parts[0] == "engines":
             return conceal(shown, *parts[2:])
@@ -69,14 +69,14 @@ def _without_words(value: Any, section: str, key: str = "", *deeper: str) -> Any
     return f"{len(text := str(value)):,} characters #{zlib.crc32(text.encode()):08x}"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class GridPoint:
     varied: dict[str, Any]  # by each axis's name, as results show them
-    study: Study
+    experiment: Experiment
 
     @property
     def engines(self) -> tuple[str, ...]:
-        scenario = self.study.scenario
+        scenario = self.experiment.scenario
         return scenario.asr, scenario.llm, scenario.tts.label
 
 
@@ -89,14 +89,14 @@ def full_key(name: str) -> str:
 
 
 def check_axes(axes: Sequence[Axis]) -> None:
-    """What can be refused without reading a file. Raises BadInput."""
+    """Refuses what it can without reading a file. Raises BadInput."""
     if not axes:
         raise BadInput("--vary is missing; say what to vary, like --vary concurrency=1,10,50")
-    for one, other in itertools.combinations(axes, 2):
-        if one.key == other.key:
+    for first, other in itertools.combinations(axes, 2):
+        if first.key == other.key:
             raise BadInput(f"--vary {other.name}: it is varied twice; list all its values in one --vary")
-        if any({one.key, other.key} <= rivals for rivals in _RIVALS):
-            raise BadInput(f"--vary {other.name}: it would replace {one.name}; vary one of them")
+        if any({first.key, other.key} <= rivals for rivals in _RIVALS):
+            raise BadInput(f"--vary {other.name}: it would replace {first.name}; vary one of them")
     if (count := math.prod(len(axis.values) for axis in axes)) > MAX_POINTS:
         raise BadInput(
             f"--vary: these make {count:,} points, over the limit of {MAX_POINTS:,}; "
@@ -104,7 +104,7 @@ def check_axes(axes: Sequence[Axis]) -> None:
         )
 
 
-def plan_points(axes: Sequence[Axis], load: Callable[[str | None], Study]) -> list[GridPoint]:
+def plan_points(axes: Sequence[Axis], load: Callable[[str | None], Experiment]) -> list[GridPoint]:
     """The last axis changes fastest. `load` is given the profile, where that is varied. Raises BadInput."""
     check_axes(axes)
     load, grid = cache(load), []
@@ -116,22 +116,22 @@ def plan_points(axes: Sequence[Axis], load: Callable[[str | None], Study]) -> li
         base = load(changes.pop(PROFILE, None))
         varied = {axis.name: axis.shown(value) for axis, value in chosen.items()}
         try:
-            study = base.with_changes(changes, "--vary")
-            study.check()
+            experiment = base.with_changes(changes, "--vary")
+            experiment.check()
         except BadInput as error:
             named = (f"{name}={value}" for name, value in varied.items())
             raise BadInput(f"{error}\nThat is at {', '.join(named)}. No point was run.") from None
-        grid.append(GridPoint(varied, study))
+        grid.append(GridPoint(varied, experiment))
     in_use = {
         ref.name
         for point in grid
-        if not point.study.scenario.agent
-        for ref in engine_refs(point.study.scenario)
+        if not point.experiment.scenario.agent
+        for ref in engine_refs(point.experiment.scenario)
     }
     for axis in axes:
         section, engine, *_ = [*axis.key.split("."), ""]
         if section in (*STAGES, "engines"):
-            grid[0].study.check_has_engines(f"--vary {axis.name}")
+            grid[0].experiment.check_has_engines(f"--vary {axis.name}")
         if section == "engines" and engine and engine not in in_use and axis.values[1:]:
             problem = f"no point uses {engine}, so its values would all give the same result"
             raise BadInput(f"--vary {axis.name}: {problem}; vary one of: {', '.join(sorted(in_use))}")

@@ -13,7 +13,8 @@ from agentsim.engines.interface import Duty
 from agentsim.engines.local import memory
 from agentsim.engines.local.models.gguf_header import cached_values
 from agentsim.engines.resolved import ResolvedEngine
-from agentsim.planning.study import Study
+from agentsim.planning.experiment import Experiment
+from agentsim.planning.run_spec import RunSpec
 from agentsim.records.facts import GpuSample, ProcessSample, Sample
 from agentsim.records.samples import MOST_KEPT, keep_sample
 from agentsim.runtime.run import play
@@ -82,7 +83,7 @@ def test_a_stack_too_large_for_this_machine_is_refused_with_the_sum_and_never_lo
 
 
 def test_a_plan_is_told_by_the_verdict_and_check_by_its_status(tmp_path):
-    assert Study(load_scenario(too_large(tmp_path))).run().verdict == "does_not_fit"
+    assert RunSpec(Experiment(load_scenario(too_large(tmp_path)))).play().result.verdict == "does_not_fit"
     assert run(too_large(tmp_path), "--check").status == 3
 
 

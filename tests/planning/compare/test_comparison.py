@@ -5,10 +5,10 @@ import pytest
 import soundfile
 
 from agentsim.errors import BadInput, CannotRun
-from agentsim.planning.compare.comparison import Comparison
-from agentsim.planning.compare.pairing import Replies, figures_alone
-from agentsim.planning.compare.stand_ins import stand_in_for
-from agentsim.planning.series import Budget, Series
+from agentsim.planning.compare.search import ComparePlanner
+from agentsim.planning.compare.speech import solitary_requests, speed_alone
+from agentsim.planning.compare.stand_ins import StandIns
+from agentsim.planning.executor import Budget, RunExecutor
 from agentsim.records.run import Baseline
 from agentsim.records.turn import RequestTiming, Turn
 from tests.planning.asking import answered
@@ -23,8 +23,10 @@ VOICES = (
 )
 
 
-def compare(engines, loads, *settings, series=None, out=None):
-    return answered(Comparison(lockstep(*VOICES, *settings), engines.split(), loads.split()), series, out)
+def compare(engines, loads, *settings, executor=None, out=None):
+    return answered(
+        ComparePlanner(lockstep(*VOICES, *settings), engines.split(), loads.split()), executor, out
+    )
 
 
 def first_audio(row):
@@ -118,29 +120,31 @@ def test_an_engine_that_cannot_run_is_listed_and_alone_is_an_error():
 )
 def test_a_mistake_is_refused_before_any_run(engines, loads, message):
     with pytest.raises(BadInput, match=message):
-        Comparison(lockstep(), engines.split(), loads.split())
+        ComparePlanner(lockstep(), engines.split(), loads.split())
 
 
 def test_engines_take_turns_at_going_first():
-    points = Comparison(lockstep(*VOICES), ["voice", "slow"], ["1", "2"]).studies
+    points = ComparePlanner(lockstep(*VOICES), ["voice", "slow"], ["1", "2"]).experiments
     assert [point.scenario.tts.label for point in points] == ["voice", "slow", "slow", "voice"]
 
 
 def test_a_budget_shortens_measured_runs_to_fit():
-    comparison = Comparison(lockstep(*VOICES, "duration=10min"), ["beeper"], ["1", "2"])
-    comparison.prepare(Series(Budget(300), (said := []).append))
+    comparison = ComparePlanner(lockstep(*VOICES, "duration=10min"), ["beeper"], ["1", "2"])
+    comparison.prepare(RunExecutor(Budget(300), (said := []).append))
     assert "To end within 5 min" in said[0]
     assert (
-        200 < 2 * sum(point.with_changes({"baseline": False}).seconds for point in comparison.studies) < 280
+        200
+        < 2 * sum(point.with_changes({"baseline": False}).seconds for point in comparison.experiments)
+        < 280
     )
 
 
 def test_ctrl_c_keeps_the_runs_that_had_ended():
-    def interrupt(line):
-        if "isolated" in line:
-            raise KeyboardInterrupt
+    def finish_one(doing, done):
+        if "alone" in doing:
+            executor.interrupted.set()
 
-    summary = compare("voice slow", "2", series=Series(say=interrupt))
+    summary = compare("voice slow", "2", executor=(executor := RunExecutor(show_progress=finish_one)))
     assert (summary["interrupted"], summary["verdict"], len(summary["points"])) == (True, "inconclusive", 1)
     assert summary["rows"][0]["isolated"] is None
 
@@ -153,10 +157,9 @@ def job(engine, stage, started, ended, **more):
 
 def test_a_real_engine_alone_is_fitted_to_jobs_that_nothing_overlapped():
     spans = [(0, 0.2, 1), (1, 1.4, 3), (2, 5, 2), (2.5, 3, 2), (4, 6, 2)]
-    replies = Replies(
-        {(call, 0): [job("real", "tts", *span[:2], audio=span[2])] for call, span in enumerate(spans)}
-    )
-    alone = figures_alone(replies.of([(2, 0)]), list(replies.solitary()))
+    jobs = [[job("real", "tts", *span[:2], audio=span[2])] for span in spans]
+    turns = [Turn(call, 0, True, "", 0, 0, jobs=spoken) for call, spoken in enumerate(jobs)]
+    alone = speed_alone([jobs[2]], [*solitary_requests(turns)])
     assert (alone.first_audio_ms["p50"], alone.rtf) == (300, 0.15)
 
 
@@ -166,7 +169,7 @@ def test_a_real_asr_is_stood_in_for_by_its_time_alone_and_the_threads_stay():
         setup.stack.duty,
         [job("ear", "asr", 0, 0.1 + 0.05 * heard, work=heard) for heard in (1, 5)],
     )
-    setup = stand_in_for(["asr"], Baseline(probes), setup)
+    setup = StandIns(["asr"], Baseline(probes))(setup)
     costs = setup.stack.spec("asr").costs
     assert (costs.fixed.median, costs.per_audio_second.median, costs.device) == (0.1, 0.05, [])
     assert setup.stack.duty == duty
@@ -180,7 +183,7 @@ def test_a_real_llms_tokens_are_counted_over_its_replies_alone():
     greeting, with_a_tool = turn("Hello and welcome to the shop."), turn("It left.", 30, 4)
     probes = [job("smollm", "llm", 0, 0.01 * tokens, work=tokens) for tokens in (10, 50)]
     setup = lockstep("llm=smollm").setup()
-    setup = stand_in_for(["llm"], Baseline(probes, [greeting, with_a_tool]), setup)
+    setup = StandIns(["llm"], Baseline(probes, [greeting, with_a_tool]))(setup)
     assert setup.stack.spec("llm").costs.per_token.median == pytest.approx(0.02)
 
 
@@ -224,3 +227,17 @@ def test_the_summary_leads_with_its_basis_and_a_next_command_that_runs(tmp_path)
         ).exit_code
         == 0
     )
+
+
+def test_a_voice_that_batches_is_not_slowed_by_its_own_batch_when_alone():
+    batching = "engines.voice={kind: modelled, stage: tts, fixed: 400ms, slots: 32, batch: {20: 2}}"
+    (row,) = compare("voice", "20", batching)["rows"]
+    assert first_audio(row) == [400, 800, 800]
+
+
+def test_an_llm_that_spans_cards_is_stood_in_for():
+    cards = "devices.a={kind: gpu, memory: 8GB}", "devices.b={kind: gpu, memory: 8GB}"
+    brain = "engines.brain={kind: modelled, stage: llm, fixed: 50ms, device: [a, b], tensor_parallel: 2}"
+    paged = "engines.brain.kv_tokens=auto", "engines.brain.memory_per_token=1MB", "engines.brain.context=64"
+    (row,) = compare("voice", "2", *cards, brain, *paged, "llm=brain")["rows"]
+    assert row["neighbours"]["llm"]["alone_ms"] == 50

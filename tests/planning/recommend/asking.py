@@ -3,15 +3,15 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from agentsim.planning.capacity.machines import Machine
+from agentsim.planning.capacity.search import Machine
+from agentsim.planning.executor import Budget, RunExecutor
+from agentsim.planning.experiment import Experiment
+from agentsim.planning.recommend.planner import RecommendOptions, RecommendPlanner
 from agentsim.planning.recommend.ratings import Requirements
-from agentsim.planning.recommend.recommendation import Brief, Recommendation
-from agentsim.planning.series import Budget, Series
-from agentsim.planning.study import Study
 from agentsim.profiles.files import load_profile
 from agentsim.records.files import to_plain
 from agentsim.scenarios.loading import load_scenario
-from tests.planning.asking import answered
+from tests.planning.asking import answered, result_of
 from tests.playing import scenario
 
 # Silence is 300 ms of endpointing plus a voice's fixed cost, and 60 turns bound a p95.
@@ -62,20 +62,24 @@ class Advice:
         """The scenario file that it wrote."""
         costs = profile and load_profile(profile)
         written = load_scenario(self.folder / "scenario.yaml", (), costs and costs.devices)
-        return to_plain(Study(written, costs).run())
+        return to_plain(result_of(Experiment(written, costs)))
 
 
 def advise(tmp_path, *settings, text=SHOP, bundled=None, profile=None, ratings=None, budget=None, **asked):
     costs = profile and load_profile(profile)
-    study = Study(scenario(*settings, text=text, bundled=bundled, devices=costs and costs.devices), costs)
+    experiment = Experiment(
+        scenario(*settings, text=text, bundled=bundled, devices=costs and costs.devices), costs
+    )
     tmp_path.mkdir(exist_ok=True)
     if ratings := ratings or (RATINGS if text is SHOP and not bundled else None):
         (tmp_path / "ratings.yaml").write_text(ratings)
     brief = {key: asked.pop(key) for key in ("voices", "confirm", "own_length") if key in asked}
-    brief = Brief(
+    brief = RecommendOptions(
         Requirements(**asked), ratings=ratings and tmp_path / "ratings.yaml", **{"own_length": True} | brief
     )
     return Advice(
-        answered(Recommendation([Machine(study)], brief), Series(budget or Budget()), tmp_path / "out"),
+        answered(
+            RecommendPlanner([Machine(experiment)], brief), RunExecutor(budget or Budget()), tmp_path / "out"
+        ),
         tmp_path / "out",
     )

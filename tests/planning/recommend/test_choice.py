@@ -7,9 +7,9 @@ import pytest
 from agentsim.engines.interface import About
 from agentsim.engines.resolved import engine_refs, resolve
 from agentsim.errors import BadInput
+from agentsim.planning.executor import Budget
 from agentsim.planning.recommend.ratings import Ratings
-from agentsim.planning.series import Budget
-from agentsim.planning.trial import Trial
+from agentsim.planning.run_spec import RunSpec
 from tests.engines.beeper import Beeper
 from tests.planning.recommend.asking import advise
 from tests.playing import scenario
@@ -21,7 +21,7 @@ ONE_LINE = "calls.dialogues=[{turns: [{caller: Paid?, agent: It is due on Monday
 def test_with_no_other_requirement_the_quickest_voice_wins(tmp_path):
     advice = advise(tmp_path)
     assert advice.summary["answer"] == (
-        "Use plain for 1 call: predicted p95 silence is 400 ms against a limit of 1.00 s."
+        "Use plain for 1 call: as predicted, 95% of turns are answered within 400 ms (limit 1.00 s)."
     )
     assert advice.lost["warm"] == "slower"
     assert "--naturalness 9" in advice.warnings["more_natural_voice"]
@@ -130,18 +130,18 @@ def test_every_core_gets_a_replica_where_doubling_would_stop_short(tmp_path):
 
 def test_the_winner_is_played_again_on_a_seed_that_the_search_did_not_use(tmp_path):
     summary = advise(tmp_path, "seed=4").summary
-    assert (summary["points"][0]["scenario"]["seed"], summary["fresh_seed"]["scenario"]["seed"]) == (4, 5)
+    assert (summary["points"][0]["scenario"]["seed"], summary["fresh_seed"]["scenario"]["seed"]) == (4, 7923)
     assert summary["fresh_seed"]["verdict"] == "pass"
 
 
 def test_a_winner_that_passed_only_by_its_seeds_luck_loses(tmp_path, monkeypatch):
-    def unlucky_on_any_other_seed(trial, *watching):
-        if trial.study.scenario.seed:
-            trial = replace(trial, study=trial.study.with_changes({"engines.plain.fixed": "2s"}))
-        return play(trial, *watching)
+    def unlucky_on_any_other_seed(spec, *watching):
+        if spec.experiment.scenario.seed:
+            spec = replace(spec, experiment=spec.experiment.with_changes({"engines.plain.fixed": "2s"}))
+        return play(spec, *watching)
 
-    play = Trial.play
-    monkeypatch.setattr(Trial, "play", unlucky_on_any_other_seed)
+    play = RunSpec.play
+    monkeypatch.setattr(RunSpec, "play", unlucky_on_any_other_seed)
     advice = advise(tmp_path, ONE_LINE, voices=["plain", "warm"])
     assert (advice.summary["choice"], advice.lost) == ("warm", {"plain": "slo"})
 

@@ -5,8 +5,8 @@ import yaml
 from typer.testing import CliRunner
 
 from agentsim.cli.app import app
-from agentsim.planning.recommend.shipping import scenario_text, shipping_warnings
-from agentsim.planning.series import Budget
+from agentsim.planning.executor import Budget
+from agentsim.planning.recommend.export import export_warnings, scenario_text
 from agentsim.scenarios.loading import Override, load_scenario
 from tests.planning.recommend.asking import SHOP, advise
 from tests.playing import EXAMPLE
@@ -38,7 +38,7 @@ def test_the_scenario_file_works_from_another_folder_and_holds_no_secret(tmp_pat
     again = load_scenario(moved / "s.yaml")
     assert (again.engines["voice"]["voice"], again.calls) == (str(tmp_path / "voice.onnx"), scenario.calls)
     assert "hunter2" not in text
-    assert [warning.code for warning in shipping_warnings(scenario)] == ["file_incomplete"]
+    assert [warning.code for warning in export_warnings(scenario)] == ["file_incomplete"]
 
 
 @pytest.mark.parametrize("name", ["callcenter", "callcenter-gpu", "assistant", "home-assistant"])
@@ -65,5 +65,5 @@ def test_with_no_profile_it_calibrates_this_machine_and_can_then_measure_its_cho
         "mixed",
         1,
     )
-    assert "Measured here, p95 silence is" in second.summary["answer"]
+    assert "Measured here, 95% of turns are answered within" in second.summary["answer"]
     assert "other_machine" not in second.warnings

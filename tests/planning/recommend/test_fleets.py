@@ -8,10 +8,11 @@ import pytest
 
 import agentsim
 from agentsim.errors import BadInput
-from agentsim.planning.recommend.pools import APART, grown, laid_out
-from agentsim.planning.recommend.purchase import Tradeoff, cliff
-from agentsim.planning.recommend.setups import Setup
-from agentsim.planning.study import Study
+from agentsim.planning.experiment import Experiment
+from agentsim.planning.recommend.layouts import APART, grown, laid_out
+from agentsim.planning.recommend.report import cliff
+from agentsim.planning.recommend.result import Tradeoff
+from agentsim.planning.recommend.serving import ServingConfig
 from agentsim.profiles.files import load_profile
 from agentsim.scenarios.loading import load_scenario
 from tests.planning.lockstep import LOCKSTEP, command
@@ -77,8 +78,10 @@ def test_the_fleets_are_those_that_playing_every_load_of_every_pair_finds(folder
     found = []
     for (machine, price), voice in product(zip(COSTS, (1, 1.5, 4), strict=True), ("plain", "warm")):
         calls = 0
-        study = agentsim.load(folder / "line.yaml", profile=folder / f"{machine}.json", tts=voice, turns=80)
-        while agentsim.run(study, concurrency=calls + 1, baseline=False)["verdict"] == "pass":
+        experiment = agentsim.load(
+            folder / "line.yaml", profile=folder / f"{machine}.json", tts=voice, turns=80
+        )
+        while agentsim.run(experiment, concurrency=calls + 1, baseline=False)["verdict"] == "pass":
             calls += 1
         if calls:
             machines = math.ceil(20 / calls) + 1
@@ -99,17 +102,35 @@ def test_the_answer_says_what_to_buy_and_each_other_pair_has_its_reason(priced):
     ]
 
 
-def test_a_pair_that_could_not_win_is_not_tuned_and_the_report_says_so(folder):
-    asked = {"voices": ["plain"], "price": [1, 100], "target_calls": 3, "out": folder / "pruned"}
-    plan = recommend(folder, ("small", "middle"), **asked)
-    assert [one["tuned"] for one in plan["candidates"]] == [True, False]
-    assert "was skipped: plain on middle" in (folder / "pruned" / "report.md").read_text()
+def test_every_fleet_that_is_shown_has_been_tuned(folder, tmp_path):
+    machines = [tmp_path / "cheap.json", tmp_path / "dear.json"]
+    for file in machines:
+        cores = {"devices": {"cpu": {"kind": "cpu", "cores": 4}}, "name": file.stem}
+        file.write_text(json.dumps(json.loads((folder / "small.json").read_text()) | cores))
+    plan = agentsim.recommend(
+        folder / "line.yaml",
+        {"devices.cpu.cores": 4, "engines.voice.slots": 1, "engines.voice.fixed": "600ms"},
+        profile=machines,
+        voices=["voice"],
+        price=[1, 100],
+        target_calls=20,
+        turns=80,
+    )
+    assert [each["settings"]["voice"]["replicas"] for each in plan["candidates"]] == [4, 4]
+    assert len({fleet["calls_per_machine"] for fleet in plan["fleets"]}) == 1
+
+
+@pytest.mark.slow
+def test_the_search_goes_up_to_the_demand(folder):
+    roomy = {"engines.voice.device": None, "slo.silence_p95": "4s"}
+    (fleet,) = agentsim.recommend(folder / "line.yaml", roomy, target_calls=1500)["fleets"]
+    assert (fleet["machines"], fleet["calls_per_machine"]) == (2, 1500)
 
 
 def test_the_scenario_is_one_machines_share_and_was_confirmed_on_a_fresh_seed(folder, priced):
     again = agentsim.run(folder / "priced" / "scenario.yaml", profile=folder / "middle.json")
     assert (again["verdict"], again["scenario"]["load"]["concurrency"]) == ("pass", 4)
-    assert (priced["fresh_seed"]["verdict"], priced["fresh_seed"]["scenario"]["seed"]) == ("pass", 2)
+    assert (priced["fresh_seed"]["verdict"], priced["fresh_seed"]["scenario"]["seed"]) == ("pass", 7919)
 
 
 def test_no_limit_is_given_a_fleet_that_would_miss_it(priced):
@@ -201,13 +222,15 @@ def test_engines_too_large_for_one_card_get_machines_of_their_own(tmp_path):
 
 def test_a_pool_that_grows_has_a_replica_on_each_of_its_machines(tmp_path):
     (tmp_path / "s.yaml").write_text(ON_A_CARD)
-    study = Study(load_scenario(tmp_path / "s.yaml"), load_profile("l4"))
-    setup = laid_out(Setup(study.scenario.tts), study, grown(APART[0], "tts"))
+    experiment = Experiment(load_scenario(tmp_path / "s.yaml"), load_profile("l4"))
+    setup = laid_out(ServingConfig(experiment.scenario.tts), experiment, grown(APART[0], "tts"))
     assert setup.engines == {
         "brain": {"device": "cuda:0"},
         "voice": {"device": ["cuda:1", "cuda:2"], "replicas": 2},
     }
-    assert laid_out(Setup(study.scenario.tts), study, APART[2]) is None  # there is no ASR for its pool
+    assert (
+        laid_out(ServingConfig(experiment.scenario.tts), experiment, APART[2]) is None
+    )  # there is no ASR for its pool
 
 
 @pytest.mark.parametrize(

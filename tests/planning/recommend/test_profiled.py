@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from agentsim.planning.recommend.setups import Setup, crowding_is_known
-from agentsim.planning.study import Study
+from agentsim.planning.experiment import Experiment
+from agentsim.planning.recommend.serving import ServingConfig, interference_is_known
 from agentsim.profiles.files import load_profile
 from agentsim.scenarios.routing import Routing
 from tests.planning.recommend.asking import SHOP, advise
@@ -100,8 +100,8 @@ def test_each_engine_gets_the_profiled_thread_count_that_suits_it(tmp_path, box)
 
 @pytest.mark.parametrize(("replicas", "known"), [(2, True), (3, False)])
 def test_threads_are_not_tried_in_a_crowd_larger_than_calibration_saw(box, replicas, known):
-    setup = Setup(
+    setup = ServingConfig(
         Routing(engine="piper"), {"smollm": {"threads": 2}, "piper": {"threads": 1, "replicas": replicas}}
     )
-    study = setup.on(Study(scenario(*REAL, text=SHOP), load_profile(box)))
-    assert crowding_is_known(study) is known
+    experiment = setup.on(Experiment(scenario(*REAL, text=SHOP), load_profile(box)))
+    assert interference_is_known(experiment) is known

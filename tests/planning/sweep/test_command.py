@@ -9,7 +9,7 @@ from filelock import FileLock
 from typer.testing import CliRunner
 
 from agentsim.cli.app import app
-from agentsim.planning.trial import Trial
+from agentsim.planning.run_spec import RunSpec
 from agentsim.profiles.files import bundled_profiles
 from tests.planning.sweep.sweeping import p50s, sweep
 from tests.playing import EXAMPLE, play
@@ -60,11 +60,11 @@ def test_one_bad_point_stops_the_sweep_before_anything_is_run_or_written(example
 def test_a_second_sweep_runs_only_the_points_that_are_new_or_damaged(example, out):
     first = sweep(example, out, *VOICES)
     written = (out / "sweep.json").stat().st_mtime_ns
-    assert "Reusing 2 points; nothing left" in sweep(example, out, *VOICES).stderr
+    assert "Reusing 2 runs; nothing is left" in sweep(example, out, *VOICES).stderr
     assert (out / "sweep.json").stat().st_mtime_ns == written
     next((out / "points").glob("*.json")).write_text('{"format": 1, "na')
     wider = sweep(example, out, "--vary", "engines.voice.fixed=80ms,180ms,280ms")
-    assert "Reusing 1 point; 2 left" in wider.stderr
+    assert "Reusing 1 run; the rest follow" in wider.stderr
     assert wider.summary["points"][:2] == first.summary["points"]
 
 
@@ -96,7 +96,7 @@ def test_profiles_can_be_varied_and_a_changed_one_is_run_again(example, out, tmp
 def test_a_sweep_that_dies_leaves_no_pass_of_the_earlier_settings(example, out, monkeypatch):
     steady = "--set", "load.total_calls=null", "--turns", 60, "--set", "slo.silence_p50=900ms"
     assert sweep(example, out, *steady, "--vary", "seed=1,2", "--check").exit_code == 0
-    monkeypatch.setattr(Trial, "play", lambda *_: sys.exit(9))
+    monkeypatch.setattr(RunSpec, "play", lambda *_: sys.exit(9))
     sweep(example, out, *steady, "--vary", "seed=1,2", "--set", "engines.voice.fixed=5s")
     shown = CliRunner().invoke(app, ["report", str(out), "--check"])
     assert (shown.exit_code, "it was killed" in " ".join(shown.stdout.split())) == (4, True)

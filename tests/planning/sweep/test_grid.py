@@ -1,14 +1,14 @@
 import pytest
 
 from agentsim.errors import BadInput
-from agentsim.planning.study import Study
+from agentsim.planning.experiment import Experiment
 from agentsim.planning.sweep.grid import Axis, plan_points
 from agentsim.scenarios.loading import split_values
 from tests.playing import scenario
 
 
 def points(*vary):
-    return list(plan_points([Axis.parse(one) for one in vary], lambda _: Study(scenario())))
+    return list(plan_points([Axis.parse(one) for one in vary], lambda _: Experiment(scenario())))
 
 
 @pytest.mark.parametrize(
@@ -30,7 +30,8 @@ def test_values_split_only_at_commas_outside_quotes_and_brackets(values):
 def test_the_last_key_changes_fastest_and_short_names_reach_their_sections():
     grid = points("endpointing=100ms,200ms", "concurrency=1,2")
     played = [
-        (one.study.scenario.turn_taking.endpointing, one.study.scenario.load.concurrency) for one in grid
+        (one.experiment.scenario.turn_taking.endpointing, one.experiment.scenario.load.concurrency)
+        for one in grid
     ]
     assert played == [(0.1, 1), (0.1, 2), (0.2, 1), (0.2, 2)]
     assert grid[1].varied == {"endpointing": "100ms", "concurrency": 2}
@@ -57,7 +58,7 @@ def test_the_name_of_a_file_of_words_is_shown():
 
 def test_a_key_survives_a_section_that_is_varied_after_it():
     [point] = points("load.ramp=3s", "load={concurrency: 4}")
-    assert (point.study.scenario.load.ramp, point.study.scenario.load.concurrency) == (3, 4)
+    assert (point.experiment.scenario.load.ramp, point.experiment.scenario.load.concurrency) == (3, 4)
 
 
 @pytest.mark.parametrize(

@@ -9,9 +9,9 @@ import pytest
 
 from agentsim.errors import CannotRun
 from agentsim.planning import cluster
+from agentsim.planning.experiment import Experiment
 from agentsim.planning.inputs import Inputs
-from agentsim.planning.study import Study
-from agentsim.planning.trial import Trial
+from agentsim.planning.run_spec import RunSpec
 from agentsim.scenarios.loading import load_scenario
 from tests.planning.sweep.sweeping import sweep
 from tests.playing import AGENTSIM, EXAMPLE, scenario
@@ -81,7 +81,7 @@ def test_a_measured_point_depends_on_its_model_its_plug_in_and_its_threads(tmp_p
     monkeypatch.setattr(sys, "path", [*sys.path])
 
     def digest():
-        return Inputs().digest(Study(load_scenario(tmp_path / "own.yaml")))
+        return Inputs().digest(Experiment(load_scenario(tmp_path / "own.yaml")))
 
     seen = [digest()]
     assert digest() == seen[0]
@@ -97,7 +97,7 @@ def test_a_measured_point_depends_on_its_model_its_plug_in_and_its_threads(tmp_p
 
 def test_a_worker_with_other_code_gives_no_result():
     with pytest.raises(CannotRun, match="other code"):
-        cluster._play(Trial(Study(scenario())), {}, code="another digest")
+        cluster._play(RunSpec(Experiment(scenario())), 1.0, {}, code="another digest")
 
 
 @pytest.mark.slow

@@ -1,0 +1,138 @@
+"""capacity.json, whose fields docs/capacity.md describes, and those that a recommendation shares."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from statistics import fmean
+from typing import Annotated, Any, Self
+
+from pydantic import Field
+
+from agentsim.planning.capacity.load_curve import Finding
+from agentsim.planning.capacity.sizing import Fleet
+from agentsim.planning.plan import Plan, Point
+from agentsim.records.facts import Provenance
+from agentsim.records.run import Basis
+from agentsim.results.model import TopUncertainty, Verdict
+from agentsim.scenarios.schema import Scenario
+from agentsim.text_length import split_tokens
+
+_LETTERS_A_TOKEN = 8
+
+
+@dataclass(frozen=True)
+class Assumptions:
+    """These say what the calls were like, without their words."""
+
+    prompt_tokens: int
+    turns_per_call: float
+    kinds: dict[str, float]  # each one's share of the calls
+    tool_share: float  # of the turns
+    tool_ms: int | None  # typically
+    filler: bool
+    sized_call_ms: int | None = None  # the length that a busy hour's calls were taken to have instead
+
+    @classmethod
+    def of(cls, scenario: Scenario, call_seconds: float | None = None) -> Self:
+        dialogues, rules = scenario.calls.dialogues, scenario.turn_taking.tool_calls
+        turns = [turn for dialogue in dialogues for turn in dialogue.turns]
+        chances = [
+            1 if turn.tool is not None else rules.share if turn.calls_tool is None else turn.calls_tool
+            for turn in turns
+        ]
+        delays = [rules.delay.median if turn.tool is None else turn.tool for turn in turns]
+        kinds = Counter(dialogue.kind for dialogue in dialogues if dialogue.kind)
+        return cls(
+            len(split_tokens(scenario.calls.system_prompt, _LETTERS_A_TOKEN)),
+            round(len(turns) / len(dialogues), 1),
+            {kind: round(count / len(dialogues), 3) for kind, count in kinds.most_common()},
+            round(fmean(chances), 3),
+            round(1000 * fmean(delays, chances)) if any(chances) else None,
+            bool(any(chances) and rules.filler),
+            round(1000 * call_seconds) if call_seconds else None,
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class HardwarePlan(Plan):
+    """Somebody buys machines on its answer."""
+
+    assumed: Assumptions | None = None
+    doubt: TopUncertainty | None = None  # where the timings have a range
+    profile_argument: str | None = None  # what --profile takes for the machine of the answer
+    busy_hour_run: Point | None = None  # that machine's share of a busy hour
+
+
+@dataclass(frozen=True, kw_only=True)
+class LoadPoint(Point):
+    finding: Finding
+    machine_name: str
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return {"concurrency": self.concurrency, "machine": self.machine_name}
+
+    @property
+    def busy_lines(self) -> int:
+        return self.concurrency or 0
+
+
+@dataclass(frozen=True)
+class Undecided:
+    lowest: Annotated[int, Field(alias="from")]
+    to: int | None
+
+
+@dataclass(frozen=True)
+class BreakingPoint:
+    """This is the lowest load that is too many."""
+
+    calls: int
+    slo: list[str]
+    engine: str | None
+    resource: str | None
+    sentence: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class MachineCapacity:
+    """With a range, all but `likely_calls` are of the slow end."""
+
+    max_calls: int
+    max_calls_range: tuple[int, int] | None = None
+    undecided: Undecided | None
+    likely_calls: int
+    gives_out: BreakingPoint | None
+    wanted_calls: int
+    sizing: Fleet | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class MachineAnswer(MachineCapacity):
+    name: str
+    basis: Basis
+    source: Provenance | None = None  # the weakest, of a profile's costs
+    cards: int = 0
+    verdict: Verdict
+
+
+@dataclass(frozen=True, kw_only=True)
+class CapacityPlan(MachineCapacity, HardwarePlan):
+    """Its top level repeats the first machine."""
+
+    ceiling: int
+    machines: list[MachineAnswer]
+    points: Sequence[LoadPoint]
+
+    def points_of(self, machine: MachineAnswer) -> list[LoadPoint]:
+        return [point for point in self.points if point.machine_name == machine.name]
+
+
+def best_machine(machines: Sequence[MachineAnswer]) -> MachineAnswer:
+    """Returns the cheapest where there are prices, and otherwise the one that holds the most."""
+
+    def rank(machine: MachineAnswer) -> tuple[bool, float]:
+        cost = machine.sizing.cost_per_call_minute if machine.sizing else None
+        return cost is None, -machine.max_calls if cost is None else cost
+
+    return min(machines, key=rank)

@@ -1,0 +1,117 @@
+"""What a plan for hardware tells its buyer first: what callers hear, how sure that is, what was assumed."""
+
+from collections.abc import Iterator
+
+from agentsim.planning.capacity.result import Assumptions, HardwarePlan
+from agentsim.planning.capacity.sizing import Fleet
+from agentsim.planning.report import money, monthly
+from agentsim.reports.answer import against_limits, lost_calls, within
+from agentsim.reports.pages.page import Figure
+from agentsim.reports.provenance import machine_in_words, origin
+from agentsim.reports.wording import counted, duration, in_a_list, length, percent, silence
+from agentsim.results.model import Result
+
+_MOST_KINDS = 4
+
+
+def buyers_summary(plan: HardwarePlan, shown: Result | None, margin: str) -> Iterator[tuple[str, str]]:
+    """`shown` is the run that the answer rests on, and `margin` what else is known of how sure it is."""
+    if not shown:
+        return
+    if shown.turns.scored:
+        yield "Callers hear", _heard(shown)
+    yield "How sure", " ".join(filter(None, [origin(shown), _confidence(shown), margin]))
+    if models := [engine.model for engine in shown.engines.values() if engine.model]:
+        yield "Models", f"{in_a_list(models)}."
+    if plan.assumed:
+        yield "Assumed", assumptions_in_words(plan.assumed, shown)
+    if is_dialled(shown):
+        yield "Counted", "The whole agent behind that address, with any service that it calls."
+    else:
+        yield "Not counted", "The CPU that your agent framework, voice detection and telephony need."
+
+
+def fleet_figure(fleet: Fleet, shown: Result | None) -> Figure:
+    notes = [machine_of(shown), f"{fleet.spares:,} of them spare" if fleet.spares else ""]
+    return Figure("Machines to buy", f"{fleet.machines:,}", "; ".join(filter(None, notes)))
+
+
+def cost_figures(fleet: Fleet | None, currency: str | None) -> Iterator[Figure]:
+    if fleet and fleet.cost_per_hour is not None:
+        yield Figure("Cost an hour", money(fleet.cost_per_hour, currency), "in all")
+        yield Figure("Cost a month", monthly(fleet.cost_per_hour, currency), "running day and night")
+
+
+def heard_figure(shown: Result | None) -> Iterator[Figure]:
+    if shown and shown.turns.scored:
+        slowest, percentile = shown.ends.slow if shown.ends else shown, _percentile(shown)
+        note = f"or sooner, for {percentile[1:]}% of replies"
+        yield Figure("The agent speaks in", silence(slowest.silence_ms[percentile]), note)
+
+
+def is_dialled(result: Result) -> bool:
+    return "agent" in result.scenario
+
+
+def model_of(result: Result, name: str) -> str:
+    """What a scenario calls an engine, such as `voice`, may mean nothing to a reader."""
+    return (engine.model if (engine := result.engines.get(name)) else None) or name
+
+
+def machine_of(result: Result | None) -> str:
+    """A scenario's own cost models have no machine, and so get no words."""
+    if result and result.profile:
+        return str((result.profile.get("machine") or {}).get("description") or "")
+    return machine_in_words(result.machine) if result and result.machine and not is_dialled(result) else ""
+
+
+def assumptions_in_words(assumed: Assumptions, result: Result) -> str:
+    """The calls are as long as they were in that run. A dialled agent has its own prompt and tools."""
+    calls, load = f"Calls of {counted(assumed.turns_per_call, 'turn')}", result.load
+    if load.mean_calls and load.turns_per_second and result.verdict == "pass":
+        calls += f" in about {length(assumed.turns_per_call * load.mean_calls / load.turns_per_second)}"
+    if 1 < len(assumed.kinds) <= _MOST_KINDS:
+        calls += f" ({', '.join(f'{percent(share)} {kind}' for kind, share in assumed.kinds.items())})"
+    sized_ms = assumed.sized_call_ms
+    sized = f" The fleet is sized for calls of {length(sized_ms / 1000)}." if sized_ms else ""
+    if is_dialled(result):
+        return f"{calls}.{sized}"
+    rounded = float(f"{assumed.prompt_tokens:.2g}")
+    prompt = f"a prompt of about {counted(rounded, 'token')}" if rounded else "no system prompt"
+    tools = "no tools"
+    if assumed.tool_ms is not None:
+        tools = f"a tool that takes {duration(assumed.tool_ms)} on {percent(assumed.tool_share)} of turns"
+        tools += ", with a filler" if assumed.filler else ", with no filler"
+    return f"{calls}, {prompt}, and {tools}.{sized}"
+
+
+def silence_in_words(result: Result) -> str:
+    """Words the highest percentile of the silence that has a limit, or else p95."""
+    key = f"silence_{(percentile := _percentile(result))}"
+    return against_limits(result, [key]) if key in result.slo else within(key, result.silence_ms[percentile])
+
+
+def _percentile(result: Result) -> str:
+    return max((key.removeprefix("silence_") for key in result.slo if "silence" in key), default="p95")
+
+
+def _heard(result: Result) -> str:
+    said = silence_in_words(result) + lost_calls(result)
+    if _percentile(result) != "p50" and result.silence_ms.p50 is not None:
+        said = f"half of the replies begin within {duration(result.silence_ms.p50)}, and {said}"
+    said = f"{said[0].upper()}{said[1:]}."
+    if (answers := result.answer_ms) and answers.p95 != result.silence_ms.p95:
+        said += f" Not counting the filler, 95% begin within {silence(answers.p95)}."
+    if result.underrun_rate:
+        said += f" {percent(result.underrun_rate)} have a gap in them."
+    return said
+
+
+def _confidence(result: Result) -> str:
+    engines = result.profile.get("engines", {}) if result.profile else {}
+    ranged = any(engine.get("slow") for engine in engines.values())
+    if result.verdict != "pass":
+        alone = ranged and result.turns.scored and not result.ends
+        return "These figures are for a machine at the slow end of the range." if alone else ""
+    who = "Even a machine at the slow end of the range" if ranged else "It"
+    return f"{who} met the limits in {counted(result.turns.scored, 'turn')}, with 95% confidence."

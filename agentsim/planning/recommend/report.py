@@ -1,0 +1,342 @@
+"""What is said of a recommendation."""
+
+import shlex
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+from pathlib import Path
+
+from agentsim.planning.capacity.summary import (
+    buyers_summary,
+    cost_figures,
+    fleet_figure,
+    heard_figure,
+    model_of,
+    silence_in_words,
+)
+from agentsim.planning.charts import breakdown_charts, cost_chart, silence_charts
+from agentsim.planning.plan import Point
+from agentsim.planning.recommend.result import OfferedFleet, RecommendPlan, Tradeoff
+from agentsim.planning.report import Content, Report, money, monthly, next_command, verdict_word
+from agentsim.reports.answer import against_limits
+from agentsim.reports.blocks import Block, Command, Heading, Paragraph, Table
+from agentsim.reports.offered import offered_load
+from agentsim.reports.pages.page import Chart, Figure
+from agentsim.reports.wording import NO_VALUE, counted, duration, in_a_list, number, percent, silence_at, size
+from agentsim.results.model import Result
+
+_CLIFF = 1.4  # times the cost at the next limit
+_KNOWN = {True: "yes", False: "no", None: "unknown"}
+_STAGES = {"asr": "the ASR", "llm": "the LLM", "tts": "the voice"}
+
+
+def recommend_report(plan: RecommendPlan, folder: Path) -> Report:
+    shown, step = plan.busy_hour_run or next(iter(plan.points), None), None
+    if plan.choice and plan.scenario_file:
+        what = (
+            ("one group of machines" if _placement(plan.fleets[0]) else "one machine")
+            if plan.fleets
+            else "it"
+        )
+        command = next_command("run", folder / plan.scenario_file, plan.profile_argument)
+        step = Command(f"To play {what} with the chosen settings", command)
+    # Fleets are each at a load of their own, so they do not compare.
+    details = breakdown_charts(plan.points[:1] if plan.demand else plan.points)
+    summary, figures = _summary(plan, shown), _figures(plan, shown)
+    return Report(
+        "Recommendation", _headline(plan), _body(plan), details, step, summary, figures, plan.verdict
+    )
+
+
+def shortfall(result: Result) -> str:
+    """Says what keeps a result from passing."""
+    if pools := {name: pool for name, pool in result.memory.items() if not pool.fits}:
+        return " and ".join(
+            f"it needs {size(pool.needed_mb)} on {name}, which has {size(pool.size_mb)}"
+            for name, pool in pools.items()
+        )
+    keys = [key for key, check in result.slo.items() if check.verdict == result.verdict]
+    doubts = [warning.message.removesuffix(".") for warning in result.warnings if warning.effect != "note"]
+    return against_limits(result, keys) or "; ".join(doubts)
+
+
+def cliff(steps: Sequence[Tradeoff], own_limit: float, currency: str | None) -> str:
+    """Words the steepest step from the SLO's limit on, or else before it, if any is steep."""
+    if not (steep := [pair for pair in pairwise(steps) if pair[0].outlay > _CLIFF * pair[1].outlay > 0]):
+        return ""
+    tight, loose = max(
+        steep, key=lambda pair: (pair[0].limit_ms >= own_limit, pair[0].outlay / pair[1].outlay)
+    )
+
+    def takes(step: Tradeoff) -> str:
+        cost = "" if step.cost_per_hour is None else f" at {money(step.cost_per_hour, currency)} an hour"
+        return f"{duration(step.limit_ms)} takes {counted(step.machines, 'machine')}{cost}"
+
+    saving = percent(1 - loose.outlay / tight.outlay)
+    return f"A limit of {takes(tight)}, but {takes(loose)}, which is {saving} less."
+
+
+def _headline(plan: RecommendPlan) -> str:
+    if not plan.points:
+        if plan.verdict == "inconclusive":
+            return "The search ended before it had a result."
+        return "Nothing fits: every engine is ruled out before its speed is in question."
+    said = [_finding(plan), *(_catches(plan) if plan.choice else ())]
+    if plan.changes:
+        said.append(f"It would fit with {', or with '.join(change.words for change in plan.changes)}")
+    if (measured := plan.confirmed) and measured.verdict in ("fail", "does_not_fit"):
+        said.append(f"Measured here, it fails: {shortfall(measured)}")
+    elif measured:
+        heard = silence_in_words(measured) if measured.turns.scored else "no turn was scored"
+        said.append(
+            f"Measured here, {heard}" + ", and the SLO is undecided" * (measured.verdict == "inconclusive")
+        )
+    return f"{'. '.join(said)}."
+
+
+def _finding(plan: RecommendPlan) -> str:
+    point, voice, on = plan.points[0], _voice(plan), f" on {plan.profile}" if plan.profile else ""
+    load, cut_short, lost = offered_load(point), plan.warns_of("search_cut_short"), plan.candidates[0].lost
+    if demand := plan.demand:
+        calls = counted(demand.busy_hour_calls or demand.target_calls or 0, "call")
+        load = f"a busy hour of {calls}" if demand.busy_hour_calls else f"{calls} at once"
+    for fleet in plan.fleets[:1]:
+        machines, cost = counted(fleet.machines, f"{plan.profile or ''} machine".strip()), fleet.cost_per_hour
+        said = f"For {load}, use {machines} and the voice {_voice(plan, fleet.tts)}"
+        price = f": {money(cost, plan.currency)} an hour, or {monthly(cost, plan.currency)} a month"
+        return said if cost is None else said + price
+    if plan.choice and point.verdict == "inconclusive":
+        return f"Nothing is sure to fit {load}{on}, but {voice} may: {shortfall(point)}"
+    if plan.choice:
+        return f"Use {voice} for {load}{on}: as predicted, {silence_in_words(point)}"
+    nothing = "The search ended early, with no fit for" if cut_short else "Nothing fits"
+    if not demand:
+        return f"{nothing} {load}{on}. The closest is {voice}: {shortfall(point)}"
+    if plan.verdict == "inconclusive" and not cut_short:
+        nothing = "No fleet was shown to carry"
+    return f"{nothing} {load}. The closest is {voice}{on}: {lost.message if lost else ''}"
+
+
+def _voice(plan: RecommendPlan, label: str | None = None) -> str:
+    """Names its model, where the scenario's name for it does not give that away."""
+    label, engine = label or plan.candidates[0].tts, plan.candidates[0].engine
+    model = model_of(plan.points[0], engine)
+    telling = model.split()[0].casefold() in engine.casefold() or engine.casefold() in model.casefold()
+    return label if telling else label.replace(engine, model, 1)
+
+
+def _catches(plan: RecommendPlan) -> Iterator[str]:
+    """A reader must not miss these, however little else they read."""
+    first, routing = plan.candidates[0], plan.points[0].routing
+    if plan.fleets and plan.warns_of("search_cut_short"):
+        yield "This is only the cheapest that was found before the search ended"
+    if first.cloned_share is not None and first.cloned_share < 1:
+        yield f"Only {percent(first.cloned_share)} of the speech is in the cloned voice"
+    if routing and routing.changed_voice_rate:
+        yield f"The voice changes inside {percent(routing.changed_voice_rate)} of replies"
+    for name in first.speech or ():
+        if name in plan.voices and plan.voices[name].commercial is False:
+            yield f"The licence of {name} does not allow commercial use"
+
+
+def _figures(plan: RecommendPlan, shown: Result | None) -> Iterator[Figure]:
+    if plan.fleets:
+        yield from (fleet_figure(plan.fleets[0], shown), *cost_figures(plan.fleets[0], plan.currency))
+    elif plan.choice:
+        yield Figure("The voice", engine := plan.candidates[0].engine, model_of(plan.points[0], engine))
+    yield from heard_figure(shown if plan.choice else None)
+
+
+def _summary(plan: RecommendPlan, shown: Result | None) -> Iterator[tuple[str, str]]:
+    limit, margin = _limit_ms(plan), ""
+    if steep := cliff([step for step in plan.tradeoff if step.limit_ms >= limit], limit, plan.currency):
+        yield "A cliff", steep
+    if shown and not plan.choice:
+        on, load = (
+            f" on {plan.profile}" if plan.profile else "",
+            "one call" if plan.demand else offered_load(shown),
+        )
+        yield "The closest", f"What follows is of {_voice(plan)}{on}, with {load}."
+    for fleet in plan.fleets[:1]:
+        if placement := _placement(fleet):
+            played = "They are played as one machine, so the network between them is not counted."
+            yield "Layout", f"The stages have machines of their own: {placement}. {played}"
+        calls, likely = fleet.calls_per_machine, fleet.likely_calls or 0
+        margin = f"Each machine holds {counted(round(calls, 1), 'call')}" + " or more" * (
+            calls >= fleet.lines
+        )
+        if likely > calls:
+            margin += f" at that end, and the best guess is {round(likely, 1):,g}" + " or more" * (
+                likely >= fleet.lines
+            )
+    yield from buyers_summary(plan, shown, margin and f"{margin}.")
+    if not plan.choice:
+        return
+    routing, voice = plan.points[0].routing, plan.candidates[0].engine
+    if routing and routing.cache and routing.cache.hit_rate:
+        cached = f"A cache plays {percent(routing.cache.hit_rate)} of the sentences"
+        yield "Relies on", f"{cached}, so the agent must say those word for word."
+    if (traits := plan.voices[voice]).commercial is None and traits.licence:
+        yield "To check", f"The licence of {voice}, which is {traits.licence}."
+
+
+def _body(plan: RecommendPlan) -> Iterator[Content]:
+    if plan.changes:
+        yield from _changes(plan)
+    if plan.fleets:
+        yield from _fleets(plan)
+    elif plan.points and not plan.demand:
+        yield from silence_charts(plan.points)
+        yield from (
+            Heading(f"Each at its best, from {counted(plan.predictions, 'prediction')}"),
+            _field(plan),
+        )
+    if plan.tradeoff:
+        yield from _price_of_the_limit(plan)
+    losers: dict[tuple[str, str], list[str]] = defaultdict(list)
+    for loser in plan.candidates[len(plan.fleets) :]:
+        if loser.lost:
+            losers[loser.tts, loser.lost.message].append(loser.profile or "")
+    if losers:
+        rows = [[voice, ", ".join(machines), why] for (voice, why), machines in losers.items()]
+        table = Table(["voice", "machine", "why"], rows, labels=(0, 1, 2))
+        yield Heading("Why the others lost" if plan.choice else "Why none was chosen")
+        yield table if plan.demand else table.without("machine")
+    if plan.scenario_file:
+        yield from _settings(plan)
+    yield from _voices(plan)
+
+
+def _changes(plan: RecommendPlan) -> Iterator[Block]:
+    rows = [
+        [
+            each.words,
+            duration(each.silence_ms),
+            number(each.machines, "{:,}"),
+            money(each.cost_per_hour, plan.currency),
+        ]
+        for each in plan.changes
+    ]
+    yield Heading("Any one of these would make it fit")
+    yield Table(["change", f"{plan.percentile} silence", "machines", "an hour"], rows).less_empty_columns()
+    for change in plan.changes:
+        yield Command(f"For {change.words}, add", shlex.join(["--set", f"{change.key}={change.value}"]))
+
+
+def _fleets(plan: RecommendPlan) -> Iterator[Block]:
+    def row(fleet: OfferedFleet) -> list[str]:
+        costs = money(fleet.cost_per_hour, plan.currency), monthly(fleet.cost_per_hour, plan.currency)
+        calls = f"{round(fleet.calls_per_machine, 1):,g}"
+        return [
+            fleet.profile,
+            f"{fleet.machines:,}",
+            *costs,
+            calls,
+            fleet.routing,
+            _placement(fleet) or NO_VALUE,
+        ]
+
+    headers = ["machine", "how\nmany", "an hour", "a month", "calls\neach", "voice", "stages apart"]
+    yield Heading("The fleets that meet the limits")
+    yield Table(headers, [*map(row, plan.fleets)], labels=(0, 5, 6)).less_empty_columns()
+
+
+def _price_of_the_limit(plan: RecommendPlan) -> Iterator[Content]:
+    steps, currency = plan.tradeoff, plan.currency
+    priced = steps[0].cost_per_hour is not None
+    marks = [(step.limit_ms, step.outlay, f"{step.machines:,} x {step.profile}") for step in steps]
+    up = f"cost an hour ({currency or 'as priced'})" if priced else "machines"
+    figure = cost_chart(marks, _limit_ms(plan), f"limit on {plan.percentile} silence", up)
+    caption = "Each point is the cheapest fleet that was played and met that limit, with the rest of the SLO."
+    rows = [
+        [
+            duration(step.limit_ms),
+            f"{step.machines:,}",
+            money(step.cost_per_hour, currency),
+            step.profile,
+            step.tts,
+        ]
+        for step in steps
+    ]
+    yield Heading("The price of the limit")
+    yield Chart("tradeoff", f"{'Cost' if priced else 'Machines'} against the limit", caption, figure)
+    yield Table(["limit", "machines", "an hour", "machine", "voice"], rows, (0, 3, 4)).less_empty_columns()
+    if steepest := cliff(steps, _limit_ms(plan), currency):
+        yield Paragraph(f"There is a cliff. {steepest}")
+
+
+def _settings(plan: RecommendPlan) -> Iterator[Block]:
+    first, point, rows = plan.candidates[0], plan.points[0], []
+    yield Heading(f"The {'settings' if plan.choice else 'closest settings'}, in {plan.scenario_file}")
+    for name, engine in (settings := first.settings or {}).items():
+        counts = (number(count, "{}") for count in (engine.threads, engine.replicas, engine.sequences))
+        rows.append([name, *counts, ", ".join(map(str, engine.threads_described)) or NO_VALUE])
+    if rows:
+        yield Table(
+            ["engine", "threads", "replicas", "sequences", "threads profiled"], rows
+        ).less_empty_columns()
+    if max((len(engine.threads_described) for engine in settings.values()), default=0) == 1:
+        yield Paragraph(
+            "Threads were not searched, since the profile describes no engine at two counts. "
+            "`agentsim calibrate --threads 1,2` makes one that does."
+        )
+    if first.shortest_sentence:
+        yield Paragraph(
+            f"Sentences under {first.shortest_sentence} characters wait for the next one "
+            "(turn_taking.shortest_sentence). Spoken alone, they ended before it was ready."
+        )
+    if first.speech and len(first.speech) > 1:
+        shares = ", ".join(f"{percent(share)} in {name}'s voice" for name, share in first.speech.items())
+        yield Paragraph(f"Callers hear more than one voice, often within a reply: {shares}.")
+    if plan.fresh_seed:
+        turns, seed = counted(plan.fresh_seed.turns.scored, "turn"), plan.fresh_seed.scenario["seed"]
+        yield Paragraph(f"It met the SLO in {turns} on seed {seed}, which its tuning never saw.")
+    if plan.doubt and plan.choice:
+        yield Command(plan.doubt.sentence.removesuffix(":"), plan.doubt.command)
+    missed = any(check.verdict == "fail" for key, check in point.slo.items() if key != "blocked_rate")
+    if missed and not plan.demand:
+        yield Paragraph(f"{point.saturation.sentence} To size a fleet of such machines, add --target-calls.")
+
+
+def _field(plan: RecommendPlan) -> Table:
+    def row(label: str, point: Point, naturalness: float | None) -> list[str]:
+        heard = [*(silence_at(point, name) for name in percentiles), percent(point.underrun_rate)]
+        return [label, *heard, size(point.memory_mb), number(naturalness, "{:.1f}"), verdict_word(point)]
+
+    percentiles = list(dict.fromkeys(["p50", plan.percentile]))
+    rows = [
+        row(each.tts, point, each.naturalness)
+        for point, each in zip(plan.points, plan.candidates, strict=False)
+    ]
+    if plan.confirmed:
+        rows.insert(
+            1, row("the same, measured", Point(**vars(plan.confirmed), concurrency=None, tts=""), None)
+        )
+    headers = ["tts", *percentiles, "underruns", "memory", "natural", "SLO"]
+    return Table(headers, rows, labels=(0, len(headers) - 1))
+
+
+def _voices(plan: RecommendPlan) -> Iterator[Block]:
+    rows, sources = [], dict[str, list[str]]()
+    for name, traits in plan.voices.items():
+        known = _KNOWN[traits.clones], _KNOWN[traits.commercial]
+        rows.append([name, number(traits.naturalness, "{:g}"), *known, traits.licence or NO_VALUE])
+        if traits.source:
+            sources.setdefault(traits.source, []).append(name)
+    yield Heading("The voices")
+    yield Table(["engine", "natural", "clones", "commercial", "licence"], rows, labels=(0, 2, 3, 4))
+    if credits := " ".join(f"{', '.join(names)}: {source}." for source, names in sources.items()):
+        yield Paragraph(f"Naturalness is out of 10, and --ratings replaces it. {credits}")
+
+
+def _placement(fleet: OfferedFleet) -> str:
+    """It is empty where every machine runs every stage."""
+    pools = [
+        f"{pool.machines:,} for {in_a_list([*map(_STAGES.__getitem__, pool.stages)])}" for pool in fleet.pools
+    ]
+    return ", ".join(pools) if pools[1:] else ""
+
+
+def _limit_ms(plan: RecommendPlan) -> float:
+    check = plan.points[0].slo.get(f"silence_{plan.percentile}") if plan.points else None
+    return check.limit if check else 0.0

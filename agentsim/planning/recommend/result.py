@@ -1,0 +1,84 @@
+"""recommend.json, whose fields docs/recommend.md describes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from agentsim.planning.capacity.result import HardwarePlan
+from agentsim.planning.capacity.sizing import Demand, Fleet
+from agentsim.planning.recommend.layouts import Pool
+from agentsim.planning.recommend.ratings import RejectionReason, Requirements, Traits
+from agentsim.planning.recommend.relaxations import Relaxation
+from agentsim.results.model import Result
+
+
+@dataclass(frozen=True, kw_only=True)
+class OfferedFleet(Fleet):
+    profile: str
+    tts: str
+    routing: str
+    calls_per_machine: int | float  # with the stages apart, a group's calls over its machines
+    likely_calls: int | float | None = None  # on each machine, at the middle of a range
+    pools: list[Pool]  # of the working machines
+    groups: int  # of machines that carry calls together
+
+
+@dataclass(frozen=True)
+class Tradeoff:
+    """This is the cheapest fleet that was shown to meet a limit on the silence."""
+
+    limit_ms: float
+    machines: int
+    cost_per_hour: float | None
+    profile: str
+    tts: str
+
+    @property
+    def outlay(self) -> float:
+        return self.machines if self.cost_per_hour is None else self.cost_per_hour
+
+
+@dataclass(frozen=True)
+class TunedEngine:
+    threads: int | None
+    replicas: int | None
+    sequences: int | None
+    threads_described: list[int]  # by the profile
+
+
+@dataclass(frozen=True, kw_only=True)
+class RankedCandidate:
+    """It has the best that was found for it."""
+
+    tts: str
+    engine: str
+    profile: str | None = None
+    lost: RejectionReason | None
+    tuned: bool = False
+    settings: dict[str, TunedEngine] | None = None
+    shortest_sentence: int | None = None
+    speech: dict[str, float] | None = None
+    naturalness: float | None = None
+    cloned_share: float | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class RecommendPlan(HardwarePlan):
+    choice: str | None
+    closest: str | None
+    scenario_file: str | None
+    profile: str | None
+    requirements: Requirements
+    percentile: str
+    demand: Demand | None = None  # that a fleet was sought for
+    fleets: list[OfferedFleet] = field(default_factory=list)
+    tradeoff: list[Tradeoff] = field(default_factory=list)
+    changes: list[Relaxation] = field(default_factory=list)
+    candidates: list[RankedCandidate]  # those that were run come first, in the order of `points`
+    voices: dict[str, Traits]
+    predictions: int
+    fresh_seed: Result | None = None
+    confirmed: Result | None
+
+    @property
+    def results(self) -> Sequence[Result]:
+        return [*self.points, *filter(None, [self.confirmed])]

@@ -1,0 +1,115 @@
+"""What a plan says, once, and its two forms: the terminal's and the page's."""
+
+import json
+import math
+import shlex
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from agentsim.planning.plan import Plan
+from agentsim.reports.blocks import Answer, Block, Command, Heading, Paragraph, Table, Warnings
+from agentsim.reports.pages.page import Chart, Figure, Page, Player
+from agentsim.reports.provenance import facts, provenance
+from agentsim.reports.wording import FINDINGS, NO_VALUE
+from agentsim.results.judge import times_longer
+from agentsim.results.model import Result, Verdict
+
+_HOURS_A_MONTH = 730
+
+Content = Block | Chart
+
+
+@dataclass(frozen=True)
+class Report:
+    """Its parts are made as they are read, so it serves once."""
+
+    subject: str  # the page's heading
+    headline: str
+    body: Iterable[Content]
+    details: Iterable[Content] = ()  # which only the page has
+    next_step: Command | None = None
+    summary: Iterable[tuple[str, str]] = ()  # what a buyer reads first, in place of the bare provenance
+    figures: Iterable[Figure] = ()  # which the page sets large
+    badge: Verdict | None = None  # the verdict that the page shows, where that is what the answer is about
+
+
+def as_blocks(plan: Plan, report: Report) -> Iterator[Block]:
+    yield Answer(plan.answer)
+    yield from map(Paragraph, filter(None, [plan.note]))
+    if pressing := _messages(plan, pressing=True):
+        yield Warnings(pressing)
+    if rows := [*report.summary]:
+        yield Table(["", ""], rows, labels=(0, 1))
+    elif basis := provenance(plan.results):
+        if any(times_longer(result) for result in plan.results):
+            longer = "--until-decided" if plan.basis == "predicted" else "a longer --duration, or --turns"
+            basis += f" To settle the points that are undecided, give {longer}."
+        yield Paragraph(basis)
+    yield from filter(None, [report.next_step])
+    yield from (block for block in report.body if not isinstance(block, Chart))
+    yield from _notes(plan)
+
+
+def as_page(plan: Plan, report: Report) -> Page:
+    summary = [*report.summary]
+    closing: list[Block] = [Heading("What to do next"), report.next_step] if report.next_step else []
+    return Page(
+        name=plan.title or plan.name,
+        subject=report.subject,
+        basis=plan.basis or "no result",
+        provenance="" if summary else provenance(plan.results),
+        answer=plan.answer,
+        verdict=report.badge,
+        figures=[*report.figures],
+        warnings=_messages(plan, pressing=True),
+        summary=summary,
+        body=[*report.body, *report.details, *closing, *_notes(plan)],
+        facts=facts(plan.results),
+        note=plan.note or "",
+        players=[Player(f"A call with {voice}", file, 0) for voice, file in plan.samples.items()],
+        players_heading="How it sounds",
+    )
+
+
+def _messages(plan: Plan, pressing: bool) -> list[str]:
+    """A warning is pressing if it bears on the answer itself. The others are notes for engineers."""
+    return [
+        warning.message
+        for warning in plan.warnings
+        if pressing == (warning.effect != "note" or warning.audience == "buyer")
+    ]
+
+
+def _notes(plan: Plan) -> Iterator[Block]:
+    if notes := _messages(plan, pressing=False):
+        yield from (Heading("Engineering notes"), Warnings(notes))
+
+
+def next_command(verb: str, scenario: Path, profile: str | None, *options: str) -> str:
+    """Words a command for a shell, for the machine that the plan was about."""
+    machine = ["--profile", profile] if profile else []
+    return shlex.join(["agentsim", verb, str(scenario), *machine, *options])
+
+
+def verdict_word(result: Result) -> str:
+    """Words its verdict for a column headed SLO."""
+    return "no memory" if result.verdict == "does_not_fit" else FINDINGS.get(result.verdict or "", NO_VALUE)
+
+
+def money(amount: float | None, currency: str | None = None) -> str:
+    """A small amount has three figures. A sign such as $ goes before it, and a name such as EUR after."""
+    if amount is None:
+        return NO_VALUE
+    written = f"{amount:,.{2 - math.floor(math.log10(amount)) if 0 < amount < 1 else 2}f}"
+    return f"{written} {currency}" if currency and currency.isalpha() else f"{currency or ''}{written}"
+
+
+def monthly(per_hour: float | None, currency: str | None) -> str:
+    """Words the cost of a month on machines that never stop."""
+    return money(per_hour and round(_HOURS_A_MONTH * per_hour), currency).replace(".00", "")
+
+
+def as_text(setting: Any) -> str:
+    return setting if isinstance(setting, str) else json.dumps(setting, ensure_ascii=False)
