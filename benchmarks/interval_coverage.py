@@ -13,9 +13,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from statistics import fmean
 
-from agentsim.results.evidence import Evidence
 from agentsim.results.judge import judge
 from agentsim.results.statistics import ranked
+from agentsim.results.turn_series import TurnSeries
 from agentsim.runtime.run import play
 from agentsim.runtime.setup import RunSetup
 from agentsim.scenarios.loading import load_scenario
@@ -61,7 +61,7 @@ SYSTEMS = {
 }
 
 
-def run(keys: dict, seed: int, turns: int) -> tuple[Evidence, float]:
+def run(keys: dict, seed: int, turns: int) -> tuple[TurnSeries, float]:
     """With the share of the time that its device was busy."""
     with tempfile.TemporaryDirectory() as folder:
         file = Path(folder, "system.json")
@@ -70,10 +70,10 @@ def run(keys: dict, seed: int, turns: int) -> tuple[Evidence, float]:
     if played.result.interrupted:
         raise KeyboardInterrupt
     busy = sum(engine.device_busy or 0 for engine in played.result.engines.values())
-    return played.tally.evidence(), busy / keys["devices"]["box"].get("cores", 1)
+    return played.tally.series(), busy / keys["devices"]["box"].get("cores", 1)
 
 
-def shares(runs: Sequence[Evidence], truth: float) -> tuple[float, float, float, float]:
+def shares(runs: Sequence[TurnSeries], truth: float) -> tuple[float, float, float, float]:
     """Of the runs: whose interval held the truth, had an upper bound, passed wrongly, and passed with room.
 
     Warnings are left out, since they could only withhold a pass.

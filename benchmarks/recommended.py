@@ -28,7 +28,7 @@ from agentsim.profiles.files import load_profile
 from agentsim.records.files import ms
 from agentsim.records.folders import new_folder
 from agentsim.reports.terminal import table
-from agentsim.reports.wording import duration, number
+from agentsim.reports.wording import format_ms, number
 from agentsim.results.statistics import percentiles
 from agentsim.runtime.run import play
 from agentsim.scenarios.loading import load_scenario
@@ -41,7 +41,7 @@ def measure(experiment: Experiment, folder: Path) -> tuple[np.ndarray, float]:
     played = play(experiment.setup().prepared(), new_folder(folder, ""))
     if played.result.interrupted:
         raise KeyboardInterrupt
-    return played.tally.evidence().silences, played.result.load.turns_per_second or 0.0
+    return played.tally.series().silences, played.result.load.turns_per_second or 0.0
 
 
 def main(profile: str, out: Path, calls: int, seconds: int, warmup: int, repeats: int) -> None:
@@ -72,11 +72,11 @@ def main(profile: str, out: Path, calls: int, seconds: int, warmup: int, repeats
         measured, rates = percentiles(silences), [rate for _, rate in runs[side]]
         figures[side] = measured["p50"].value, fmean(rates)
         each = ", ".join(f"{rate:.2f}" for rate in rates)
-        shown = [duration(ms(measured[name].value)) for name in SHOWN]
+        shown = [format_ms(ms(measured[name].value)) for name in SHOWN]
         rows.append([side, str(silences.size), *shown, f"{fmean(rates):.2f} ({each})"])
         on_profile = replace(experiment, profile=asked.profile).with_changes({"turns": 400})
         predicted = RunSpec(on_profile).play().result
-        shown = [duration(predicted.silence_ms[name]) for name in SHOWN]
+        shown = [format_ms(predicted.silence_ms[name]) for name in SHOWN]
         rows.append(["  predicted", "400", *shown, number(predicted.load.turns_per_second)])
     print(plan.answer)
     print("; ".join(f"{name}: {one.replicas} x {one.threads} threads" for name, one in chosen.items()))

@@ -24,7 +24,7 @@ from agentsim.records.files import from_plain, to_plain, write_json, writing
 from agentsim.records.folders import KEPT_RUNS, SAMPLE, new_folder
 from agentsim.records.run import Baseline
 from agentsim.records.warnings import RunWarning, warn
-from agentsim.reports.wording import span
+from agentsim.reports.wording import format_eta
 from agentsim.results.model import Result
 from agentsim.scenarios.checking import check
 from agentsim.scenarios.units import PositiveSeconds
@@ -94,7 +94,7 @@ class RunExecutor:
             self.check()
             if announced:
                 measured = spec.experiment.on_wall_clock
-                self.say(spec.name + (f": about {span(spec.longest_seconds)}" if measured else ""))
+                self.say(spec.name + (f": about {format_eta(spec.longest_seconds)}" if measured else ""))
             outcome = self._measure(spec) if spec.experiment.on_wall_clock else self._predict(spec)
             if outcome.result.interrupted:
                 self.interrupted.set()

@@ -98,7 +98,7 @@ class RunSpec:
             result,
             talk / tally.answered if tally.answered else None,
             heard / talk if talk else 0.0,
-            {name: [*map(ms, values)] for name, values in by_block(tally.evidence().silences).items()},
+            {name: [*map(ms, values)] for name, values in by_block(tally.series().silences).items()},
             turns,
             played.baseline if self.keeps_turns or self.shares_baseline else Baseline(),
         )

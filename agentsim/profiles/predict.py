@@ -140,7 +140,7 @@ class _Prediction:
     def _silence_if_slow(self, name: str) -> float:
         """The mean of the slowest quarter of the first turns, with only this engine at its slow end."""
         brief = {"baseline": False, "duration": None, "turns": _TURNS_TO_WEIGH}
-        silences = self._play({name: "slow"}, RunObserver(), **brief).tally.evidence().silences
+        silences = self._play({name: "slow"}, RunObserver(), **brief).tally.series().silences
         slowest = np.sort(np.minimum(silences, self.scenario.turn_taking.timeout))[silences.size * 3 // 4 :]
         return float(slowest.mean()) if slowest.size else 0.0
 

@@ -12,7 +12,7 @@ from agentsim.profiles.predict import predicted_setup
 from agentsim.profiles.schema import Profile
 from agentsim.records.files import FORMAT, ms, to_plain, write_json
 from agentsim.records.folders import new_folder
-from agentsim.reports.wording import counted, span
+from agentsim.reports.wording import counted, format_eta
 from agentsim.results.model import Figures, Result
 from agentsim.results.statistics import percentiles
 from agentsim.runtime.baseline import SIZES
@@ -107,7 +107,7 @@ def validate(
         RunSetup.of(point.scenario).prepared()  # so that no download comes between two runs
     folder = new_folder(out, "validation", overwrite)
     seconds = sum(point.predictions[0].result.clock.ended_ms / 1000 + _LOADING_SECONDS for point in points)
-    say(f"Measuring for about {span(repeats * seconds)}. Run nothing else meanwhile.")
+    say(f"Measuring for about {format_eta(repeats * seconds)}. Run nothing else meanwhile.")
     for repeat, (number, point) in product(range(1, repeats + 1), enumerate(points, 1)):
         say(f"{point.label}, run {repeat} of {repeats}")
         interrupted = False
@@ -169,7 +169,7 @@ def _compare(point: Point) -> ValidatedPoint:
 
 
 def _pooled(runs: Sequence[Played]) -> Figures:
-    silences = np.concatenate([np.empty(0), *(run.tally.evidence().silences for run in runs)])
+    silences = np.concatenate([np.empty(0), *(run.tally.series().silences for run in runs)])
     return {name: ms(estimate.value) for name, estimate in percentiles(silences).items()}
 
 

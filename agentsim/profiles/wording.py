@@ -5,7 +5,7 @@ from typing import Any
 
 from agentsim.profiles.validation import Comparison, Validation
 from agentsim.reports.blocks import Answer, Block, Paragraph, Table, Warnings
-from agentsim.reports.wording import NO_VALUE, duration, number, percent
+from agentsim.reports.wording import NO_VALUE, format_ms, number, percent
 from agentsim.results.model import Figures
 
 _COST_WORDS = {
@@ -61,9 +61,9 @@ def validation_report(validation: Validation) -> Iterator[Block]:
         [
             {"p50": point.label, "p90": f"{point.turns} turns"}.get(name, ""),
             name,
-            duration(silence.predicted),
+            format_ms(silence.predicted),
             _interval(silence),
-            duration(silence.measured) + ("*" if silence.inside is False else ""),
+            format_ms(silence.measured) + ("*" if silence.inside is False else ""),
             number(silence.error, "{:+.1%}"),
             percent(silence.between_repeats),
             number(point.drift, "{:+.1%}") if name == "p50" else "",
@@ -81,8 +81,8 @@ def validation_report(validation: Validation) -> Iterator[Block]:
 def _interval(silence: Comparison) -> str:
     if silence.low is None:
         return NO_VALUE
-    return f"{duration(silence.low)} " + (
-        "or more" if silence.high is None else f"to {duration(silence.high)}"
+    return f"{format_ms(silence.low)} " + (
+        "or more" if silence.high is None else f"to {format_ms(silence.high)}"
     )
 
 

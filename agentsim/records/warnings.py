@@ -92,7 +92,7 @@ WARNINGS: dict[tuple[Effect, Audience], dict[str, str]] = {
     ("note", "run author"): {
         "few_turns": "Too few turns ({turns}) to bound every figure: {needs}. {advice}",
         "correlated_turns": "Slow turns come in long spells, so these {turns:,} turns are worth only "
-        "{worth:,.0f} taken independently. Run for longer to narrow the intervals.",
+        "{effective_samples:,.0f} taken independently. Run for longer to narrow the intervals.",
         "timed_out_turns": "{count:,} of {turns:,} turns timed out, and a percentile among those has no "
         "value. {advice}",
     },

@@ -9,7 +9,7 @@ from rich.text import Text
 from agentsim.records.files import ms
 from agentsim.records.run import Progress
 from agentsim.records.turn import Turn
-from agentsim.reports.wording import NO_REPLY, counted, duration, length, printable
+from agentsim.reports.wording import NO_REPLY, counted, format_ms, format_seconds, printable
 from agentsim.results.distribution import Distribution
 from agentsim.results.statistics import nearest_rank
 
@@ -62,7 +62,7 @@ class LiveView:
         if progress.elapsed is None:
             return [_WITHOUT_CALLS[progress.phase]]
         phase = f"scoring {progress.done:.0%}" if progress.phase == "scoring" else progress.phase
-        state = f"{length(round(progress.elapsed))}, {phase}, {counted(progress.calls, 'call')}"
+        state = f"{format_seconds(round(progress.elapsed))}, {phase}, {counted(progress.calls, 'call')}"
         if progress.blocked:
             state += f", {progress.blocked:,} blocked"
         silence = "no turn scored yet"
@@ -83,4 +83,4 @@ class LiveView:
         rank = nearest_rank(self._scored, fraction)
         if rank > self._answered.count:
             return NO_REPLY
-        return duration(ms(self._answered.percentile(rank / self._answered.count)))
+        return format_ms(ms(self._answered.percentile(rank / self._answered.count)))

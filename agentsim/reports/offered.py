@@ -1,6 +1,6 @@
 """A result's load in a few words, and a moment of it."""
 
-from agentsim.reports.wording import counted, length, number
+from agentsim.reports.wording import counted, format_seconds, number
 from agentsim.results.model import Result
 from agentsim.scenarios.loads.schema import Load, write_moment
 from agentsim.scenarios.loads.traffic import ClosedLoop, InBursts, OpenLoop, SteadyRate
@@ -9,7 +9,7 @@ from agentsim.scenarios.loads.traffic import ClosedLoop, InBursts, OpenLoop, Ste
 def offered_load(result: Result) -> str:
     if result.imported:  # its scenario may hold a part of the calls, or have been changed
         calls = counted(result.load.calls_started, "call")
-        return f"{calls} in {length(result.clock.ended_ms / 1000)}{_at_once(result)}"
+        return f"{calls} in {format_seconds(result.clock.ended_ms / 1000)}{_at_once(result)}"
     load = Load.model_validate(result.scenario.get("load", {}))
     words = _plan(load)
     if load.scale and load.scale != 1:
@@ -31,7 +31,7 @@ def moment(result: Result, milliseconds: float) -> str:
         day, minutes = divmod(60 * hour + minute + seconds // 60, 24 * 60)
         clock = f"{minutes // 60:02}:{minutes % 60:02}" + (f":{seconds % 60:02}" if seconds % 60 else "")
         return f"{clock}, day {day + 1}" if day else clock
-    return length(seconds)
+    return format_seconds(seconds)
 
 
 def _at_once(result: Result) -> str:
@@ -54,7 +54,7 @@ def _plan(load: Load) -> str:
     calls = counted(traffic.planned_calls, "call")
     start = f" from {write_moment(load.counts.start)}" if load.counts and load.counts.start else ""
     alone = traffic.last_call == 1 or not traffic.span
-    return calls if alone else f"{calls} in {length(traffic.span)}{start}"
+    return calls if alone else f"{calls} in {format_seconds(traffic.span)}{start}"
 
 
 def _per_minute(rate: float) -> str:

@@ -45,7 +45,7 @@ def load_turns(folder: Path, result: Result) -> Tally:
     tally = Tally(run, drawn=True)
     for turn in read_turns(folder) if (folder / "turns.jsonl").exists() else ():
         tally.add(turn)
-    longest = ms(ranked(tally.evidence().silences, 1)) or 0.0
+    longest = ms(ranked(tally.series().silences, 1)) or 0.0
     as_long = math.isclose(longest, result.silence_ms.max or 0, abs_tol=0.01)
     return tally if as_long and tally.scored == result.turns.scored else Tally(run)
 

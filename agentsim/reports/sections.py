@@ -13,8 +13,8 @@ from agentsim.reports.wording import (
     NO_REPLY,
     NO_VALUE,
     counted,
-    duration,
-    length,
+    format_ms,
+    format_seconds,
     number,
     percent,
     silence,
@@ -25,7 +25,7 @@ from agentsim.reports.wording import (
 from agentsim.results.model import (
     Bounds,
     Check,
-    End,
+    CostCase,
     EngineResult,
     Figures,
     Group,
@@ -43,13 +43,13 @@ Parts = dict[str, float]  # of the silence, in ms; empty for turns that had no r
 _ENGINE_COLUMNS: list[tuple[str, str | None, Callable[[EngineResult], str]]] = [
     ("stage", None, lambda engine: engine.stage.upper()),
     ("on", "on", lambda engine: engine.device or ("server" if engine.server else NO_VALUE)),
-    ("first output p50", "first out\np50", lambda engine: duration(engine.first_chunk_ms.p50)),
-    ("first output p95", "p95", lambda engine: duration(engine.first_chunk_ms.p95)),
+    ("first output p50", "first out\np50", lambda engine: format_ms(engine.first_chunk_ms.p50)),
+    ("first output p95", "p95", lambda engine: format_ms(engine.first_chunk_ms.p95)),
     ("real-time factor", "RTF", lambda engine: number(engine.rtf)),
     (
         "mean queue",
         "queue\nmean",
-        lambda engine: duration(engine.queue_wait_ms.mean if engine.queue_wait_ms else None),
+        lambda engine: format_ms(engine.queue_wait_ms.mean if engine.queue_wait_ms else None),
     ),
     ("slowdown under load", "slow-\ndown", lambda engine: number(engine.slowdown, "{:.2f}x")),
     ("CPU", "CPU", lambda engine: percent(engine.cpu_cores)),
@@ -77,7 +77,7 @@ def breakdown_rows(result: Result) -> dict[str, Parts]:
 def breakdown_table(result: Result) -> Table:
     columns = breakdown_rows(result)
     rows = [
-        [part_name(part), *(duration(parts[part]) if parts else NO_REPLY for parts in columns.values())]
+        [part_name(part), *(format_ms(parts[part]) if parts else NO_REPLY for parts in columns.values())]
         for part, mean in columns["mean"].items()
         if mean >= 0.5
     ]
@@ -127,7 +127,7 @@ def _heard(result: Result) -> Iterator[list[str]]:
         if rate is not None or check:
             yield row(label, name, rate, check if check and check.value == rate else None)
     if result.underruns.count:
-        yield ["longest gap", duration(result.underruns.gap_ms.max), "", "", ""]
+        yield ["longest gap", format_ms(result.underruns.gap_ms.max), "", "", ""]
 
 
 def _interval(bounds: Bounds | Check, shown: Wording) -> str:
@@ -146,7 +146,7 @@ def _range(result: Result) -> Iterator[Block]:
     if not (ends := result.ends):
         return
     yield Heading("Range")
-    played: dict[str, End | Result] = {
+    played: dict[str, CostCase | Result] = {
         "fast end": ends.fast,
         "middle": result,
         "slow end, which decides": ends.slow,
@@ -193,7 +193,7 @@ def _routing_sentences(routing: RoutingResult) -> Iterator[str]:
     changed = f"{percent(routing.changed_voice_rate)} of replies ({routing.changed_voice:,})"
     yield f"The voice changed midway in {changed}."
     if background := routing.background:
-        audio = duration(sum(engine.audio_ms or 0.0 for engine in background.engines.values()))
+        audio = format_ms(sum(engine.audio_ms or 0.0 for engine in background.engines.values()))
         yield f"Background rendering ran {percent(background.busy)} of the time, and made {audio} of audio."
         if not background.otherwise.turns:
             yield "It never rested, so to see its cost, run the same calls without it."
@@ -209,11 +209,13 @@ def _turn_taking(result: Result) -> Iterator[Block]:
     if barge_in:
         said = f"Callers interrupted {percent(barge_in.rate)} of replies ({barge_in.replies:,})."
         if (stop := barge_in.stop_ms) and stop.p50 is not None:
-            said += f" The agent stopped after {duration(stop.p50)} at p50, and {duration(stop.p95)} at p95."
+            said += (
+                f" The agent stopped after {format_ms(stop.p50)} at p50, and {format_ms(stop.p95)} at p95."
+            )
         if barge_in.discarded_audio_ms is not None:
-            said += f" {duration(barge_in.discarded_audio_ms)} of speech was made and never played."
+            said += f" {format_ms(barge_in.discarded_audio_ms)} of speech was made and never played."
         wasted = [
-            f"{name} {duration(engine.wasted_ms)} ({percent(engine.wasted_share)} of its time)"
+            f"{name} {format_ms(engine.wasted_ms)} ({percent(engine.wasted_share)} of its time)"
             for name, engine in result.engines.items()
             if engine.wasted_ms
         ]
@@ -227,7 +229,7 @@ def _over_time(result: Result) -> Iterator[Block]:
         yield from _spans(result, steps, "steps")
     elif len(windows := over_time.windows) > 1 and (over_time.drift or not is_steady(result)):
         seconds = (windows[0].until_ms - windows[0].from_ms) / 1000
-        yield from _spans(result, windows, f"windows of {length(seconds)}")
+        yield from _spans(result, windows, f"windows of {format_seconds(seconds)}")
     slowest = sorted(over_time.spikes, key=lambda spike: (spike.recovery_ms is None, spike.recovery_ms or 0))
     if spikes := [spike for spike in over_time.spikes if spike in slowest[-_MOST_SPIKES:]]:
         yield Paragraph(" ".join(_recovery(result, spike) for spike in spikes))
@@ -267,17 +269,19 @@ def _badness(span: TimeSpan) -> tuple[bool, float]:
 def _recovery(result: Result, spike: Spike) -> str:
     name = f"the spike at {moment(result, spike.from_ms)}"
     if spike.recovery_ms is None:
-        watched = length(spike.watched_ms / 1000)
+        watched = format_seconds(spike.watched_ms / 1000)
         return f"No recovery from {name} was seen in the {watched} after it; lengthen the steps around it."
     if spike.recovery_ms < 500:
         return f"Silence was back to normal as soon as {name} ended."
-    return f"Silence was back to normal {length(spike.recovery_ms / 1000)} after {name} ended."
+    return f"Silence was back to normal {format_seconds(spike.recovery_ms / 1000)} after {name} ended."
 
 
 def _cold(result: Result) -> Iterator[Block]:
     modelled = bool(result.engines) and all(engine.is_modelled for engine in result.engines.values())
     if (cold := result.cold) and ("bursts" in result.scenario.get("load", {}) or not modelled):
-        yield Heading(f"Cold turns: the first after {length(cold.after_ms / 1000)} or more with no call")
+        yield Heading(
+            f"Cold turns: the first after {format_seconds(cold.after_ms / 1000)} or more with no call"
+        )
         yield _groups({"cold": cold.cold, "warm": cold.warm})
         if modelled:
             yield Paragraph(

@@ -14,7 +14,7 @@ _PER_UNIT = {"%": 100, " ms": 1, " s": 0.001}
 _MOST_PLACES = 6
 
 
-def duration(milliseconds: float | None) -> str:
+def format_ms(milliseconds: float | None) -> str:
     if milliseconds is None:
         return NO_VALUE
     if milliseconds < 999.5:
@@ -24,10 +24,10 @@ def duration(milliseconds: float | None) -> str:
 
 def silence(milliseconds: float | None) -> str:
     """Of turns that were scored, where None can only mean that they were not answered."""
-    return NO_REPLY if milliseconds is None else duration(milliseconds)
+    return NO_REPLY if milliseconds is None else format_ms(milliseconds)
 
 
-def span(seconds: float) -> str:
+def format_eta(seconds: float) -> str:
     """A wait, no more exactly than it can be foreseen."""
     if seconds < 90:
         return f"{max(seconds, 1):.0f} s"
@@ -101,7 +101,7 @@ def one_line(text: str) -> str:
     return printable(text).replace("\n", " ")
 
 
-def length(seconds: float) -> str:
+def format_seconds(seconds: float) -> str:
     """To the second, in the two largest units that it has: 45 s, 2 min 30 s, 1 h."""
     if 0 < seconds < 1:
         return f"{seconds:.2g} s"

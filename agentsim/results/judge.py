@@ -11,8 +11,7 @@ import numpy as np
 
 from agentsim.records.files import ms
 from agentsim.records.warnings import RunWarning
-from agentsim.results.evidence import Evidence, Marks, Seconds
-from agentsim.results.model import Bounds, Check, End, Ends, Result, TopUncertainty, Verdict
+from agentsim.results.model import Bounds, Check, CostCase, Ends, Result, TopUncertainty, Verdict
 from agentsim.results.statistics import (
     ALPHA,
     PERCENTILES,
@@ -23,6 +22,7 @@ from agentsim.results.statistics import (
     share,
     turns_needed,
 )
+from agentsim.results.turn_series import Marks, Seconds, TurnSeries
 
 WORST_FIRST: tuple[Verdict, ...] = ("does_not_fit", "fail", "inconclusive", "pass")
 
@@ -38,23 +38,23 @@ class Judgement:
 
 
 def judge(
-    slo: Mapping[str, float], evidence: Evidence, warnings: Iterable[RunWarning] = (), alpha: float = ALPHA
+    slo: Mapping[str, float], series: TurnSeries, warnings: Iterable[RunWarning] = (), alpha: float = ALPHA
 ) -> Judgement:
     """Limits are in seconds or fractions. Each bound is wrong with a chance of `alpha`."""
-    estimates = _estimates(slo, evidence, alpha)
+    estimates = _estimates(slo, series, alpha)
     checks = {name: _check(name, limit, estimates[name]) for name, limit in slo.items()}
     return Judgement(verdict_of(checks, warnings), checks)
 
 
-def seems_met(slo: Mapping[str, float], evidence: Evidence) -> bool | None:
+def seems_met(slo: Mapping[str, float], series: TurnSeries) -> bool | None:
     """Goes by the figures alone, whatever their doubt. Returns None where there is no figure to go by."""
-    estimates = _estimates(slo, evidence, alpha=None)
+    estimates = _estimates(slo, series, alpha=None)
     met = [
         estimates[name].value <= limit + _ROUNDING
         for name, limit in slo.items()
         if estimates[name] != UNKNOWN
     ]
-    return all(met) if met and evidence.silences.size else None
+    return all(met) if met and series.silences.size else None
 
 
 def verdict_of(checks: Mapping[str, Check], warnings: Iterable[RunWarning]) -> Verdict | None:
@@ -121,14 +121,14 @@ def with_ends(middle: Result, *, fast: Result, slow: Result, doubt: TopUncertain
     )
 
 
-def _end(result: Result) -> End:
-    return End(result.verdict, result.slo, result.silence_ms)
+def _end(result: Result) -> CostCase:
+    return CostCase(result.verdict, result.slo, result.silence_ms)
 
 
-def _estimates(slo: Mapping[str, float], evidence: Evidence, alpha: float | None) -> dict[str, Estimate]:
+def _estimates(slo: Mapping[str, float], series: TurnSeries, alpha: float | None) -> dict[str, Estimate]:
     """With no `alpha` it finds no bounds, which take far longer than the figures."""
     # Refused calls count against every limit, unless the SLO gives them one of their own.
-    turns = evidence.with_lost_calls(refused="blocked_rate" not in slo)
+    turns = series.with_lost_calls(refused="blocked_rate" not in slo)
 
     def times(seconds: Seconds) -> dict[str, Estimate]:
         if alpha:
@@ -137,7 +137,7 @@ def _estimates(slo: Mapping[str, float], evidence: Evidence, alpha: float | None
 
     def rate(marks: Marks, of_turns: bool) -> Estimate:
         if alpha or not marks.size:
-            return share(marks, alpha or ALPHA, turns.dependence.spell if of_turns else 1.0)
+            return share(marks, alpha or ALPHA, turns.dependence.autocorrelation_time if of_turns else 1.0)
         return Estimate(float(marks.mean()), 0, 1)
 
     estimates = {f"silence_{name}": estimate for name, estimate in times(turns.silences).items()}
@@ -147,10 +147,10 @@ def _estimates(slo: Mapping[str, float], evidence: Evidence, alpha: float | None
     if "underrun_rate" in slo and turns.underran is not None:
         # A reply that never came counts as broken, or a load that drops most of its turns could pass.
         estimates["underrun_rate"] = rate(turns.underran | np.isinf(turns.silences), of_turns=True)
-    if "blocked_rate" in slo and evidence.refused is not None:
-        order = np.argsort(np.concatenate([evidence.taken, evidence.refused]), kind="stable")
-        blocked = rate(order >= evidence.taken.size, of_turns=False)
-        estimates["blocked_rate"] = blocked if evidence.capped else Estimate(0.0, 0.0, 0.0)
+    if "blocked_rate" in slo and series.refused is not None:
+        order = np.argsort(np.concatenate([series.taken, series.refused]), kind="stable")
+        blocked = rate(order >= series.taken.size, of_turns=False)
+        estimates["blocked_rate"] = blocked if series.capped else Estimate(0.0, 0.0, 0.0)
     return estimates
 
 

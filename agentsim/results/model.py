@@ -344,7 +344,7 @@ class Clock:
 
 
 @dataclass(frozen=True)
-class End:
+class CostCase:
     """The same calls, on a machine at one end of a prediction's range."""
 
     verdict: Verdict | None
@@ -364,8 +364,8 @@ class TopUncertainty:
 
 @dataclass(frozen=True)
 class Ends:
-    fast: End
-    slow: End
+    fast: CostCase
+    slow: CostCase
     doubt: TopUncertainty | None = None
 
 

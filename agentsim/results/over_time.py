@@ -8,7 +8,6 @@ import numpy as np
 
 from agentsim.records.files import moment_ms
 from agentsim.records.run import Run
-from agentsim.results.evidence import Evidence
 from agentsim.results.judge import WORST_FIRST, allowance, judge, seems_met
 from agentsim.results.model import Check, OverTime, TimeSpan
 from agentsim.results.statistics import ALPHA, turns_needed
@@ -21,6 +20,7 @@ from agentsim.results.trends import (
     find_spikes,
     is_rising,
 )
+from agentsim.results.turn_series import TurnSeries
 from agentsim.scenarios.loads.schema import Load
 from agentsim.scenarios.loads.traffic import ClosedLoop, InBursts, ListedCalls, SteadyRate
 
@@ -32,11 +32,11 @@ _WINDOW_SECONDS = (5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 1440
 class RunOverTime:
     """A run's evidence, cut into spans of time."""
 
-    def __init__(self, run: Run, load: Load, evidence: Evidence) -> None:
-        self._run, self._evidence = run, evidence
+    def __init__(self, run: Run, load: Load, series: TurnSeries) -> None:
+        self._run, self._evidence = run, series
         self.load, self.traffic = load, load.traffic
         self._stays = np.array(run.stays).reshape(-1, 2)
-        self._scored = evidence.dues.size > 0 and run.scored_until > run.scored_from
+        self._scored = series.dues.size > 0 and run.scored_until > run.scored_from
 
     @property
     def steady(self) -> bool:
@@ -91,15 +91,15 @@ class RunOverTime:
     def _with_its_load(self, begins: float, ends: float) -> TimeSpan:
         """Gives a span with its load, so that it can be played by itself as a steady one."""
         levels = [step.level for step in self._steps() if begins <= step.begins < ends]
-        evidence = self._between(begins, ends)
-        calls = evidence.taken.size + (0 if evidence.refused is None else evidence.refused.size)
+        series = self._between(begins, ends)
+        calls = series.taken.size + (0 if series.refused is None else series.refused.size)
         return self._step(LoadStep(begins, ends, max(levels, default=calls / (ends - begins))))
 
     def _checks(self, begins: float, ends: float, spans: int) -> dict[str, Check]:
         """Each span is a chance to fail the run wrongly, so to fail it takes more than to pass."""
         rates = {(step.begins, step.ends): step.level for step in self._steps() if self._evidence.arriving}
-        evidence = replace(self._between(begins, ends), rate=rates.get((begins, ends)))
-        usual, strict = (judge(self._run.slo, evidence, alpha=a).checks for a in (ALPHA, ALPHA / spans))
+        series = replace(self._between(begins, ends), rate=rates.get((begins, ends)))
+        usual, strict = (judge(self._run.slo, series, alpha=a).checks for a in (ALPHA, ALPHA / spans))
         return {name: strict[name] if check.verdict == "fail" else check for name, check in usual.items()}
 
     def _peak(self, spans: list[tuple[float, float]]) -> tuple[float, float]:
@@ -143,23 +143,23 @@ class RunOverTime:
             return replace(span, concurrency=step.level)
         return replace(span, arrivals_per_minute=round(60 * step.level, 6))
 
-    def _between(self, begins: float, ends: float) -> Evidence:
+    def _between(self, begins: float, ends: float) -> TurnSeries:
         # A run that ends on a number of turns stops scoring at the very moment that its last was due.
         return self._evidence.between(begins, math.inf if ends >= self._run.scored_until else ends)
 
     def _span(self, begins: float, ends: float) -> TimeSpan:
-        run, evidence = self._run, self._between(begins, ends)
+        run, series = self._run, self._between(begins, ends)
         on_the_line = float(np.diff(self._stays.clip(begins, ends)).sum())
         return TimeSpan(
-            turns=evidence.dues.size,
-            silence_ms=group(evidence.silences, "p50", "p95").silence_ms,
+            turns=series.dues.size,
+            silence_ms=group(series.silences, "p50", "p95").silence_ms,
             from_ms=moment_ms(begins - run.origin),
             until_ms=moment_ms(ends - run.origin),
-            unanswered=int(np.isinf(evidence.silences).sum()),
-            underrun_rate=evidence.underrun_rate,
+            unanswered=int(np.isinf(series.silences).sum()),
+            underrun_rate=series.underrun_rate,
             mean_calls=round(on_the_line / (ends - begins), 3) if self._stays.size else None,
-            blocked=None if evidence.refused is None else evidence.refused.size,
-            meets_slo=seems_met(run.slo, evidence) if run.slo else None,
+            blocked=None if series.refused is None else series.refused.size,
+            meets_slo=seems_met(run.slo, series) if run.slo else None,
         )
 
 

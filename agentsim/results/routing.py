@@ -5,13 +5,13 @@ import numpy as np
 from agentsim.records.files import ms
 from agentsim.records.run import RoutingRecord
 from agentsim.records.summaries import routing_policy
-from agentsim.results.evidence import Evidence
 from agentsim.results.model import BackgroundWork, CacheResult, Rendered, RoutingResult, VoiceShare
 from agentsim.results.statistics import ratio
 from agentsim.results.tally import Tally, VoiceTally, group
+from agentsim.results.turn_series import TurnSeries
 
 
-def describe_routing(record: RoutingRecord, tally: Tally, evidence: Evidence) -> RoutingResult:
+def describe_routing(record: RoutingRecord, tally: Tally, series: TurnSeries) -> RoutingResult:
     voices = tally.voices
     sentences = voices.sentences.total()
     hits = sum(count for (_, cached), count in voices.sentences.items() if cached)
@@ -32,7 +32,7 @@ def describe_routing(record: RoutingRecord, tally: Tally, evidence: Evidence) ->
         changed_voice=voices.changed_voice,
         changed_voice_rate=ratio(voices.changed_voice, tally.answered),
         kinds={kind: group(tally.silences_of(f"kind {kind}")) for kind in tally.kinds},
-        background=_background(record, tally, evidence) if record.background else None,
+        background=_background(record, tally, series) if record.background else None,
     )
 
 
@@ -42,18 +42,18 @@ def _voice(name: str, voices: VoiceTally) -> VoiceShare:
     return VoiceShare(live, cached, ratio(live + cached, voices.sentences.total()), audio_share)
 
 
-def _background(record: RoutingRecord, tally: Tally, evidence: Evidence) -> BackgroundWork:
+def _background(record: RoutingRecord, tally: Tally, series: TurnSeries) -> BackgroundWork:
     run, spells = tally.run, np.array(record.background)
     busy = float(np.diff(spells.clip(run.scored_from, run.scored_until)).sum())
     # By a turn's start alone: a long silence overlaps more of anything, and the rendering would be blamed.
-    latest = np.searchsorted(spells[:, 0], evidence.dues, side="right") - 1
-    during = (latest >= 0) & (spells[latest, 1] > evidence.dues)
+    latest = np.searchsorted(spells[:, 0], series.dues, side="right") - 1
+    during = (latest >= 0) & (spells[latest, 1] > series.dues)
     return BackgroundWork(
         engines={
             name: Rendered(done.count, ms(done.audio), ms(done.running))
             for name, done in record.renderings.items()
         },
         busy=ratio(busy, run.scored_until - run.scored_from),
-        during=group(evidence.silences[during]),
-        otherwise=group(evidence.silences[~during]),
+        during=group(series.silences[during]),
+        otherwise=group(series.silences[~during]),
     )

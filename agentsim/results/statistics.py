@@ -1,7 +1,7 @@
 """Percentiles and shares of turns, with bounds that allow for turns being correlated.
 
-Turns that share a queue are slow together, in spells. So a run of n turns shows only as much as n / spell
-independent ones would, and every bound here is the exact binomial one for that smaller number. Bounds are
+Turns that share a queue are slow together, in spells. So n turns whose autocorrelation time is tau are only
+n / tau effective samples, and every bound here is the exact binomial one for that smaller number. Bounds are
 one-sided, and wrong with a chance of `alpha`. benchmarks/interval_coverage.py counts how often they hold.
 """
 
@@ -68,7 +68,7 @@ def turns_needed(fraction: float, alpha: float = ALPHA) -> int:
 class Dependence:
     """How far a run's turns fall short of being an independent sample of its load."""
 
-    spell: float = 1.0  # so many of them show as much as one independent turn
+    autocorrelation_time: float = 1.0  # so many of them show as much as one independent turn
     stretch: float = 1.0  # their waits would have been so many times as long, had all the calls come
     # A long run of fixed lines shows the time of its tail by itself, which is often far shorter.
     tail_time: float | None = None
@@ -88,13 +88,14 @@ class Dependence:
         if (ordered := np.sort(silences))[0] == ordered[-1]:
             return cls()
         ranks = np.searchsorted(ordered, silences) + np.searchsorted(ordered, silences, side="right")
-        seen = max(_seen_spell(ranks), _seen_spell(silences > ordered[nearest_rank(count, 0.9) - 1]))
+        slowest = silences > ordered[nearest_rank(count, 0.9) - 1]
+        seen = max(_time_with_margin(ranks), _time_with_margin(slowest))
         neighbours = max(0.0, _autocorrelation(ranks)[1] - 1 / math.sqrt(count))
         memory = 2 * neighbours / (1 - neighbours)
         stretch, tail_time = max(1.0, shortfall) ** (2 * math.sqrt(memory)), None
         if not turns_an_arrival and count >= _LONG_RUN * seen:
             tails = (silences > ordered[nearest_rank(count, fraction) - 1] for fraction in (0.9, 0.95))
-            tail_time = min(seen, max(_estimated_spell(tail, _LONG_BATCHES) for tail in tails))
+            tail_time = min(seen, max(_estimated_time(tail, _LONG_BATCHES) for tail in tails))
         return cls(max(seen, _CROWDS * turns_an_arrival * memory), stretch, tail_time)
 
 
@@ -112,15 +113,15 @@ def percentiles(
     return estimates
 
 
-def share(in_time_order: NDArray[np.bool_], alpha: float = ALPHA, spell: float = 1.0) -> Estimate:
-    """Of turns that are marked. `spell` is that of their silences, which a rare mark would not show."""
+def share(in_time_order: NDArray[np.bool_], alpha: float = ALPHA, tau: float = 1.0) -> Estimate:
+    """Bounds the share of marked turns. `tau` is that of their silences, which a rare mark would not show."""
     count, marked = in_time_order.size, int(in_time_order.sum())
     if not count:
         return UNKNOWN
-    spell = max(spell, _seen_spell(in_time_order)) if marked else max(1.0, spell / _CLEAN_SPELL)
-    shortest = min(spell, max(1.0, count / BLOCKS))  # as for a percentile's lower bound
+    tau = max(tau, _time_with_margin(in_time_order)) if marked else max(1.0, tau / _CLEAN_SPELL)
+    shortest = min(tau, max(1.0, count / BLOCKS))  # as for a percentile's lower bound
     low = binomial_share(marked / shortest, count / shortest, alpha).low
-    return Estimate(marked / count, low, binomial_share(marked / spell, count / spell, alpha).high)
+    return Estimate(marked / count, low, binomial_share(marked / tau, count / tau, alpha).high)
 
 
 def binomial_share(marked: float, count: float, alpha: float = ALPHA) -> Estimate:
@@ -155,8 +156,8 @@ def _percentile(
     from scipy.special import bdtr, stdtrit
 
     count, needed = ordered.size, turns_needed(fraction, alpha)
-    spell = (dependence.tail_time if fraction > 0.5 else None) or dependence.spell
-    value, worth = float(ordered[nearest_rank(count, fraction) - 1]), max(1, round(count / spell))
+    tau = (dependence.tail_time if fraction > 0.5 else None) or dependence.autocorrelation_time
+    value, effective_samples = float(ordered[nearest_rank(count, fraction) - 1]), max(1, round(count / tau))
 
     def place(independent: int, chance: float, side: int) -> float:
         """The turns under the true percentile are binomial, so the tails of that pick the bounding ranks."""
@@ -164,29 +165,30 @@ def _percentile(
         return (rank + side) * (count + 1) / (independent + 1)
 
     # An overloaded run is one long spell, and must still be able to fail.
-    below = math.floor(place(max(worth, min(count, BLOCKS)), alpha, 0))
+    below = math.floor(place(max(effective_samples, min(count, BLOCKS)), alpha, 0))
     low = float(ordered[below - 1]) if below else -math.inf
-    if count < needed or worth < _FEWEST_SPELLS or math.isinf(value):
+    if count < needed or effective_samples < _FEWEST_SPELLS or math.isinf(value):
         return Estimate(value, low, math.inf)
     quickest = float(ordered[0])
-    wait = float(ordered[min(count, math.ceil(place(max(worth, needed), 1 - alpha, 1))) - 1]) - quickest
-    if worth < needed:
+    above = math.ceil(place(max(effective_samples, needed), 1 - alpha, 1))
+    wait = float(ordered[min(count, above) - 1]) - quickest
+    if effective_samples < needed:
         # The bound lies beyond the turns that were seen. A queue's waits have an exponential tail, for
         # which this is the percentile's standard error, as a share of its height above the quickest turn.
-        error = math.sqrt(fraction / (1 - fraction) / worth) / -math.log(1 - fraction)
-        wait = max(wait, (value - quickest) * math.exp(stdtrit(worth - 1, 1 - alpha) * error))
+        error = math.sqrt(fraction / (1 - fraction) / effective_samples) / -math.log(1 - fraction)
+        wait = max(wait, (value - quickest) * math.exp(stdtrit(effective_samples - 1, 1 - alpha) * error))
     return Estimate(value, low, quickest + wait * dependence.stretch)
 
 
-def _seen_spell(series: NDArray[np.generic]) -> float:
+def _time_with_margin(series: NDArray[np.generic]) -> float:
     """Estimates the autocorrelation time, with a margin for what a short series cannot show."""
     count = series.size
-    spell = _estimated_spell(series, max(BLOCKS, round(count ** (1 / 3))))
-    spell += min(1.0, spell - 1)  # an estimate misses the faint, slow correlations that come with quick ones
-    return spell * (1 + _SHORTFALL * math.sqrt((spell - 1) / count))
+    tau = _estimated_time(series, max(BLOCKS, round(count ** (1 / 3))))
+    tau += min(1.0, tau - 1)  # an estimate misses the faint, slow correlations that come with quick ones
+    return tau * (1 + _SHORTFALL * math.sqrt((tau - 1) / count))
 
 
-def _estimated_spell(series: NDArray[np.generic], batches: int) -> float:
+def _estimated_time(series: NDArray[np.generic], batches: int) -> float:
     """Returns the longer of two estimates: Geyer's sum of autocorrelations, and that of batch means."""
     count, values = series.size, series.astype(float)
     if count < BLOCKS or not values.var():

@@ -13,9 +13,7 @@ from agentsim.records.files import moment_ms, ms
 from agentsim.records.run import Run
 from agentsim.records.turn import STAGES
 from agentsim.results.breakdown import PARTS
-from agentsim.results.doubts import find_warnings
 from agentsim.results.engines import describe_engine, engine_accounts
-from agentsim.results.evidence import Evidence, Seconds
 from agentsim.results.judge import judge, verdict_of
 from agentsim.results.machine import describe_agent, describe_generator, describe_usage
 from agentsim.results.model import (
@@ -43,6 +41,8 @@ from agentsim.results.saturation import find_saturation
 from agentsim.results.statistics import PERCENTILES, percentiles, ranked, ratio
 from agentsim.results.tail import explain, find_tail
 from agentsim.results.tally import Tally, group
+from agentsim.results.turn_series import Seconds, TurnSeries
+from agentsim.results.warnings import find_warnings
 from agentsim.scenarios.schema import without_words
 
 _MOST_MISHEARD = 3
@@ -50,12 +50,12 @@ _version = cache(version)
 
 
 def summarise(run: Run, tally: Tally) -> Result:
-    evidence = tally.evidence()
+    series = tally.series()
     timeline, estimates = (
-        RunOverTime(run, tally.load, evidence),
-        percentiles(evidence.silences, dependence=evidence.dependence),
+        RunOverTime(run, tally.load, series),
+        percentiles(series.silences, dependence=series.dependence),
     )
-    worst_span, checks = _checks(run, evidence, timeline)
+    worst_span, checks = _checks(run, series, timeline)
     accounts, alone, parts = engine_accounts(run, tally), _tally_baseline(run), _breakdown(run, tally)
     tail, errors = find_tail(tally, checks), _word_errors(run, tally)
     bottleneck, saturation = find_saturation(tally, accounts, alone, tail)
@@ -74,12 +74,12 @@ def summarise(run: Run, tally: Tally) -> Result:
         calls=run.calls,
         agent=describe_agent(run, over_time),
         recordings=run.recordings,
-        silence_ms=_percentiles(evidence.silences),
-        answer_ms=_percentiles(evidence.answers),
+        silence_ms=_percentiles(series.silences),
+        answer_ms=_percentiles(series.answers),
         silence_bounds_ms={name: Bounds(ms(one.low), ms(one.high)) for name, one in estimates.items()},
         breakdown_ms=parts,
         tail=tail,
-        underrun_rate=evidence.underrun_rate,
+        underrun_rate=series.underrun_rate,
         underruns=Underruns(tally.gaps.count if run.played else None, tally.gaps.in_ms()),
         bottleneck=bottleneck,
         saturation=replace(saturation, sentence=" ".join(filter(None, why))),
@@ -89,7 +89,7 @@ def summarise(run: Run, tally: Tally) -> Result:
             turns_per_second=ratio(tally.answered, run.scored_until - run.scored_from),
         ),
         engines={account.facts.name: describe_engine(account, run) for account in accounts},
-        routing=describe_routing(run.routing, tally, evidence) if run.routing else None,
+        routing=describe_routing(run.routing, tally, series) if run.routing else None,
         greetings=greetings if greetings.turns else None,
         tool_calls=tool_calls if tool_calls.turns else None,
         barge_in=_barge_in(run, tally),
@@ -99,7 +99,7 @@ def summarise(run: Run, tally: Tally) -> Result:
         word_error_rate=errors.errors / errors.words if errors else None,
         word_errors=errors,
         imported=run.imported,
-        baseline=group(alone.evidence().silences, "p50") if run.baseline.probes else None,
+        baseline=group(alone.series().silences, "p50") if run.baseline.probes else None,
         memory={
             pool.name: Memory(
                 pool.size,
@@ -122,7 +122,7 @@ def summarise(run: Run, tally: Tally) -> Result:
         versions={"agentsim": _version("agentsim"), "python": platform.python_version()},
         scenario=without_words(run.scenario),
     )
-    warnings = find_warnings(result, tally, evidence, timeline)
+    warnings = find_warnings(result, tally, series, timeline)
     if any(warning.code == "generator_lag" and warning.effect != "note" for warning in warnings):
         unfair = Saturation("agentsim's own lag is in the engines' times, so none of them is blamed.")
         result = replace(result, bottleneck=None, saturation=unfair)
@@ -139,9 +139,9 @@ def _percentiles(seconds: Seconds) -> Silence:
     )
 
 
-def _checks(run: Run, evidence: Evidence, timeline: RunOverTime) -> tuple[TimeSpan | None, dict[str, Check]]:
+def _checks(run: Run, series: TurnSeries, timeline: RunOverTime) -> tuple[TimeSpan | None, dict[str, Check]]:
     """A changing load is judged on its worst span, unless it is only the whole that shows a miss."""
-    whole = judge(run.slo, evidence, alpha=run.alpha)
+    whole = judge(run.slo, series, alpha=run.alpha)
     span, checks = timeline.worst_span() or (None, {})
     if span and (whole.verdict != "fail" or verdict_of(checks, ()) == "fail"):
         return span, checks

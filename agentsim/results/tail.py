@@ -32,13 +32,13 @@ def find_tail(tally: Tally, checks: Mapping[str, Check]) -> Tail | None:
     unanswered = round(1 - tail.turns / (tally.scored * (1 - fraction)), 6)
     parts = {part: tail.mean(part) for part in tail.parts}
     usual_silence = sum(map(usual.mean, usual.parts))
-    evidence = tally.evidence()
-    refused = 0 if evidence.refused is None or "blocked_rate" in checks else evidence.refused.size
-    lost = +Counter(refused_calls=refused, lost_greetings=evidence.ungreeted.size)
+    series = tally.series()
+    refused = 0 if series.refused is None or "blocked_rate" in checks else series.refused.size
+    lost = +Counter(refused_calls=refused, lost_greetings=series.ungreeted.size)
     bearable = limited[name].limit / 1000 if missed else sum(parts.values()) / _APART
     if unanswered > 0.5:
         cause = "no_reply"
-    elif missed and lost and ranked(evidence.silences, fraction) <= bearable:
+    elif missed and lost and ranked(series.silences, fraction) <= bearable:
         cause = max(lost, key=lost.__getitem__)
     elif usual_silence > bearable:
         cause = max(parts, key=parts.__getitem__)  # the usual turn is slow too

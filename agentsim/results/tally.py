@@ -14,10 +14,10 @@ from agentsim.records.run import Run
 from agentsim.records.turn import RequestTiming, Turn
 from agentsim.results.breakdown import breakdown
 from agentsim.results.distribution import Distribution
-from agentsim.results.evidence import Evidence, Seconds
 from agentsim.results.level import Level
 from agentsim.results.model import Group
 from agentsim.results.statistics import ranked
+from agentsim.results.turn_series import Seconds, TurnSeries
 from agentsim.results.waste import wasted_by_barge_in
 from agentsim.scenarios.loads.schema import Load
 from agentsim.scenarios.loads.traffic import OpenLoop, SteadyRate
@@ -181,7 +181,7 @@ class Tally:
     def answered(self) -> int:
         return self.outcomes["answered"]
 
-    def evidence(self) -> Evidence:
+    def series(self) -> TurnSeries:
         """Returns the turns as a series. It may be asked for while the run goes on."""
         run, traffic, order = self.run, self.load.traffic, np.argsort(self._dues, kind="stable")
         until = run.scored_until if run.scored_until > run.scored_from else math.inf
@@ -189,7 +189,7 @@ class Tally:
         def while_scoring(moments: Seconds) -> Seconds:
             return np.sort(moments[(moments + 1e-8 >= run.scored_from) & (moments + 1e-8 < until)])
 
-        return Evidence(
+        return TurnSeries(
             dues=np.array(self._dues)[order],
             silences=np.array(self._silences)[order],
             answers=np.array(self._answers)[order],
@@ -205,8 +205,8 @@ class Tally:
 
     def silences_over_time(self) -> tuple[Seconds, Seconds]:
         """Returns when each turn was due, counted from the first call as in turns.jsonl, and its silence."""
-        evidence = self.evidence()
-        return (evidence.dues - self.run.origin).round(6), evidence.silences
+        series = self.series()
+        return (series.dues - self.run.origin).round(6), series.silences
 
     def silences_of(self, name: str, *, others: bool = False) -> Seconds:
         """Selects the turns that were `cold`, used a `tool` or were of a `kind NAME`, or the others."""

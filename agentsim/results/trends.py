@@ -13,9 +13,9 @@ from numpy.typing import NDArray
 
 from agentsim.records.files import moment_ms, ms
 from agentsim.records.run import Run
-from agentsim.results.evidence import Evidence
 from agentsim.results.model import SilenceDrift, Spike
 from agentsim.results.statistics import BLOCKS, ranked
+from agentsim.results.turn_series import TurnSeries
 
 SHORTEST_RUN = 300.0  # under this, a change cannot be told from settling in
 
@@ -96,12 +96,12 @@ class LoadStep:
     level: float
 
 
-def find_spikes(evidence: Evidence, steps: list[LoadStep], origin: float) -> Iterator[Spike]:
+def find_spikes(series: TurnSeries, steps: list[LoadStep], origin: float) -> Iterator[Spike]:
     for before, spike, after in _spikes(steps):
         yield Spike(
             from_ms=moment_ms(spike.begins - origin),
             until_ms=moment_ms(spike.ends - origin),
-            recovery_ms=ms(_recovery(evidence, before, spike, after)),
+            recovery_ms=ms(_recovery(series, before, spike, after)),
             watched_ms=moment_ms(after.ends - after.begins),
         )
 
@@ -129,14 +129,14 @@ def _spikes(steps: list[LoadStep]) -> Iterator[tuple[LoadStep, LoadStep, LoadSte
         first = last
 
 
-def _recovery(evidence: Evidence, before: LoadStep, spike: LoadStep, after: LoadStep) -> float | None:
+def _recovery(series: TurnSeries, before: LoadStep, spike: LoadStep, after: LoadStep) -> float | None:
     """Times from the spike's end to the reply to its last slow turn. None if slow turns never stopped.
 
     One turn in twenty is slow at any time, so the last slow turn says nothing. The end of the run of them
     is where slow turns are furthest ahead of a share well above that.
     """
-    usual = ranked(evidence.between(before.begins, before.ends).silences, _USUAL)
-    slow = evidence.between(after.begins, after.ends).silences > usual * _MARGIN
+    usual = ranked(series.between(before.begins, before.ends).silences, _USUAL)
+    slow = series.between(after.begins, after.ends).silences > usual * _MARGIN
     if not (slow.size and np.isfinite(usual)):
         return None
     lead = np.cumsum(slow - _UNSETTLED)
@@ -145,7 +145,7 @@ def _recovery(evidence: Evidence, before: LoadStep, spike: LoadStep, after: Load
         left = 0
     if slow.size - left < max(_FEWEST_SETTLED, slow.size // 10):
         return None
-    since = evidence.between(spike.begins, after.ends)
+    since = series.between(spike.begins, after.ends)
     blamed = slice(since.dues.size - slow.size + left)
     silences = since.silences[blamed]
     replies = since.dues[blamed] + np.where(np.isfinite(silences), silences, 0.0)

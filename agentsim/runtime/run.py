@@ -191,7 +191,7 @@ class _Run:
         window.update_record()
         if not self._extended:
             record.alpha = test.alpha_at_each(self._tally.scored)
-        judgement = judge(record.slo, self._tally.evidence(), alpha=record.alpha)
+        judgement = judge(record.slo, self._tally.series(), alpha=record.alpha)
         # A summary takes longer, and only it shows the warnings that withhold a verdict until more is played.
         if judgement.verdict != "inconclusive" and not times_longer(summarise(record, self._tally)):
             return False

@@ -20,8 +20,8 @@ def test_percentiles_are_nearest_rank():
 
 
 def test_a_drift_of_a_few_milliseconds_is_no_spell_and_one_of_a_tenth_of_a_second_is():
-    assert Dependence.of(np.linspace(0.8, 0.806, 60)).spell == 1
-    assert Dependence.of(np.linspace(0.8, 0.9, 60)).spell > 10
+    assert Dependence.of(np.linspace(0.8, 0.806, 60)).autocorrelation_time == 1
+    assert Dependence.of(np.linspace(0.8, 0.9, 60)).autocorrelation_time > 10
 
 
 def test_a_percentile_among_unanswered_turns_has_no_value():
@@ -48,12 +48,15 @@ def test_each_bound_holds_95_times_or_more_in_100_even_for_correlated_turns(corr
 @pytest.mark.parametrize("correlation", [0.0, 0.5, 0.9])
 def test_a_spell_is_about_as_long_as_theory_says_and_never_much_shorter(correlation):
     series = signal.lfilter([1], [1, -correlation], np.random.default_rng(2).normal(size=20_000))
-    assert 0.85 < Dependence.of(series).spell / ((1 + correlation) / (1 - correlation)) < 3
+    assert 0.85 < Dependence.of(series).autocorrelation_time / ((1 + correlation) / (1 - correlation)) < 3
 
 
 def test_calls_that_arrive_at_random_are_allowed_the_crowds_that_a_short_run_never_met():
     queueing = signal.lfilter([1], [1, -0.7], np.random.default_rng(3).normal(size=600))
-    assert Dependence.of(queueing, turns_an_arrival=3).spell > 5 * Dependence.of(queueing).spell
+    assert (
+        Dependence.of(queueing, turns_an_arrival=3).autocorrelation_time
+        > 5 * Dependence.of(queueing).autocorrelation_time
+    )
     assert Dependence.of(np.ones(600), turns_an_arrival=3, shortfall=1.2) == Dependence(1, 1)
 
 

@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from agentsim.results.evidence import Evidence
 from agentsim.results.judge import judge
+from agentsim.results.turn_series import TurnSeries
 from agentsim.runtime.sequential import SequentialTest
 from agentsim.runtime.setup import RunSetup
 from tests.playing import play_setup, scenario
@@ -66,8 +66,8 @@ def test_all_the_checkpoints_together_seldom_pass_a_limit_that_is_only_just_miss
         silences, turns, none = np.random.default_rng(seed).random(3200), 100, np.empty(0)
         while turns:
             seen = silences[:turns]
-            evidence = Evidence(np.arange(turns), seen, seen, None, none, none, none)
-            judgement = judge({"silence_p95": 0.9499}, evidence, alpha=test.alpha_at_each(100))
+            series = TurnSeries(np.arange(turns), seen, seen, None, none, none, none)
+            judgement = judge({"silence_p95": 0.9499}, series, alpha=test.alpha_at_each(100))
             if judgement.verdict != "inconclusive":
                 return judgement.verdict == "pass"
             turns = test.next_checkpoint(turns, judgement)

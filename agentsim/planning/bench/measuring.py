@@ -20,7 +20,7 @@ from agentsim.planning.bench.streams import Streams, play_streams, streams_secon
 from agentsim.planning.executor import Budget
 from agentsim.records.facts import EngineFacts, Sample
 from agentsim.records.warnings import RunWarning
-from agentsim.reports.wording import span
+from agentsim.reports.wording import format_eta
 from agentsim.runtime.clocks import on_virtual_clock, on_wall_clock
 from agentsim.runtime.interrupts import interruptible
 from agentsim.runtime.sampler import Sampler
@@ -210,4 +210,4 @@ class Bench:
                 seconds += sum(streams_seconds(self.config, count, one.seconds_per_char) for count in counts)
             seconds += characters * one.seconds_per_char
         seconds = min(seconds, self._budget.left)
-        return f", about {span(seconds)} to go" if self._on_wall_clock and seconds > 0 else ""
+        return f", about {format_eta(seconds)} to go" if self._on_wall_clock and seconds > 0 else ""

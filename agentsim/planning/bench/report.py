@@ -18,7 +18,7 @@ from agentsim.reports.blocks import Answer, Block, Heading, Paragraph, Table, Wa
 from agentsim.reports.pages.markdown import blocks_as_markdown
 from agentsim.reports.provenance import machine_in_words
 from agentsim.reports.terminal import render_blocks
-from agentsim.reports.wording import duration, in_a_list, number, percent, size
+from agentsim.reports.wording import format_ms, in_a_list, number, percent, size
 
 
 def save(bench: Bench, folder: Path) -> BenchResult:
@@ -55,7 +55,7 @@ def as_markdown(result: BenchResult) -> str:
 def _blocks(result: BenchResult) -> Iterator[Block]:
     measured = {name: engine for name, engine in result.engines.items() if engine.rtf is not None}
     if timed := sorted((one.first_audio_ms, name) for name, one in measured.items() if one.first_audio_ms):
-        each = in_a_list([f"{duration(ms)} on {name}" for ms, name in timed])
+        each = in_a_list([f"{format_ms(ms)} on {name}" for ms, name in timed])
         yield Answer(f"For {result.first_audio_characters:,} characters, the first audio comes after {each}.")
     if result.basis == "predicted":
         yield Paragraph("Predicted from modelled engines; nothing was measured.")
@@ -131,11 +131,11 @@ def _text_row(name: str, text: TextFigures) -> list[str]:
     return [
         name,
         f"{text.characters:,}",
-        duration(text.audio_ms),
-        "failed" if text.error else duration(text.time_ms),
+        format_ms(text.audio_ms),
+        "failed" if text.error else format_ms(text.time_ms),
         percent((max(times) - min(times)) / text.time_ms if len(times) > 1 and text.time_ms else None),
         number(text.rtf, "{:.3f}"),
-        duration(text.first_audio_ms),
+        format_ms(text.first_audio_ms),
         number(text.chars_per_second, "{:,.1f}"),
     ]
 
@@ -147,10 +147,10 @@ def _engine_row(name: str, engine: EngineFigures) -> list[str]:
         name,
         "server" if engine.server else "modelled" if engine.kind == "modelled" else local,
         number(engine.rtf, "{:.3f}"),
-        duration(engine.first_audio_ms),
+        format_ms(engine.first_audio_ms),
         number(engine.chars_per_second, "{:,.1f}"),
-        duration(fixed) if error is None or error < 0.5 else f"{fixed:,.0f}±{error:,.0f} ms",
-        duration(engine.leading_silence_ms),
+        format_ms(fixed) if error is None or error < 0.5 else f"{fixed:,.0f}±{error:,.0f} ms",
+        format_ms(engine.leading_silence_ms),
         size(engine.peak_memory_mb) + (f", {size(on_card)} GPU" if on_card else ""),
     ]
 
@@ -160,9 +160,9 @@ def _stream_rows(name: str, engine: EngineFigures) -> Iterator[list[str]]:
         yield [
             "" if index else name,
             f"{streams.concurrency:,}",
-            *map(duration, streams.first_audio_ms.values()),
+            *map(format_ms, streams.first_audio_ms.values()),
             f"{streams.stuttered:,}/{streams.replies:,}",
-            duration(streams.longest_underrun_ms),
+            format_ms(streams.longest_underrun_ms),
             f"{streams.failed:,}",
             number(streams.audio_per_second, "{:,.1f}"),
         ]

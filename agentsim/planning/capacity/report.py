@@ -30,8 +30,8 @@ from agentsim.reports.pages.page import Chart, Figure
 from agentsim.reports.wording import (
     NO_VALUE,
     counted,
-    duration,
-    length,
+    format_ms,
+    format_seconds,
     number,
     percent,
     size,
@@ -116,7 +116,7 @@ def _why(calls: int, result: Result, missed: Sequence[str]) -> str:
     parts = {name: ms for name, ms in (result.tail or result).breakdown_ms.items() if ms}
     if parts and not why:
         longest = max(parts, key=parts.__getitem__)
-        part = f"{longest.replace('_', ' ')}, at {duration(parts[longest])}"
+        part = f"{longest.replace('_', ' ')}, at {format_ms(parts[longest])}"
         why = f" The longest part of the slow turns is {part}."
     return f"{how}, so more machines will not help.{why}"
 
@@ -246,7 +246,7 @@ def _table_notes(plan: CapacityPlan, fleet: Fleet | None) -> Iterator[str]:
         yield f"The machines include {counted(fleet.spares, 'spare')}."
     if fleet and (busy := fleet.busy_hour):
         yield (
-            f"{counted(busy.calls, 'call')} of {length(busy.call_ms / 1000)} in the busy hour are "
+            f"{counted(busy.calls, 'call')} of {format_seconds(busy.call_ms / 1000)} in the busy hour are "
             f"{busy.erlangs:,.1f} erlangs. By Erlang B, {counted(fleet.lines, 'line')} that the fleet "
             f"shares turn away {percent(busy.blocking)} of them."
         )

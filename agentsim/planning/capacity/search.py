@@ -24,7 +24,7 @@ from agentsim.planning.plan import Files, Planner, Point
 from agentsim.planning.run_spec import errors_in
 from agentsim.profiles.predict import biggest_doubt, cost_source
 from agentsim.records.warnings import RunWarning, merge_warnings, warn
-from agentsim.reports.wording import counted, span
+from agentsim.reports.wording import counted, format_eta
 from agentsim.results.model import TopUncertainty
 from agentsim.scenarios.schema import expected_calls
 
@@ -82,9 +82,13 @@ class CapacityPlanner(Planner):
         axis, left = self._axes[0], executor.budget.left
         calls = axis.at_most(self._wanted)
         seconds = 4 * axis.short_run(calls).longest_seconds + 2 * axis.long_run(calls).longest_seconds
-        ends = f"It will stop after {span(left)}" if left < seconds else "--budget or Ctrl-C ends it sooner"
+        ends = (
+            f"It will stop after {format_eta(left)}"
+            if left < seconds
+            else "--budget or Ctrl-C ends it sooner"
+        )
         executor.say(
-            f"This takes about {span(seconds)} if the limit is near {counted(calls, 'call')}, "
+            f"This takes about {format_eta(seconds)} if the limit is near {counted(calls, 'call')}, "
             "and longer if it is lower, since fewer calls make fewer turns. "
             f"{ends}, with the best answer by then."
         )

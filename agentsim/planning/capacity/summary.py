@@ -8,7 +8,7 @@ from agentsim.planning.report import money, monthly
 from agentsim.reports.answer import against_limits, lost_calls, within
 from agentsim.reports.pages.page import Figure
 from agentsim.reports.provenance import machine_in_words, origin
-from agentsim.reports.wording import counted, duration, in_a_list, length, percent, silence
+from agentsim.reports.wording import counted, format_ms, format_seconds, in_a_list, percent, silence
 from agentsim.results.model import Result
 
 _MOST_KINDS = 4
@@ -69,18 +69,20 @@ def assumptions_in_words(assumed: Assumptions, result: Result) -> str:
     """The calls are as long as they were in that run. A dialled agent has its own prompt and tools."""
     calls, load = f"Calls of {counted(assumed.turns_per_call, 'turn')}", result.load
     if load.mean_calls and load.turns_per_second and result.verdict == "pass":
-        calls += f" in about {length(assumed.turns_per_call * load.mean_calls / load.turns_per_second)}"
+        calls += (
+            f" in about {format_seconds(assumed.turns_per_call * load.mean_calls / load.turns_per_second)}"
+        )
     if 1 < len(assumed.kinds) <= _MOST_KINDS:
         calls += f" ({', '.join(f'{percent(share)} {kind}' for kind, share in assumed.kinds.items())})"
     sized_ms = assumed.sized_call_ms
-    sized = f" The fleet is sized for calls of {length(sized_ms / 1000)}." if sized_ms else ""
+    sized = f" The fleet is sized for calls of {format_seconds(sized_ms / 1000)}." if sized_ms else ""
     if is_dialled(result):
         return f"{calls}.{sized}"
     rounded = float(f"{assumed.prompt_tokens:.2g}")
     prompt = f"a prompt of about {counted(rounded, 'token')}" if rounded else "no system prompt"
     tools = "no tools"
     if assumed.tool_ms is not None:
-        tools = f"a tool that takes {duration(assumed.tool_ms)} on {percent(assumed.tool_share)} of turns"
+        tools = f"a tool that takes {format_ms(assumed.tool_ms)} on {percent(assumed.tool_share)} of turns"
         tools += ", with a filler" if assumed.filler else ", with no filler"
     return f"{calls}, {prompt}, and {tools}.{sized}"
 
@@ -98,7 +100,7 @@ def _percentile(result: Result) -> str:
 def _heard(result: Result) -> str:
     said = silence_in_words(result) + lost_calls(result)
     if _percentile(result) != "p50" and result.silence_ms.p50 is not None:
-        said = f"half of the replies begin within {duration(result.silence_ms.p50)}, and {said}"
+        said = f"half of the replies begin within {format_ms(result.silence_ms.p50)}, and {said}"
     said = f"{said[0].upper()}{said[1:]}."
     if (answers := result.answer_ms) and answers.p95 != result.silence_ms.p95:
         said += f" Not counting the filler, 95% begin within {silence(answers.p95)}."

@@ -14,7 +14,7 @@ from agentsim.reports.blocks import Command, Heading, Paragraph, Table
 from agentsim.reports.wording import (
     NO_VALUE,
     counted,
-    duration,
+    format_ms,
     in_a_list,
     number,
     percent,
@@ -148,7 +148,7 @@ def _neighbours(rows: Sequence[ContentionRow]) -> Table:
     def cells(row: ContentionRow) -> Iterator[str]:
         for one in row.neighbours.values():
             change = one.full_ms / one.alone_ms if one.full_ms and one.alone_ms else None
-            yield from (duration(one.alone_ms), duration(one.full_ms), number(change, "{:.2f}x"))
+            yield from (format_ms(one.alone_ms), format_ms(one.full_ms), number(change, "{:.2f}x"))
 
     headers = [word for stage in rows[0].neighbours for word in (f"{stage.upper()}\nalone", "full", "change")]
     return Table(["TTS", "calls", *headers], [[*_label(row), *cells(row)] for row in rows])

@@ -16,7 +16,7 @@ from agentsim.planning.plan import Files, Planner, Point, common_basis
 from agentsim.planning.run_spec import RunOutcome, RunSpec, until_decided
 from agentsim.records.turn import STAGES, StageName
 from agentsim.records.warnings import RunWarning, merge_warnings, warn
-from agentsim.reports.wording import span
+from agentsim.reports.wording import format_eta
 from agentsim.results.alone import baseline_jobs
 from agentsim.results.judge import worst
 from agentsim.results.model import Result
@@ -86,16 +86,17 @@ class ComparePlanner(Planner):
         baselines = voices * (measured[0].seconds - bare[0].seconds)
         runs, left = 2 * len(measured), executor.budget.left
         seconds = baselines + 2 * sum(point.seconds for point in bare)
-        said = f"This takes about {span(seconds)}: {runs} runs, and longer if they overload the machine."
+        said = (
+            f"This takes about {format_eta(seconds)}: {runs} runs, and longer if they overload the machine."
+        )
         if seconds > left:
             each = max(_SHORTEST_SECONDS, bare[0].scoring_within((left - baselines) / runs))
             self._points = [
                 min(point, point.with_changes({"duration": f"{each:.0f}s"}), key=lambda run: run.seconds)
                 for point in self._points
             ]
-            said += (
-                f" To end within {span(left)}, each scores at most {each:.0f} s, and some may be left out."
-            )
+            said += f" To end within {format_eta(left)}, each scores at most {each:.0f} s, "
+                "and some may be left out."
         executor.say(said)
 
     def search(self, executor: RunExecutor) -> tuple[ComparePlan, Files]:

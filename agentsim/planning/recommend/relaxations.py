@@ -9,7 +9,7 @@ from agentsim.errors import BadInput
 from agentsim.planning.experiment import Experiment
 from agentsim.planning.recommend.evaluation import Evaluation
 from agentsim.profiles.estimates.llm_shapes import catalogued_llm, catalogued_llms
-from agentsim.reports.wording import duration, percent, slo_part
+from agentsim.reports.wording import format_ms, percent, slo_part
 from agentsim.results.model import Result
 
 _SHORTEST_ENDPOINTING = 0.2  # seconds; much less would cut callers off
@@ -56,7 +56,7 @@ def _of_the_turns(closest: Evaluation) -> Iterator[Relaxation]:
         yield Relaxation("a filler while tools run", "turn_taking.tool_calls.filler", "One moment.")
     if closest.fits and rules.endpointing > _SHORTEST_ENDPOINTING:
         ms = 1000 * _SHORTEST_ENDPOINTING
-        yield Relaxation(f"{duration(ms)} of endpointing", "turn_taking.endpointing", f"{ms:.0f}ms")
+        yield Relaxation(f"{format_ms(ms)} of endpointing", "turn_taking.endpointing", f"{ms:.0f}ms")
 
 
 def _other_models(experiment: Experiment) -> Iterator[Relaxation]:
@@ -100,7 +100,7 @@ def _looser_limits(result: Result) -> Iterator[Relaxation]:
             if bound > _LOOSEST * check.limit:
                 continue
             ms = 50 * math.ceil(_ROOM * bound / 50)
-            yield Relaxation(f"a limit of {duration(ms)} on {slo_part(key)}", f"slo.{key}", f"{ms}ms")
+            yield Relaxation(f"a limit of {format_ms(ms)} on {slo_part(key)}", f"slo.{key}", f"{ms}ms")
         elif (share := math.ceil(100 * _ROOM * bound)) <= _HIGHEST_RATE:
             yield Relaxation(
                 f"a limit of {percent(share / 100)} on the {slo_part(key)}", f"slo.{key}", f"{share}%"

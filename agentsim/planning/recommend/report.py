@@ -22,7 +22,16 @@ from agentsim.reports.answer import against_limits
 from agentsim.reports.blocks import Block, Command, Heading, Paragraph, Table
 from agentsim.reports.offered import offered_load
 from agentsim.reports.pages.page import Chart, Figure
-from agentsim.reports.wording import NO_VALUE, counted, duration, in_a_list, number, percent, silence_at, size
+from agentsim.reports.wording import (
+    NO_VALUE,
+    counted,
+    format_ms,
+    in_a_list,
+    number,
+    percent,
+    silence_at,
+    size,
+)
 from agentsim.results.model import Result
 
 _CLIFF = 1.4  # times the cost at the next limit
@@ -70,7 +79,7 @@ def cliff(steps: Sequence[Tradeoff], own_limit: float, currency: str | None) -> 
 
     def takes(step: Tradeoff) -> str:
         cost = "" if step.cost_per_hour is None else f" at {money(step.cost_per_hour, currency)} an hour"
-        return f"{duration(step.limit_ms)} takes {counted(step.machines, 'machine')}{cost}"
+        return f"{format_ms(step.limit_ms)} takes {counted(step.machines, 'machine')}{cost}"
 
     saving = percent(1 - loose.outlay / tight.outlay)
     return f"A limit of {takes(tight)}, but {takes(loose)}, which is {saving} less."
@@ -211,7 +220,7 @@ def _changes(plan: RecommendPlan) -> Iterator[Block]:
     rows = [
         [
             each.words,
-            duration(each.silence_ms),
+            format_ms(each.silence_ms),
             number(each.machines, "{:,}"),
             money(each.cost_per_hour, plan.currency),
         ]
@@ -250,7 +259,7 @@ def _price_of_the_limit(plan: RecommendPlan) -> Iterator[Content]:
     caption = "Each point is the cheapest fleet that was played and met that limit, with the rest of the SLO."
     rows = [
         [
-            duration(step.limit_ms),
+            format_ms(step.limit_ms),
             f"{step.machines:,}",
             money(step.cost_per_hour, currency),
             step.profile,

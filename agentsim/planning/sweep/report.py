@@ -10,7 +10,7 @@ from agentsim.planning.charts import breakdown_charts, silence_charts
 from agentsim.planning.report import Content, Report, as_text, verdict_word
 from agentsim.planning.sweep.result import SweepPlan, SweepPoint
 from agentsim.reports.blocks import Command, Heading, Paragraph, Table
-from agentsim.reports.wording import NO_VALUE, counted, duration, number, percent, silence_at, size
+from agentsim.reports.wording import NO_VALUE, counted, format_ms, number, percent, silence_at, size
 
 
 def sweep_report(plan: SweepPlan, folder: Path) -> Report:
@@ -40,7 +40,7 @@ def _headline(plan: SweepPlan) -> str:
         best = min(candidates, key=lambda point: (-(point.concurrency or 0), point.silence_ms.p95))
         return f"{found}; the most calls that meet it are at {settings_line(best.varied)}."
     best = min(candidates, key=lambda point: point.silence_ms.p95 or 0)
-    lowest = f"the lowest p95 silence{' of those' * bool(passed)} is {duration(best.silence_ms.p95)}"
+    lowest = f"the lowest p95 silence{' of those' * bool(passed)} is {format_ms(best.silence_ms.p95)}"
     return f"{found}; {lowest}, at {settings_line(best.varied)}."
 
 

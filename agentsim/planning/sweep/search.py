@@ -16,7 +16,7 @@ from agentsim.planning.sweep.grid import GridPoint
 from agentsim.planning.sweep.report import settings_line
 from agentsim.planning.sweep.result import MissingPoint, SweepPlan, SweepPoint, as_csv
 from agentsim.records.warnings import merge_warnings
-from agentsim.reports.wording import counted, silence_at, span
+from agentsim.reports.wording import counted, format_eta, silence_at
 from agentsim.results.judge import worst
 from agentsim.scenarios.schema import expected_calls
 
@@ -40,7 +40,7 @@ class SweepPlanner(Planner):
             with suppress(CannotRun):  # that point will be listed with the reason
                 executor.inputs.digest(point.experiment)
         if self._measured:
-            wait = span(sum(point.experiment.seconds for point in self._measured))
+            wait = format_eta(sum(point.experiment.seconds for point in self._measured))
             executor.say(
                 f"Measuring {counted(len(self._measured), 'point')}, one at a time, will take about {wait}, "
                 "or longer if they overload the machine."

@@ -21,7 +21,7 @@ from agentsim.errors import BadInput
 from agentsim.profiles.calibration.selection import EngineToTime, plan_calibration
 from agentsim.profiles.calibration.trials import TimedEngine, run_mix
 from agentsim.profiles.calibration.writing import build_profile
-from agentsim.reports.wording import span
+from agentsim.reports.wording import format_eta
 from agentsim.runtime.clocks import on_wall_clock
 from agentsim.runtime.sampler import Sampler
 from agentsim.runtime.setup import RunSetup
@@ -60,7 +60,7 @@ def calibrate(
     _prepare([engine for plan in plans for engine in plan.front + plan.voices])
     shares = 1 + _FURTHER_SHARE * (sum(plan.passes for plan in plans) - 1)
     seconds = min(seconds, within / shares)
-    say(f"Calibrating for about {span(seconds * shares)}. Run nothing else meanwhile.")
+    say(f"Calibrating for about {format_eta(seconds * shares)}. Run nothing else meanwhile.")
     spans = itertools.chain([seconds], itertools.repeat(seconds * _FURTHER_SHARE))
     timed: dict[TimedEngine, EngineToTime] = {}
 

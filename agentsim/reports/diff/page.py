@@ -12,7 +12,7 @@ from agentsim.reports.pages.page import Chart, Page
 from agentsim.reports.pages.silence_charts import mean_breakdown, percentile_chart
 from agentsim.reports.provenance import facts, provenance
 from agentsim.reports.saved import load_turns
-from agentsim.reports.wording import NO_VALUE, duration, silence_at, slo_part
+from agentsim.reports.wording import NO_VALUE, format_ms, silence_at, slo_part
 from agentsim.results.model import Result
 
 _MOST_SETTINGS = 12
@@ -98,9 +98,9 @@ def _column(result: Result) -> dict[str, str]:
         "bottleneck": result.bottleneck or NO_VALUE,
         "turns scored": f"{result.turns.scored:,}",
         "longest silence": silence_at(result, "max"),
-        "mean silence": duration(result.silence_ms.mean),
+        "mean silence": format_ms(result.silence_ms.mean),
     } | {
-        f"mean {part.replace('_', ' ')}": duration(value)
+        f"mean {part.replace('_', ' ')}": format_ms(value)
         for part, value in result.breakdown_ms.items()
         if value
     }

@@ -7,7 +7,7 @@ import numpy as np
 from hdrh.histogram import HdrHistogram
 from hdrh.log import HistogramLogWriter
 
-from agentsim.results.evidence import Seconds
+from agentsim.results.turn_series import Seconds
 
 # Leaving such a turn out would flatter every percentile, and the format has no infinity.
 UNANSWERED_SECONDS = 24 * 3600

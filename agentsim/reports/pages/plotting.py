@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from html import escape
 from typing import Any, Literal
 
-from agentsim.reports.wording import NO_REPLY, duration, percent, printable
+from agentsim.reports.wording import NO_REPLY, format_ms, percent, printable
 from agentsim.results.model import Bounds
 
 Json = dict[str, Any]
@@ -109,8 +109,8 @@ def silence_figure(series: Sequence[Series], x: Json, limits: Mapping[str, float
     else:
         floor, ceiling = 0, max(1.0, most * 1.08)
         y = axis(title, range=[0, ceiling], **duration_ticks(round_steps(ceiling)))
-    lines = [limit_line(f"SLO: {name} within {duration(ms)}", ms) for name, ms in limits.items()]
-    return _marked_figure(series, x, _Scale(y, floor, ceiling, duration), lines)
+    lines = [limit_line(f"SLO: {name} within {format_ms(ms)}", ms) for name, ms in limits.items()]
+    return _marked_figure(series, x, _Scale(y, floor, ceiling, format_ms), lines)
 
 
 def underrun_figure(series: Sequence[Series], x: Json, limit: float | None) -> Json:

@@ -26,7 +26,7 @@ from agentsim.reports.sections import (
     sections,
     shown_parts,
 )
-from agentsim.reports.wording import NO_VALUE, counted, duration, percent, silence, size
+from agentsim.reports.wording import NO_VALUE, counted, format_ms, percent, silence, size
 from agentsim.results.level import Level
 from agentsim.results.model import Result, TimeSpan
 from agentsim.results.tally import Tally
@@ -123,13 +123,13 @@ def timeline(turn: Turn, origin: float = 0.0, *, quote: bool = False) -> Timelin
         start = max(0.0, began - turn.due)
         seconds = (length if ended is None else min(length, ended - turn.due)) - start
         if seconds > 1e-4:
-            note = duration(1000 * seconds)
+            note = format_ms(1000 * seconds)
             lanes[lane].append(Bar(part, start / length, seconds / length, note))
     title = f"call {turn.call}, turn {turn.turn}, {turn.due - origin:,.1f} s into the run"
     if turn.silence is None:
         title = f"{turn.outcome.replace('_', ' ')}; {title}"
     return Timeline(
-        silence(ms(turn.silence)), title, [*_words(turn, quote)], [*lanes.items()], duration(1000 * length)
+        silence(ms(turn.silence)), title, [*_words(turn, quote)], [*lanes.items()], format_ms(1000 * length)
     )
 
 

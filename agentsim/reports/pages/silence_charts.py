@@ -10,7 +10,7 @@ from agentsim.reports.pages import plotting
 from agentsim.reports.pages.page import Chart
 from agentsim.reports.pages.plotting import Json, Mark, Series, axis, label, ticks
 from agentsim.reports.sections import Parts, less_unanswered, part_name, shown_parts
-from agentsim.reports.wording import NO_REPLY, duration
+from agentsim.reports.wording import NO_REPLY, format_ms
 from agentsim.results.model import Result
 from agentsim.results.statistics import PERCENTILES, nearest_rank
 from agentsim.results.tally import Tally
@@ -73,7 +73,7 @@ def _nines(fraction: float) -> float:
 
 
 def _curve(tally: Tally) -> list[Mark]:
-    ranked = np.sort(tally.evidence().silences)
+    ranked = np.sort(tally.series().silences)
     # It runs on just far enough to take in the slowest turn.
     shares = 1 - np.geomspace(1, min(0.01, 0.8 / ranked.size), _CURVE_POINTS)
     return [
@@ -103,7 +103,7 @@ def breakdown_chart(rows: Mapping[str, Parts], caption: str) -> Chart:
     # Names sit above their bars, so that a phone's width goes to the bars.
     notes = [
         {"x": 0, "y": -index + 0.22, "xanchor": "left", "yanchor": "bottom", "showarrow": False}
-        | {"text": f"{label(name)}: <b>{NO_REPLY if total is None else duration(total)}</b>"}
+        | {"text": f"{label(name)}: <b>{NO_REPLY if total is None else format_ms(total)}</b>"}
         for index, (name, total) in enumerate(zip(rows, totals, strict=True))
     ]
     endless = [
@@ -147,6 +147,6 @@ def _bars(part: str, name: str, rows: Mapping[str, Parts]) -> Json:
         "insidetextanchor": "middle",
         "textangle": 0,
         "textfont": {"color": "#0b1016", "size": 11},
-        "hovertext": [duration(value) for value in values],
+        "hovertext": [format_ms(value) for value in values],
         "hoverinfo": "text+name",
     }

@@ -11,9 +11,9 @@ from agentsim.planning.executor import RunExecutor
 from agentsim.planning.experiment import Experiment
 from agentsim.planning.run_spec import RunOutcome
 from agentsim.records.run import Baseline
-from agentsim.results.evidence import Evidence
 from agentsim.results.judge import judge
 from agentsim.results.model import Saturation, Turns
+from agentsim.results.turn_series import TurnSeries
 from tests.planning.lockstep import lockstep
 from tests.playing import play
 from tests.profiles.test_ranges import WIDE
@@ -41,8 +41,8 @@ class KnownCurve(RunExecutor):
         silences, alpha = true + self.tail * (luck + np.log(0.05)), test.alpha_at_each(turns)
         while True:
             seen = silences[:turns]
-            evidence = Evidence(np.arange(turns), seen, seen, None, none, none, none)
-            judged = judge(spec.experiment.slo, evidence, alpha=alpha)
+            series = TurnSeries(np.arange(turns), seen, seen, None, none, none, none)
+            judged = judge(spec.experiment.slo, series, alpha=alpha)
             if judged.verdict != "inconclusive" or not (more := test.next_checkpoint(turns, judged)):
                 break
             turns = more

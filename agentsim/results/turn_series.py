@@ -15,7 +15,7 @@ _TOLERANCE = 1e-8  # what falls exactly on an edge belongs to the span that begi
 
 
 @dataclass(frozen=True)
-class Evidence:
+class TurnSeries:
     dues: Seconds
     silences: Seconds  # infinite for a turn that was not answered
     answers: Seconds  # until the answer itself, which is later where a filler ended the silence
@@ -35,7 +35,7 @@ class Evidence:
             shortfall = self.rate * float(np.ptp(self.dues)) / (self.taken.size + self.refused.size)
         return Dependence.of(self.silences, self.turns_a_call if self.arriving else 0, shortfall)
 
-    def between(self, begins: float, ends: float) -> "Evidence":
+    def between(self, begins: float, ends: float) -> "TurnSeries":
         def within(moments: Seconds) -> slice:
             return slice(*np.searchsorted(moments, [begins - _TOLERANCE, ends - _TOLERANCE]).tolist())
 
@@ -59,7 +59,7 @@ class Evidence:
             return None
         return round(float(self.underran[answered].mean()), 6)
 
-    def with_lost_calls(self, *, refused: bool) -> "Evidence":
+    def with_lost_calls(self, *, refused: bool) -> "TurnSeries":
         """A call that was never greeted, or was refused, counts as all of its turns going unanswered."""
         lost = np.concatenate([self.ungreeted, self.refused if refused and self.refused is not None else []])
         if not lost.size:

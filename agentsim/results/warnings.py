@@ -7,12 +7,12 @@ from collections.abc import Iterator
 import numpy as np
 
 from agentsim.records.warnings import RunWarning, warn
-from agentsim.results.evidence import Evidence
 from agentsim.results.machine import machine_warnings
 from agentsim.results.model import Result
 from agentsim.results.over_time import RunOverTime
 from agentsim.results.statistics import PERCENTILES, binomial_share, ranked, turns_needed
 from agentsim.results.tally import Tally
+from agentsim.results.turn_series import TurnSeries
 from agentsim.scenarios.loads.traffic import ClosedLoop, SteadyRate
 from agentsim.scenarios.units import parse_duration
 
@@ -26,7 +26,7 @@ _ENOUGH_LATE = 0.7  # must have this much of their due share among the scored on
 
 
 def find_warnings(
-    result: Result, tally: Tally, evidence: Evidence, timeline: RunOverTime
+    result: Result, tally: Tally, series: TurnSeries, timeline: RunOverTime
 ) -> list[RunWarning]:
     """`result` is whole but for its warnings and its verdict."""
     if not tally.run.fits:
@@ -35,7 +35,7 @@ def find_warnings(
         *_of_the_turns(tally),
         *machine_warnings(tally.run, result),
         *tally.run.warnings,
-        *_of_the_sample(result, tally, evidence, timeline),
+        *_of_the_sample(result, tally, series, timeline),
         *(_of_the_engines(result, tally) if tally.run.played else ()),
         *_of_the_load(result, tally, timeline),
     ]
@@ -64,21 +64,23 @@ def _of_the_turns(tally: Tally) -> Iterator[RunWarning]:
 
 
 def _of_the_sample(
-    result: Result, tally: Tally, evidence: Evidence, timeline: RunOverTime
+    result: Result, tally: Tally, series: TurnSeries, timeline: RunOverTime
 ) -> Iterator[RunWarning]:
     run, needs = tally.run, {name: turns_needed(fraction) for name, fraction in PERCENTILES.items()}
     if short := [f"{name} needs {count}" for name, count in needs.items() if tally.scored < count]:
         advice = "Run longer." if run.played else "Import more calls."
         yield warn("few_turns", turns=tally.scored, needs=", ".join(short), advice=advice)
     if (
-        evidence.dependence.spell > _LONG_SPELL
+        series.dependence.autocorrelation_time > _LONG_SPELL
         and any(check.verdict == "inconclusive" for check in result.slo.values())
         and not result.worst_span
     ):
         yield warn(
-            "correlated_turns", turns=tally.scored, worth=max(1, tally.scored / evidence.dependence.spell)
+            "correlated_turns",
+            turns=tally.scored,
+            effective_samples=max(1, tally.scored / series.dependence.autocorrelation_time),
         )
-    span, median = run.scored_until - run.scored_from, ranked(evidence.silences, 0.5)
+    span, median = run.scored_until - run.scored_from, ranked(series.silences, 0.5)
     # A load that ends by itself was heard whole, however short it was.
     if timeline.steady and not timeline.load.bursts:
         if span < 5 * median < math.inf:
