@@ -96,7 +96,7 @@ class ComparePlanner(Planner):
                 for point in self._points
             ]
             said += f" To end within {format_eta(left)}, each scores at most {each:.0f} s, "
-                "and some may be left out."
+            said += "and some may be left out."
         executor.say(said)
 
     def search(self, executor: RunExecutor) -> tuple[ComparePlan, Files]:
