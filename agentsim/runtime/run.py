@@ -116,6 +116,8 @@ class _Run:
 
     async def _play(self) -> None:
         setup, record = self._setup, self._record
+        if setup.on_wall_clock and setup.test.most_turns:
+            import scipy.special  # noqa: F401 (the judge would load it at a checkpoint, and stall the calls)
         self._report(Progress("trial" if self._dialling else "loading"))
         with interruptible() as interrupt:
             async with self._agent() as agent, AsyncExitStack() as watching:

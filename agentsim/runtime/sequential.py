@@ -7,8 +7,6 @@ is another chance of a wrong verdict, so they share one error budget equally (Bo
 import math
 from dataclasses import dataclass
 
-import scipy.special  # noqa: F401 (the judge would load it at the first checkpoint, and stall a measured run)
-
 from agentsim.results.judge import Judgement
 from agentsim.results.statistics import ALPHA
 

@@ -93,9 +93,9 @@ class Scripted(Protocol):
 
 
 @lru_cache(maxsize=8)
-def _made_from(*settings: Hashable) -> tuple[dict[tuple[int, int], _Variant], dict[int, Call]]:
-    """Keeps the pool and the first calls, since a plan plays the same ones at many loads."""
-    return {}, {}
+def _made_from(*settings: Hashable) -> tuple[dict[tuple[int, int], _Variant], dict[int, Call], bytearray]:
+    """Keeps the pool, the first calls, and a flag for each of those that has been asked for before."""
+    return {}, {}, bytearray(_KEPT_CALLS)
 
 
 class CallScripts:
@@ -116,7 +116,7 @@ class CallScripts:
         self._everyone = self._size * scenario.calls.variants
         self._reach = min(reach or self._everyone, self._everyone)
         rules = self._rules.greeting, self._rules.tool_calls, self._rules.barge_in, self._dialled
-        self._pool, self._kept = _made_from(self._calls, self._seed, self._reach, scripted, rules)
+        self._pool, self._kept, self._seen = _made_from(self._calls, self._seed, self._reach, scripted, rules)
 
     @property
     def lines(self) -> list[CallerUtterance]:
@@ -125,9 +125,12 @@ class CallScripts:
         return list({line: None for caller in callers for line in caller.lines})
 
     def call(self, number: int) -> Call:
+        """Keeps a call only once it recurs: a plan plays the same ones at many loads, and a run each once."""
         call = self._kept.get(number) or self._make_call(number)
-        if number < _KEPT_CALLS:
+        if number < 0 or (number < _KEPT_CALLS and self._seen[number]):
             self._kept[number] = call
+        elif number < _KEPT_CALLS:
+            self._seen[number] = True
         return call
 
     def _make_call(self, number: int) -> Call:

@@ -19,6 +19,7 @@ from agentsim.records.facts import GpuSample, ProcessSample, Sample
 from agentsim.records.samples import MOST_KEPT, keep_sample
 from agentsim.runtime.run import play
 from agentsim.runtime.setup import RunObserver, RunSetup
+from agentsim.scenarios.calls import CallScripts
 from agentsim.scenarios.loading import load_scenario
 from tests.playing import scenario
 from tests.running import HUMMER, reported, run, written
@@ -132,6 +133,7 @@ def test_a_long_runs_samples_stay_few_and_keep_their_means_and_peaks():
 
 def test_a_run_keeps_no_object_for_each_turn_or_call():
     settings = "load={concurrency: 4}", "turns=770", "calls.order=listed", "turn_taking.stall_timeout=5s"
+    settings += ("seed=770",)  # calls that another test has played would be kept, as a plan's are
     held, turns = {}, itertools.count(1)
 
     def count(_):
@@ -141,3 +143,8 @@ def test_a_run_keeps_no_object_for_each_turn_or_call():
 
     play(RunSetup.of(scenario(*settings)), observer=RunObserver(on_turn=count))
     assert held[768] - held[256] < 512 / 2
+
+
+def test_a_call_is_kept_only_once_it_has_been_asked_for_twice():
+    first, second, third = (CallScripts(scenario("seed=771")).call(3) for _ in range(3))
+    assert first == second and first is not second and second is third
