@@ -17,7 +17,7 @@ from agentsim.engines.hardware import usable_cores
 from agentsim.errors import INTERRUPTED, BadInput, CannotRun
 from agentsim.planning.cluster import Cluster
 from agentsim.planning.executor import Budget, RunExecutor
-from agentsim.planning.plan import Planner, ReportHeader
+from agentsim.planning.plan import LoadPlan, Planner, ReportHeader
 from agentsim.planning.report import as_blocks
 from agentsim.planning.runner import FinishedPlan, redraw, report, run_plan
 from agentsim.planning.workers import Workers
@@ -58,7 +58,8 @@ def _conclude(finished: FinishedPlan, output: OutputOptions, interrupted: bool =
         raise finished.unsaved
     if interrupted:
         raise Exit(INTERRUPTED)
-    raise Exit(CannotRun.exit_status if plan.is_broken else check_status(plan.verdict) if output.check else 0)
+    verdict = plan.verdict if isinstance(plan, LoadPlan) else None
+    raise Exit(CannotRun.exit_status if plan.is_broken else check_status(verdict) if output.check else 0)
 
 
 def _workers(planner: Planner, asked: PlanOptions, budget: Budget) -> Workers:

@@ -25,6 +25,7 @@ class Experiment:
 
     scenario: Scenario
     profile: Profile | None = None
+    draw: int = 0  # picks the luck of the profile's costs, and leaves the calls as they are
 
     def with_changes(self, changes: Mapping[str, Any], label: str = "--set") -> "Experiment":
         """Changes go by dotted key, and an error in one is blamed on `label`. Raises BadInput."""
@@ -48,7 +49,9 @@ class Experiment:
 
     def setup(self) -> RunSetup:
         """Checks every setting, and loads nothing. Raises BadInput."""
-        return predicted_setup(self.scenario, self.profile) if self.profile else RunSetup.of(self.scenario)
+        if self.profile:
+            return predicted_setup(self.scenario, self.profile, self.draw)
+        return RunSetup.of(self.scenario)
 
     def check(self) -> RunSetup:
         """Refuses all that a run would and that takes no download, such as a prompt that is too long."""

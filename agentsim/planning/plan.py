@@ -8,6 +8,7 @@ from typing import Any, ClassVar, Self
 from agentsim.planning.executor import RunExecutor
 from agentsim.planning.experiment import Experiment
 from agentsim.records.files import FORMAT, as_json
+from agentsim.records.folders import PAGES
 from agentsim.records.journal import SCENARIO
 from agentsim.records.run import Basis
 from agentsim.records.warnings import RunWarning
@@ -55,21 +56,22 @@ class ReportHeader:
 class Plan(ReportHeader):
     """It is saved as KIND.json, and all that is said of it is drawn from these fields."""
 
+    pages: ClassVar[tuple[str, str]] = PAGES  # the names of its HTML and its Markdown
+
     format: int = FORMAT
     kind: str
     name: str
     basis: Basis | None
     answer: str = ""
-    verdict: Verdict | None  # what --check goes by
     interrupted: bool = False
-    points: Sequence[Point]
     warnings: list[RunWarning]
     inputs: str | None = None  # their digest, for --update
     samples: dict[str, str] = field(default_factory=dict)  # by voice, a call of it in the plan's folder
 
     @property
     def results(self) -> Sequence[Result]:
-        return self.points
+        """These are the runs that it holds whole."""
+        return ()
 
     @property
     def is_broken(self) -> bool:
@@ -78,6 +80,18 @@ class Plan(ReportHeader):
 
     def warns_of(self, code: str) -> bool:
         return any(warning.code == code for warning in self.warnings)
+
+
+@dataclass(frozen=True, kw_only=True)
+class LoadPlan(Plan):
+    """It judges a scenario's runs against the SLO."""
+
+    verdict: Verdict | None  # what --check goes by
+    points: Sequence[Point]
+
+    @property
+    def results(self) -> Sequence[Result]:
+        return self.points
 
 
 Files = dict[str, str]  # by name, what a plan's folder holds besides its summary and its pages

@@ -33,15 +33,20 @@ class Report:
     summary: Iterable[tuple[str, str]] = ()  # what a buyer reads first, in place of the bare provenance
     figures: Iterable[Figure] = ()  # which the page sets large
     badge: Verdict | None = None  # the verdict that the page shows, where that is what the answer is about
+    provenance: str = ""  # in place of what the plan's runs say of themselves
+    facts: Iterable[tuple[str, str]] = ()  # what is needed to repeat it, besides those runs' own
+    sample_title: str = "A call with {voice}"
 
 
 def as_blocks(plan: Plan, report: Report) -> Iterator[Block]:
-    yield Answer(plan.answer)
+    yield Answer(plan.answer or report.headline)
     yield from map(Paragraph, filter(None, [plan.note]))
     if pressing := _messages(plan, pressing=True):
         yield Warnings(pressing)
     if rows := [*report.summary]:
         yield Table(["", ""], rows, labels=(0, 1))
+    elif report.provenance:
+        yield Paragraph(report.provenance)
     elif basis := provenance(plan.results):
         if any(times_longer(result) for result in plan.results):
             longer = "--until-decided" if plan.basis == "predicted" else "a longer --duration, or --turns"
@@ -59,16 +64,18 @@ def as_page(plan: Plan, report: Report) -> Page:
         name=plan.title or plan.name,
         subject=report.subject,
         basis=plan.basis or "no result",
-        provenance="" if summary else provenance(plan.results),
-        answer=plan.answer,
+        provenance="" if summary else report.provenance or provenance(plan.results),
+        answer=plan.answer or report.headline,
         verdict=report.badge,
         figures=[*report.figures],
         warnings=_messages(plan, pressing=True),
         summary=summary,
         body=[*report.body, *report.details, *closing, *_notes(plan)],
-        facts=facts(plan.results),
+        facts=[*facts(plan.results), *report.facts],
         note=plan.note or "",
-        players=[Player(f"A call with {voice}", file, 0) for voice, file in plan.samples.items()],
+        players=[
+            Player(report.sample_title.format(voice=voice), file, 0) for voice, file in plan.samples.items()
+        ],
         players_heading="How it sounds",
     )
 

@@ -42,6 +42,7 @@ class RunSpec:
     folder: str | None = None  # where a measured run goes inside the plan's, in place of runs/
     shares_baseline: bool = False  # whether an earlier run's, of the same voice, stands for its own
     keeps_turns: bool = False
+    allows_errors: bool = False  # whether it is a result, and no error, if every turn fails
     adjust: Callable[[RunSetup], RunSetup] | None = None  # its repr must be the same in every process
 
     @property
@@ -90,7 +91,9 @@ class RunSpec:
         observer = RunObserver(listen, watch, lambda tally: cancelled())
         played = play(self.prepared(), folder, observer, 0 if saves_a_call else None, baseline)
         result, tally = played.result, played.tally
-        if result.turns.failed == result.turns.scored > 0 and not result.stopped_early:
+        if result.turns.failed == result.turns.scored > 0 and not (
+            result.stopped_early or self.allows_errors
+        ):
             raise errors_in(result)
         talk = tally.conversation + sum(tally.band().parts.values())
         talk += sum(filter(math.isfinite, tally.greetings))

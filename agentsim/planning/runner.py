@@ -1,5 +1,6 @@
 """The one loop of all plans: take a folder, search until something ends it, and save the answer."""
 
+import shutil
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass, replace
@@ -22,7 +23,7 @@ from agentsim.planning.report import Report, as_page
 from agentsim.planning.sweep.report import sweep_report
 from agentsim.planning.sweep.result import SweepPlan
 from agentsim.records.files import as_json, to_plain, write_text, writing
-from agentsim.records.folders import PAGES, check_unused, clear, clear_kept_runs, new_folder
+from agentsim.records.folders import check_unused, clear, clear_kept_runs, new_folder
 from agentsim.records.warnings import RunWarning, warn
 from agentsim.reports.pages import write_page
 from agentsim.reports.redrawing import pages_folder
@@ -86,8 +87,8 @@ def run_plan(
                 _save(folder, plan, files)
                 if not planner.resumes:
                     clear_kept_runs(folder)
-                if not all((folder / name).is_file() for name in PAGES):
-                    write_page(folder, as_page(plan, report(plan)))
+                if not all((folder / name).is_file() for name in plan.pages):
+                    write_page(folder, as_page(plan, report(plan)), plan.pages)
             except AgentsimError as error:
                 return FinishedPlan(plan, folder, error)
             return FinishedPlan(plan, folder)
@@ -102,7 +103,7 @@ def redraw(file: Path, out: Path | None, overwrite: bool = False) -> FinishedPla
     """Draws a saved plan's pages, in its own folder or a new one. Raises BadInput and CannotRun."""
     plan = load(_KINDS[file.stem][0], file)
     folder = pages_folder(file.parent, out, overwrite)
-    write_page(folder, as_page(plan, report(plan)))
+    write_page(folder, as_page(plan, report(plan)), plan.pages)
     return FinishedPlan(plan, folder)
 
 
@@ -156,7 +157,7 @@ def _save(folder: Path, plan: Plan, files: Files) -> None:
     for name, text in files.items():
         if not ((file := folder / name).is_file() and file.read_bytes() == text.encode()):
             with writing(folder):
-                for page in PAGES:  # so that a stop part-way leaves no page of other figures
+                for page in plan.pages:  # so that a stop part-way leaves no page of other figures
                     (folder / page).unlink(missing_ok=True)
             write_text(file, text)
 
@@ -176,5 +177,9 @@ def _own_folder(planner: Planner, out: Path | None, replacing: bool) -> Iterator
         if not replacing:
             check_unused(folder)  # another may have ended while this one was being prepared
         yield folder
+    except AgentsimError:
+        if out is None and not any(map(Path.is_dir, folder.iterdir())):  # no run has left anything in it
+            shutil.rmtree(folder, ignore_errors=True)
+        raise
     finally:
         lock.release()

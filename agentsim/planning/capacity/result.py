@@ -10,7 +10,7 @@ from pydantic import Field
 
 from agentsim.planning.capacity.load_curve import Finding
 from agentsim.planning.capacity.sizing import Fleet
-from agentsim.planning.plan import Plan, Point
+from agentsim.planning.plan import LoadPlan, Point
 from agentsim.records.facts import Provenance
 from agentsim.records.run import Basis
 from agentsim.results.model import TopUncertainty, Verdict
@@ -54,7 +54,7 @@ class Assumptions:
 
 
 @dataclass(frozen=True, kw_only=True)
-class HardwarePlan(Plan):
+class HardwarePlan(LoadPlan):
     """Somebody buys machines on its answer."""
 
     assumed: Assumptions | None = None

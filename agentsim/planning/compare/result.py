@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from agentsim.planning.plan import Plan
+from agentsim.planning.plan import LoadPlan
 from agentsim.records.turn import StageName
 from agentsim.results.model import Figures
 
@@ -43,7 +43,7 @@ class Skipped:
 
 
 @dataclass(frozen=True, kw_only=True)
-class ComparePlan(Plan):
+class ComparePlan(LoadPlan):
     rows: list[ContentionRow]
     skipped: list[Skipped]
     profile_argument: str | None = None  # what --profile takes for its machine

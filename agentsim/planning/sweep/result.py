@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from agentsim.planning.plan import Plan, Point
+from agentsim.planning.plan import LoadPlan, Point
 from agentsim.planning.report import as_text
 from agentsim.planning.run_spec import Blocks
 
@@ -31,7 +31,7 @@ class MissingPoint:
 
 
 @dataclass(frozen=True, kw_only=True)
-class SweepPlan(Plan):
+class SweepPlan(LoadPlan):
     complete: bool
     vary: dict[str, list[Any]]
     points: Sequence[SweepPoint]

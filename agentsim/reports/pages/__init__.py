@@ -12,6 +12,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined, Template
 from agentsim.errors import CannotRun
 from agentsim.records.facts import Sample
 from agentsim.records.files import write_text
+from agentsim.records.folders import PAGES
 from agentsim.reports.pages.histogram_log import as_histogram_log
 from agentsim.reports.pages.markdown import as_markdown
 from agentsim.reports.pages.page import Chart, Page
@@ -31,9 +32,10 @@ def write_run_pages(
         write_text(folder / "silence.hlog", as_histogram_log(*tally.silences_over_time()))
 
 
-def write_page(folder: Path, page: Page) -> None:
-    write_text(folder / "report.html", _as_html(page))
-    write_text(folder / "report.md", as_markdown(page))
+def write_page(folder: Path, page: Page, names: tuple[str, str] = PAGES) -> None:
+    html, markdown = names
+    write_text(folder / html, _as_html(page))
+    write_text(folder / markdown, as_markdown(page))
 
 
 def _as_html(page: Page) -> str:
