@@ -3,7 +3,6 @@
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import closing
 from itertools import accumulate
 from pathlib import Path
 from statistics import median_low
@@ -22,7 +21,7 @@ from agentsim.records.facts import EngineFacts
 from agentsim.records.files import write_json, write_text
 from agentsim.records.run import Run
 from agentsim.records.turn import STAGES, Turn
-from agentsim.records.turn_log import TurnLog
+from agentsim.records.turn_log import append_turns, begin_turn_log
 from agentsim.records.warnings import RunWarning, warn
 from agentsim.reports.saved import save_result
 from agentsim.results.model import Result
@@ -74,11 +73,11 @@ class Import:
         turns.sort(key=lambda turn: turn.due)
         run = self._record(turns, origin)
         tally = Tally(run, drawn=True)
-        with closing(TurnLog(folder)) as log:
-            for turn in turns:
-                tally.add(turn)
-            for first in range(0, len(turns), _LINES_AT_ONCE):
-                log.write(turns[first : first + _LINES_AT_ONCE], run.origin)
+        begin_turn_log(folder)
+        for turn in turns:
+            tally.add(turn)
+        for first in range(0, len(turns), _LINES_AT_ONCE):
+            append_turns(folder, turns[first : first + _LINES_AT_ONCE], run.origin)
         run.warnings += self._warnings(tally)
         result = summarise(run, tally)
         write_text(folder / SCENARIO, _as_yaml(self._keys))

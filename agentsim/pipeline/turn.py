@@ -9,12 +9,11 @@ from agentsim.agents.line import ReplyListener
 from agentsim.audio.clips import Audio
 from agentsim.engines.interface import Generate, Transcribe
 from agentsim.pipeline.history import History
-from agentsim.pipeline.sending import AudioSender
+from agentsim.pipeline.reply import AudioSender, Sentences
 from agentsim.records.turn import RequestTiming
 from agentsim.scenarios.calls import Call, TurnScript
 from agentsim.scenarios.schema import Scenario
 from agentsim.stages.phrasing import splitter_for
-from agentsim.stages.reply import Sentences
 from agentsim.stages.router import Router, SentenceToSpeak
 from agentsim.stages.stage import RequestFailed, Stage
 from agentsim.waiting import at, clock

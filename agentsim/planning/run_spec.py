@@ -103,7 +103,7 @@ class RunSpec:
             heard / talk if talk else 0.0,
             {name: [*map(ms, values)] for name, values in by_block(tally.series().silences).items()},
             turns,
-            played.baseline if self.keeps_turns or self.shares_baseline else Baseline(),
+            played.tally.run.baseline if self.keeps_turns or self.shares_baseline else Baseline(),
         )
 
     def with_calls_enough(self, play: Callable[["RunSpec"], RunOutcome]) -> "RunSpec":

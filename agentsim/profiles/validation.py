@@ -185,7 +185,7 @@ def _drift(point: Point) -> float | None:
 
 def _probes(run: Played) -> Iterator[tuple[tuple[str, int], float]]:
     """The time of each request of the baseline, by its engine and size."""
-    for engine, timings in groupby(run.baseline.probes, key=lambda timing: timing.engine):
+    for engine, timings in groupby(run.tally.run.baseline.probes, key=lambda timing: timing.engine):
         for index, timing in enumerate(timings):
             if timing.error is None and not timing.cancelled:
                 yield (engine, index % len(SIZES)), timing.running

@@ -2,22 +2,22 @@
 
 import json
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
+from datetime import UTC, datetime
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
 from pydantic import TypeAdapter
+from pydantic_core import to_json
 
 from agentsim.errors import BadInput, CannotRun
 from agentsim.secrets import hide
 
 FORMAT = 1
-
 PLANS = ("capacity", "compare", "recommend", "sweep")  # each is saved as KIND.json
 Record = TypeVar("Record")
-
 
 _adapter: Callable[[type], TypeAdapter[Any]] = cache(TypeAdapter)
 
@@ -30,6 +30,10 @@ def moment_ms(seconds: float) -> float:
 def ms(seconds: float | None) -> float | None:
     """Converts seconds to a file's milliseconds, with None for a value that does not exist."""
     return None if seconds is None or math.isinf(seconds) else round(seconds * 1e6) / 1000
+
+
+def timestamp() -> str:
+    return f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}"
 
 
 @contextmanager
@@ -61,6 +65,13 @@ def read_lines(path: Path, noun: str, read: Callable[[dict[str, Any]], Record]) 
                         ) from None
     except OSError as error:
         raise BadInput(f"{path}: cannot be read ({error.strerror}); name a folder that a run wrote") from None
+
+
+def append_lines(path: Path, lines: Iterable[dict[str, Any]]) -> None:
+    """Adds JSON lines to a file. Raises CannotRun."""
+    text = b"".join(to_json(line, inf_nan_mode="null") + b"\n" for line in lines)  # far quicker than `json`
+    with writing(path), path.open("ab") as file:
+        file.write(hide(text.decode()).encode())
 
 
 def as_json(value: Any) -> str:

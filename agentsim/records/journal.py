@@ -1,19 +1,18 @@
 """What a run writes as it goes, so that its folder can be reported on whenever the process dies."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
 from agentsim.errors import CannotRun
 from agentsim.records.facts import Sample
-from agentsim.records.files import FORMAT, to_plain, write_json, writing
-from agentsim.records.run import Progress, Run
-from agentsim.records.samples import SAMPLES, sample_line
+from agentsim.records.files import FORMAT, timestamp, to_plain, write_json
+from agentsim.records.run import Run
+from agentsim.records.samples import append_sample
 from agentsim.records.turn import Turn
-from agentsim.records.turn_log import TurnLog
+from agentsim.records.turn_log import TURNS, append_turns, begin_turn_log
 
 SCENARIO = "scenario.json"  # all of it, with the dialogues and prompts that a result leaves out
 UNFINISHED = "unfinished.json"  # the run's record so far; result.json takes its place
@@ -27,64 +26,50 @@ class Unfinished:
 
 
 class Journal:
-    """After a write fails, nothing more is written and `failure` says why: the run still has its totals.
-
-    With no folder, nothing is written at all.
-    """
+    """Logs nothing more once a write has failed, and `failure` says why. The run still has its totals."""
 
     def __init__(self, folder: Path | None, run: Run) -> None:
-        """Raises BadInput if another run has the folder: only one of them can create turns.jsonl."""
+        """With no folder, nothing is written at all. Raises BadInput if another run has the folder."""
         self._folder, self._run = folder, run
-        self._turns = TurnLog(folder) if folder else None
         self._calls_began = False
         self.failure: CannotRun | None = None
-        self._note_run()
+        if folder:
+            begin_turn_log(folder)
+        self._log(self._note_run)
 
     def add_scenario(self, resolved: Callable[[], dict[str, Any]]) -> None:
-        if self._folder:
-            with self.noting_failure():
-                write_json(self._folder / SCENARIO, resolved())
+        self.save(lambda folder: write_json(folder / SCENARIO, resolved()))
 
     def add_turns(self, turns: Sequence[Turn]) -> None:
-        if self._turns and not self.failure:
-            with self.noting_failure():
-                self._turns.write(turns, self._run.origin)
+        self._log(lambda folder: append_turns(folder, turns, self._run.origin))
 
     def add_sample(self, sample: Sample) -> None:
-        if self._folder and not self.failure:
-            with self.noting_failure(), writing(path := self._folder / SAMPLES), path.open("ab") as file:
-                file.write(sample_line(sample, self._run.origin))
+        self._log(lambda folder: append_sample(folder, sample, self._run.origin))
 
-    def tick(self, progress: Progress) -> None:
-        if progress.elapsed is not None and not self._calls_began:
-            self._calls_began = True
-            self._note_run()  # now with its engines, its baseline and its clock
-        if self._turns and not self.failure:
-            with self.noting_failure():
-                self._turns.flush_now_and_then()
-
-    def close(self) -> None:
-        if self._turns:
-            with self.noting_failure():
-                self._turns.close()
+    def begin_calls(self) -> None:
+        """Writes the run's record again, now that it has its engines, its baseline and its clock."""
+        self._calls_began = True
+        self._log(self._note_run)
 
     def leave_no_trace(self) -> None:
         """Removes the files of a run that failed before its first call, so the folder can be used again."""
         if self._folder and not self._calls_began:
-            for name in (SCENARIO, UNFINISHED, "turns.jsonl"):
+            for name in (SCENARIO, UNFINISHED, TURNS):
                 with suppress(OSError):
                     (self._folder / name).unlink()
 
-    @contextmanager
-    def noting_failure(self) -> Iterator[None]:
+    def save(self, write: Callable[[Path], None]) -> None:
+        """Calls `write` with the folder, if there is one, and notes a failure."""
         try:
-            yield
+            if self._folder:
+                write(self._folder)
         except CannotRun as error:
             self.failure = self.failure or error
 
-    def _note_run(self) -> None:
-        if self._folder and not self.failure:
-            run = replace(self._run, samples=[], lags={})
-            noted = Unfinished(FORMAT, f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}", run)
-            with self.noting_failure():
-                write_json(self._folder / UNFINISHED, to_plain(noted))
+    def _log(self, write: Callable[[Path], None]) -> None:
+        if not self.failure:
+            self.save(write)
+
+    def _note_run(self, folder: Path) -> None:
+        run = replace(self._run, samples=[], lags={})
+        write_json(folder / UNFINISHED, to_plain(Unfinished(FORMAT, timestamp(), run)))

@@ -1,6 +1,5 @@
 """turns.jsonl: written as the run goes, and read back."""
 
-import time
 from collections.abc import Iterator, Sequence
 from itertools import islice
 from operator import attrgetter
@@ -8,49 +7,28 @@ from pathlib import Path
 from typing import Any, get_type_hints
 
 import numpy as np
-from pydantic_core import to_json
 
-from agentsim.records.files import from_plain, moment_ms, ms, read_lines, writing
+from agentsim.records.files import append_lines, from_plain, moment_ms, ms, read_lines, writing
 from agentsim.records.turn import Length, Moment, RequestTiming, Turn
-from agentsim.secrets import hide
 
 TURNS = "turns.jsonl"
 
-_FLUSH_SECONDS = 0.1  # of wall time, in which a prediction ends hundreds of turns
+
+def begin_turn_log(folder: Path) -> None:
+    """Creates the file, which only one of two runs in a folder can do. Raises BadInput and CannotRun."""
+    with writing(folder / TURNS):
+        (folder / TURNS).touch(exist_ok=False)
 
 
-class TurnLog:
-    """Only whole lines reach the file, so it can be read at any moment."""
-
-    def __init__(self, folder: Path) -> None:
-        self._path = folder / TURNS
-        self._lines: list[bytes] = []
-        self._flushed = 0.0
-        with writing(self._path):
-            self._file = self._path.open("xb")
-
-    def write(self, turns: Sequence[Turn], origin: float) -> None:
-        jobs = iter(_JOB.in_file([job for turn in turns for job in turn.jobs], origin))
-        for turn, line in zip(turns, _TURN.in_file(turns, origin), strict=True):
-            line["silence_ms"] = ms(turn.silence)
-            line["underruns_ms"] = [*map(moment_ms, line.pop("underruns"))]
-            line["jobs"] = [*islice(jobs, len(line.pop("jobs")))]
-            self._lines.append(to_json(line, inf_nan_mode="null"))  # far quicker than the json module
-        self.flush_now_and_then()
-
-    def flush_now_and_then(self) -> None:
-        if self._lines and time.monotonic() > self._flushed + _FLUSH_SECONDS:
-            self._flush()
-
-    def close(self) -> None:
-        with writing(self._path), self._file:
-            self._flush()
-
-    def _flush(self) -> None:
-        lines, self._lines, self._flushed = self._lines, [], time.monotonic()
-        with writing(self._path):
-            self._file.write(hide(b"\n".join([*lines, b""]).decode()).encode())
-            self._file.flush()
+def append_turns(folder: Path, turns: Sequence[Turn], origin: float) -> None:
+    """Adds whole lines, so that the file can be read at any moment. Raises CannotRun."""
+    jobs = iter(_JOB.in_file([job for turn in turns for job in turn.jobs], origin))
+    lines = _TURN.in_file(turns, origin)
+    for turn, line in zip(turns, lines, strict=True):
+        line["silence_ms"] = ms(turn.silence)
+        line["underruns_ms"] = [*map(moment_ms, line.pop("underruns"))]
+        line["jobs"] = [*islice(jobs, len(line.pop("jobs")))]
+    append_lines(folder / TURNS, lines)
 
 
 def read_turns(folder: Path) -> Iterator[Turn]:

@@ -1,8 +1,8 @@
-"""Where a turn's silence went, along its critical path. The parts sum to the silence."""
+"""Where one turn's time went: its silence along the critical path, and the compute that it wasted."""
 
 import math
 
-from agentsim.records.turn import STAGES, Turn
+from agentsim.records.turn import STAGES, RequestTiming, Turn
 
 PARTS = ("endpointing", "asr_queue", "asr", "llm_queue", "llm", "tts_queue", "tts", "leading_silence")
 
@@ -15,7 +15,7 @@ def breakdown(turn: Turn) -> dict[str, float]:
     """Walks back from the first audible sample of an answered turn, asking each time what was waited for.
 
     Besides PARTS it gives `network` and `tool` where they occur, and `other` for what no job accounts
-    for. That is all of the silence where the agent shows nothing of its stages.
+    for, which is all of it where the agent shows nothing of its stages. The parts sum to the silence.
     """
     assert turn.audible is not None
     if not turn.jobs and turn.confirmed is None and not turn.tool:
@@ -50,3 +50,29 @@ def breakdown(turn: Turn) -> dict[str, float]:
     if turn.network:
         parts["network"] = 2 * turn.network
     return parts
+
+
+def wasted_by_barge_in(turn: Turn) -> list[float]:
+    """Returns the seconds that each job of an interrupted reply spent on speech that nobody heard.
+
+    All that ran after the agent stopped is wasted. Of what ran before, a sentence wasted the share of its
+    audio that was never played, and the LLM the share of its text.
+    """
+    assert turn.ended is not None
+    stopped, unplayed, heard_chars = turn.ended - turn.network, turn.discarded, 0.0
+    wasted, replied = [], False
+    for job in reversed(turn.jobs):
+        unheard = 0.0
+        if job.stage == "tts":
+            unheard = min(1.0, unplayed / job.audio) if job.audio else float(job.cancelled or job.moved)
+            unplayed = max(0.0, unplayed - job.audio)
+            heard_chars += (job.work + 1) * (1 - unheard)  # and the space after it
+        elif job.stage == "llm" and not replied:  # an earlier pass asked for a tool, which was of use
+            unheard, replied = max(0.0, 1 - heard_chars / (len(turn.reply) + 1)), True
+        wasted.append(_wasted(job, unheard, stopped))
+    return wasted[::-1]
+
+
+def _wasted(job: RequestTiming, unheard: float, stopped: float) -> float:
+    after = min(job.running, max(0.0, (job.ended or stopped) - stopped))
+    return after + (job.running - after) * unheard

@@ -2,22 +2,68 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from statistics import fmean
+
+import numpy as np
 
 from agentsim.records.facts import EngineFacts
 from agentsim.records.files import ms
-from agentsim.records.run import Run
-from agentsim.results.alone import AloneFit, baseline_jobs, fit_alone
+from agentsim.records.run import Baseline, Run
+from agentsim.records.samples import engine_usage
+from agentsim.records.turn import RequestTiming
 from agentsim.results.model import EngineResult
 from agentsim.results.statistics import ratio
 from agentsim.results.tally import EngineTally, Tally, Work
 
 
 @dataclass(frozen=True)
+class AloneFit:
+    """An engine's time alone, where work is tokens generated, or seconds of speech heard or made."""
+
+    fixed: float
+    per_work: float
+    per_prompt_token: float
+
+    def seconds(self, work: Work) -> float:
+        return (
+            self.fixed * work.jobs
+            + self.per_work * _amount(work)
+            + self.per_prompt_token * work.prompt_tokens
+        )
+
+
+def _amount(work: RequestTiming | Work) -> float:
+    """A sentence's cost follows its audio far better than its characters, of which "$43.20" has few."""
+    return work.audio or work.work
+
+
+def baseline_jobs(baseline: Baseline, engine: str) -> list[RequestTiming]:
+    """Gives an engine's jobs that ran to their end alone. In a call, only the ASR's are alone."""
+    jobs = [*baseline.probes, *(job for turn in baseline.turns for job in turn.jobs if job.stage == "asr")]
+    return [job for job in jobs if job.engine == engine and not job.cancelled and job.error is None]
+
+
+def fit_alone(jobs: list[RequestTiming]) -> AloneFit | None:
+    """Fits a fixed cost and two slopes to jobs that ran with nothing beside them."""
+    if not jobs:
+        return None
+    from scipy.optimize import nnls
+
+    rows = [((1.0, _amount(job), job.prompt_tokens), job.running) for job in jobs]
+    # Long prompts may have come with long replies. The first token's time is what tells their costs apart.
+    rows += [
+        ((1.0, 1.0, job.prompt_tokens), job.first_chunk - job.started)
+        for job in jobs
+        if job.prompt_tokens and job.first_chunk is not None and job.started is not None
+    ]
+    features, seconds = zip(*rows, strict=True)
+    return AloneFit(*map(float, nnls(np.array(features), np.array(seconds))[0]))
+
+
+@dataclass(frozen=True)
 class EngineAccount:
     facts: EngineFacts
     tally: EngineTally
-    fit: AloneFit | None
+    baseline: Baseline
 
     @cached_property
     def completed(self) -> Work:
@@ -28,7 +74,8 @@ class EngineAccount:
         """The seconds that its completed work would have taken on an idle machine."""
         if self.facts.is_modelled:
             return self.completed.alone
-        return self.fit.seconds(self.completed) if self.fit else None
+        fit = fit_alone(baseline_jobs(self.baseline, self.facts.name))
+        return fit.seconds(self.completed) if fit else None
 
     @property
     def slowdown(self) -> float | None:
@@ -42,10 +89,7 @@ class EngineAccount:
 
 
 def engine_accounts(run: Run, tally: Tally) -> list[EngineAccount]:
-    def fit(facts: EngineFacts) -> AloneFit | None:
-        return None if facts.is_modelled else fit_alone(baseline_jobs(run.baseline, facts.name))
-
-    return [EngineAccount(facts, tally.engines[facts.name], fit(facts)) for facts in run.engines]
+    return [EngineAccount(facts, tally.engines[facts.name], run.baseline) for facts in run.engines]
 
 
 def describe_engine(account: EngineAccount, run: Run) -> EngineResult:
@@ -72,26 +116,16 @@ def describe_engine(account: EngineAccount, run: Run) -> EngineResult:
         wasted_ms=ms(tally.wasted),
         wasted_share=ratio(tally.wasted, tally.running),
     )
-    return (_with_modelled_usage if facts.is_modelled else _with_sampled_usage)(timed, account, run)
-
-
-def _with_modelled_usage(engine: EngineResult, account: EngineAccount, run: Run) -> EngineResult:
-    facts, busy = account.facts, ratio(account.tally.busy, max(0.0, run.ended - run.scored_from))
-    if run.routing and facts.name in run.routing.renderings:
-        off_path = ratio(run.routing.renderings[facts.name].device_seconds, run.ended - run.origin)
-        busy = round((busy or 0.0) + (off_path or 0.0), 4)
-    memory = facts.memory_mb and round(facts.memory_mb, 1)
-    return replace(engine, device_busy=busy if facts.device else None, peak_memory_mb=memory)
-
-
-def _with_sampled_usage(engine: EngineResult, account: EngineAccount, run: Run) -> EngineResult:
-    name = account.facts.name
-    cores = [sample.engines[name].cpu_cores for sample in run.scored_samples if name in sample.engines]
-    processes = [sample.engines[name] for sample in run.samples if name in sample.engines]
-    on_gpu = [round(sample.gpu_memory_mb, 1) for sample in processes if sample.gpu_memory_mb]
+    if facts.is_modelled:
+        busy = ratio(tally.busy, max(0.0, run.ended - run.scored_from))
+        if run.routing and facts.name in run.routing.renderings:
+            off_path = ratio(run.routing.renderings[facts.name].device_seconds, run.ended - run.origin)
+            busy = round((busy or 0.0) + (off_path or 0.0), 4)
+        memory = facts.memory_mb and round(facts.memory_mb, 1)
+        return replace(timed, device_busy=busy if facts.device else None, peak_memory_mb=memory)
+    if not (whole := engine_usage(run.samples, facts.name)):
+        return timed
+    cores = scored.cpu_cores if (scored := engine_usage(run.scored_samples, facts.name)) else None
     return replace(
-        engine,
-        cpu_cores=round(fmean(cores), 3) if cores else None,
-        peak_memory_mb=max((round(sample.memory_mb, 1) for sample in processes), default=None),
-        peak_gpu_memory_mb=max(on_gpu, default=None),
+        timed, cpu_cores=cores, peak_memory_mb=whole.memory_mb, peak_gpu_memory_mb=whole.gpu_memory_mb
     )

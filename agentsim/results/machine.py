@@ -10,6 +10,7 @@ import numpy as np
 from agentsim.records.facts import DIALLED_AGENT, Sample
 from agentsim.records.files import ms
 from agentsim.records.run import Run
+from agentsim.records.samples import engine_usage, merged
 from agentsim.records.warnings import RunWarning, warn
 from agentsim.results.model import AgentLoad, AgentUsage, GeneratorUsage, GpuUsage, OverTime, Result, Usage
 from agentsim.results.statistics import nearest_rank, ratio
@@ -34,21 +35,9 @@ def describe_usage(run: Run) -> Usage | None:
         sample.generator.memory_mb + sum(engine.memory_mb for engine in sample.engines.values())
         for sample in run.samples
     ]
-    gpus = [sample.gpus for sample in samples]
-    cards = {name: [readings[name] for readings in gpus if name in readings] for name in gpus[-1]}
-    return Usage(
-        cores=run.cores,
-        busy_cores=_mean([sample.busy_cores for sample in samples]),
-        steal=_mean([sample.steal for sample in samples]),
-        peak_memory_mb=round(max(totals), 1),
-        gpus={
-            name: GpuUsage(
-                _mean([reading.load for reading in readings]),
-                max(filter(None, (reading.memory_mb for reading in readings)), default=None),
-            )
-            for name, readings in cards.items()
-        },
-    )
+    mean = merged(samples)
+    gpus = {name: GpuUsage(_rounded(gpu.load), gpu.memory_mb or None) for name, gpu in mean.gpus.items()}
+    return Usage(run.cores, _rounded(mean.busy_cores), _rounded(mean.steal), round(max(totals), 1), gpus)
 
 
 def describe_generator(run: Run) -> GeneratorUsage:
@@ -115,26 +104,18 @@ def _other_cores(sample: Sample) -> float:
     return sample.busy_cores - sum(process.cpu_cores for process in processes)
 
 
-def _mean(readings: list[float | None]) -> float | None:
-    known = [reading for reading in readings if reading is not None]
-    return round(fmean(known), 3) if known else None
+def _rounded(reading: float | None) -> float | None:
+    return reading and round(reading, 3)
 
 
 def describe_agent(run: Run, over_time: OverTime | None) -> AgentUsage | None:
     """Gives what a dialled agent used at each of its loads, if the scenario names its process."""
-    if not (run.calls and (whole := _used(run.scored_samples))):
+    if not (run.calls and (whole := engine_usage(run.scored_samples, DIALLED_AGENT))):
         return None
     by_load = []
     for step in over_time.steps if over_time else ():
         began, ended = (run.origin + moment / 1000 for moment in (step.from_ms, step.until_ms))
-        if used := _used([sample for sample in run.samples if began < sample.at <= ended]):
-            by_load.append(AgentLoad(step.mean_calls, *used))
-    return AgentUsage(*whole, by_load or [AgentLoad(run.mean_calls and round(run.mean_calls, 2), *whole)])
-
-
-def _used(samples: Sequence[Sample]) -> tuple[float, float] | None:
-    """Gives the dialled agent's mean cores and peak megabytes."""
-    if not (own := [sample.engines[DIALLED_AGENT] for sample in samples if DIALLED_AGENT in sample.engines]):
-        return None
-    cores, memory = fmean(process.cpu_cores for process in own), max(process.memory_mb for process in own)
-    return round(cores, 3), round(memory, 1)
+        if used := engine_usage([each for each in run.samples if began < each.at <= ended], DIALLED_AGENT):
+            by_load.append(AgentLoad(step.mean_calls, used.cpu_cores, used.memory_mb))
+    overall = AgentLoad(run.mean_calls and round(run.mean_calls, 2), whole.cpu_cores, whole.memory_mb)
+    return AgentUsage(whole.cpu_cores, whole.memory_mb, by_load or [overall])

@@ -9,10 +9,10 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from operator import attrgetter
-from statistics import fmean
 
 from agentsim.records.facts import EngineFacts, devices_in
 from agentsim.records.run import Run
+from agentsim.records.samples import merged
 from agentsim.records.summaries import modelled_devices
 from agentsim.records.turn import STAGES
 from agentsim.results.engines import EngineAccount
@@ -125,10 +125,8 @@ def _device_shares(run: Run, engine: EngineFacts) -> dict[tuple[ResourceKind, st
 
 def _on_cards(run: Run, turns: Tally, accounts: list[EngineAccount]) -> Iterator[ServiceDemand]:
     """A real card's time is not counted for each request, so its sampled load stands in."""
-    for card in {account.facts.device for account in accounts if account.facts.device}:
-        readings = [sample.gpus[card].load for sample in run.scored_samples if card in sample.gpus]
-        if loads := [load for load in readings if load is not None]:
-            on_it = (account for account in accounts if account.facts.device == card)
-            users = {account.facts.name: account.completed.running for account in on_it}
-            seconds = fmean(loads) * (run.scored_until - run.scored_from) / turns.scored
+    for card, gpu in merged(run.scored_samples).gpus.items() if run.scored_samples else ():
+        users = {user.facts.name: user.completed.running for user in accounts if user.facts.device == card}
+        if users and gpu.load is not None:
+            seconds = gpu.load * (run.scored_until - run.scored_from) / turns.scored
             yield ServiceDemand("gpu", f"its card {card}", max(users, key=users.__getitem__), seconds, users)

@@ -3,13 +3,12 @@
 import math
 import platform
 from dataclasses import replace
-from datetime import UTC, datetime
 from functools import cache
 from importlib.metadata import version
 
 import numpy as np
 
-from agentsim.records.files import moment_ms, ms
+from agentsim.records.files import moment_ms, ms, timestamp
 from agentsim.records.run import Run
 from agentsim.records.turn import STAGES
 from agentsim.results.breakdown import PARTS
@@ -116,7 +115,7 @@ def summarise(run: Run, tally: Tally) -> Result:
             run.origin if run.machine else None,
             *(moment_ms(moment - run.origin) for moment in (run.scored_from, run.scored_until, run.ended)),
         ),
-        date=None if run.basis == "predicted" else f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}",
+        date=None if run.basis == "predicted" else timestamp(),
         profile=run.profile,
         machine=run.machine,
         versions={"agentsim": _version("agentsim"), "python": platform.python_version()},

@@ -12,13 +12,11 @@ import numpy as np
 from agentsim.records.files import ms
 from agentsim.records.run import Run
 from agentsim.records.turn import RequestTiming, Turn
-from agentsim.results.breakdown import breakdown
-from agentsim.results.distribution import Distribution
-from agentsim.results.level import Level
+from agentsim.results.accumulators import Distribution, Level
+from agentsim.results.breakdown import breakdown, wasted_by_barge_in
 from agentsim.results.model import Group
 from agentsim.results.statistics import ranked
 from agentsim.results.turn_series import Seconds, TurnSeries
-from agentsim.results.waste import wasted_by_barge_in
 from agentsim.scenarios.loads.schema import Load
 from agentsim.scenarios.loads.traffic import OpenLoop, SteadyRate
 

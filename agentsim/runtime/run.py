@@ -1,21 +1,23 @@
 """One run, from its set-up to its result. The clock is chosen here, once."""
 
 from collections.abc import AsyncIterator
-from contextlib import AsyncExitStack, asynccontextmanager, closing
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 
 import anyio
 
 from agentsim.agents.line import Agent
+from agentsim.agents.network import across_network
+from agentsim.callers.call import Caller
 from agentsim.callers.call_recording import Recorder
+from agentsim.callers.load import LoadGenerator
 from agentsim.engines.local.memory import DoesNotFit
 from agentsim.errors import CannotRun
 from agentsim.pipeline.agent import open_pipeline
 from agentsim.records.files import ms
 from agentsim.records.journal import Journal
-from agentsim.records.run import Baseline, Phase, Progress, RecordedCall
+from agentsim.records.run import Baseline, Phase, Progress, RecordedCall, Run
 from agentsim.records.turn import Turn
 from agentsim.records.warnings import warn
 from agentsim.reports.saved import save_result
@@ -24,7 +26,6 @@ from agentsim.results.model import Result
 from agentsim.results.summary import summarise
 from agentsim.results.tally import Tally
 from agentsim.runtime.baseline import take_baseline
-from agentsim.runtime.calls import play_calls
 from agentsim.runtime.clocks import on_virtual_clock, on_wall_clock
 from agentsim.runtime.dialling import Dialling
 from agentsim.runtime.interrupts import interruptible
@@ -33,8 +34,10 @@ from agentsim.runtime.scoring import ScoringWindow
 from agentsim.runtime.setup import RunObserver, RunSetup
 from agentsim.runtime.warnings import load_warnings, range_warnings
 from agentsim.stages.stage import Stage
+from agentsim.waiting import at, clock
 
 _SLOWEST_RECORDED = 5
+_TICK_SECONDS = 0.5
 # A prediction tallies and logs its turns in batches. That code then stays in the CPU's caches, and runs
 # twice as fast as when it alternates with the calls'.
 _TURNS_IN_A_BATCH = 64
@@ -44,7 +47,6 @@ _TURNS_IN_A_BATCH = 64
 class Played:
     result: Result
     tally: Tally  # the figures of its turns, before they were rounded
-    baseline: Baseline
 
 
 class BrokenRun(CannotRun):
@@ -69,27 +71,21 @@ def play(
     `baseline` is an earlier run's, for a scenario that takes none of its own. With `quote`, the page
     holds the words of the worst turns. With `record`, the slowest calls are saved as sound.
     """
+    run = setup.blank_record()
+    if baseline and not setup.scenario.baseline:
+        run.baseline = baseline
     recorder = Recorder(save_call, _SLOWEST_RECORDED if record else 0)
-    return _Run(setup, folder, observer or RunObserver(), recorder, baseline).play(quote)
+    return _ActiveRun(setup, run, folder, observer or RunObserver(), recorder).play(quote)
 
 
-class _Run:
+class _ActiveRun:
     def __init__(
-        self,
-        setup: RunSetup,
-        folder: Path | None,
-        observer: RunObserver,
-        recorder: Recorder,
-        baseline: Baseline | None,
+        self, setup: RunSetup, record: Run, folder: Path | None, observer: RunObserver, recorder: Recorder
     ) -> None:
-        self._setup, self._folder, self._observer = setup, folder, observer
-        self._record = setup.blank_record()
-        if baseline and not setup.scenario.baseline:
-            self._record.baseline = baseline
+        self._setup, self._record, self._observer, self._recorder = setup, record, observer, recorder
         self._tally = Tally(self._record, drawn=folder is not None)
         self._journal = Journal(folder, self._record)
         self._journal.add_scenario(setup.written.resolved)
-        self._recorder = recorder
         self._dialling = setup.destination and Dialling(setup.scenario, setup.destination, self._record)
         self._stages: list[Stage] = []
         self._batch: list[Turn] = []
@@ -98,12 +94,11 @@ class _Run:
         self._told: tuple[Phase, int] | None = None  # a prediction has news only when one of those changes
         self._batch_size = 1 if setup.on_wall_clock else _TURNS_IN_A_BATCH
 
-    def play(self, quote: bool = False) -> Played:
+    def play(self, quote: bool) -> Played:
         try:
-            with closing(self._journal):
-                if self._setup.fits:
-                    (on_wall_clock if self._setup.on_wall_clock else on_virtual_clock)(self._play)
-                self._count_batch()
+            if self._setup.fits:
+                (on_wall_clock if self._setup.on_wall_clock else on_virtual_clock)(self._play)
+            self._count_batch()
         except DoesNotFit as refusal:
             self._record.memory += refusal.pools
         except BaseException:
@@ -112,26 +107,62 @@ class _Run:
         result = self._conclude(quote)
         if failure := self._failure:
             raise BrokenRun(failure, result)
-        return Played(result, self._tally, self._record.baseline)
+        return Played(result, self._tally)
 
     async def _play(self) -> None:
-        setup, record = self._setup, self._record
+        setup = self._setup
         if setup.on_wall_clock and setup.test.most_turns:
             import scipy.special  # noqa: F401 (the judge would load it at a checkpoint, and stall the calls)
-        self._report(Progress("trial" if self._dialling else "loading"))
+        self._observer.on_progress(Progress("trial" if self._dialling else "loading"))
         with interruptible() as interrupt:
-            async with self._agent() as agent, AsyncExitStack() as watching:
-                if setup.on_wall_clock:
-                    engines = [stage.engine for stage in self._stages]
-                    sampler = self._dialling.sampler() if self._dialling else Sampler(engines)
-                    await watching.enter_async_context(
-                        watching_machine(record, sampler, self._journal.add_sample)
-                    )
-                window = ScoringWindow(setup.scenario, record, self._take, setup.test)
-                with anyio.CancelScope() as calls:
-                    tick, goes_on = partial(self._tick, window, calls), partial(self._checkpoint, window)
-                    await play_calls(setup, agent, window, self._recorder, tick, goes_on)
-        record.interrupted = interrupt.cancel_called
+            async with self._agent() as agent, self._watching_machine():
+                await self._play_calls(across_network(agent, setup.scenario.turn_taking.network))
+        self._record.interrupted = interrupt.cancel_called
+
+    async def _play_calls(self, agent: Agent) -> None:
+        """Keeps the load on the agent until every scored turn has ended."""
+        setup, recorder, now = self._setup, self._recorder, clock()
+        window = ScoringWindow(setup.scenario, self._record, self._take, setup.test)
+        self._journal.begin_calls()
+
+        async def play_call(number: int, begins: float) -> float:
+            call = setup.scripts.call(number)
+            await at(begins)
+            if call.dialled:  # only the quiet after a call shows that it has ended, so this one is late
+                begins = now()
+            with window.on_the_line(), recorder.recording(number):
+                recorded = None if call.dialled else recorder.of(number)  # a dialled line records itself
+                async with agent.dial(call) as line:
+                    caller = Caller(line, call, setup.speech, setup.scenario.turn_taking, window, recorded)
+                    ended = await caller.talk(begins)
+            return ended + call.turns[-1].think
+
+        async def offer_load() -> None:
+            with load:
+                await LoadGenerator(setup.scenario, window.origin, play_call, window.arrive).offer_load()
+            window.end_load()
+
+        load = anyio.CancelScope()
+        async with anyio.create_task_group() as calls:
+            calls.start_soon(offer_load)
+            try:
+                while (not window.complete or self._checkpoint(window)) and self._tick(window):
+                    if window.idle and not setup.on_wall_clock:  # a predicted idle day needs no ticks
+                        await window.wait_for_a_call()
+                    await at(now() + _TICK_SECONDS)
+                    window.settle()
+                    if window.backlogged:
+                        load.cancel()  # or the backlog might never be worked off
+            finally:
+                window.finish()
+            calls.cancel_scope.cancel()
+
+    def _watching_machine(self) -> AbstractAsyncContextManager[None]:
+        if not self._setup.on_wall_clock:
+            return nullcontext()
+        engines = [stage.engine for stage in self._stages]
+        sampler = self._dialling.sampler() if self._dialling else Sampler(engines)
+        return watching_machine(self._record, sampler, self._journal.add_sample)
 
     @asynccontextmanager
     async def _agent(self) -> AsyncIterator[Agent]:
@@ -150,7 +181,7 @@ class _Run:
             record.engines = [stage.engine.facts for stage in stages]
             try:
                 if setup.scenario.baseline:
-                    self._report(Progress("baseline"))
+                    self._observer.on_progress(Progress("baseline"))
                     await take_baseline(pipeline, setup.scripts.call(-1), setup.speech, record.baseline)
                 async with pipeline.tts.on_duty(record):
                     yield pipeline
@@ -173,16 +204,16 @@ class _Run:
             self._tally.add(turn)
         self._journal.add_turns([turn for turn in turns if turn.outcome != "cut_short"])
 
-    def _tick(self, window: ScoringWindow, calls: anyio.CancelScope) -> None:
+    def _tick(self, window: ScoringWindow) -> bool:
+        """Reports the progress, and returns whether the run may go on."""
         if not self._setup.on_wall_clock:
             if self._told == (news := (window.phase, self._batches)):
-                return
+                return True
             self._told = news
         queues = {stage.engine.facts.name: (stage.waiting, stage.running) for stage in self._stages}
-        self._report(window.progress(queues))
-        if self._failure or self._observer.seen_enough(self._tally):
-            self._record.stopped_early = True
-            calls.cancel()
+        self._observer.on_progress(window.progress(queues))
+        self._record.stopped_early = bool(self._failure or self._observer.seen_enough(self._tally))
+        return not self._record.stopped_early
 
     def _checkpoint(self, window: ScoringWindow) -> bool:
         """Judges the turns so far, and extends the run if more could decide it. Returns whether it did."""
@@ -202,10 +233,6 @@ class _Run:
             self._extended = True
         return turns is not None
 
-    def _report(self, progress: Progress) -> None:
-        self._journal.tick(progress)
-        self._observer.on_progress(progress)
-
     @property
     def _failure(self) -> str | None:
         """With no replica left every turn fails at once, which says nothing of the machine."""
@@ -221,9 +248,7 @@ class _Run:
             played = setup.written.model_copy(update={"turns": self._tally.scored, "duration": None})
             record.scenario = played.summary()
             journal.add_scenario(played.resolved)
-        if self._folder:
-            with journal.noting_failure():
-                self._save_recordings(self._folder)
+        journal.save(self._save_recordings)
         record.warnings += load_warnings(setup.scenario, setup.scripts)
         record.warnings += range_warnings(setup.known_ranges, record, self._tally)
         if journal.failure:
@@ -231,9 +256,7 @@ class _Run:
         result = summarise(record, self._tally)
         if setup.with_range:
             result = setup.with_range(result, self._observer, setup.test)
-        if self._folder:
-            with journal.noting_failure():
-                save_result(self._folder, result, self._tally, quote=quote)
+        journal.save(lambda folder: save_result(folder, result, self._tally, quote=quote))
         return result
 
     def _save_recordings(self, folder: Path) -> None:

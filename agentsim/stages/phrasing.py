@@ -1,13 +1,30 @@
-"""Cuts a reply into requests for TTS, as the scenario's framework would."""
+"""Cuts a reply into requests for TTS and drops its markup, as the scenario's framework would."""
 
+import re
 from collections.abc import Sequence
+from functools import lru_cache
 
 from agentsim.scenarios.schema import Scenario
-from agentsim.stages.markup import without_markup
 from agentsim.stages.sentences import SentenceSplitter
 
 _PAUSES = ",;:—–،"  # before a space, so that "1,200" and "10:30" stay whole
 _BARE_PAUSES = "，、；："
+_EMOJI = "\u20e3\u231a-\u23ff\u2600-\u27bf\u2b00-\u2bff\ufe0f\U0001f000-\U0001faff\U000e0020-\U000e007f"
+
+_MAY_HAVE_MARKUP = re.compile(rf"[*_`~\[{_EMOJI}]|^\s*[-+#>]", re.MULTILINE)
+_LINK = re.compile(r"!?\[([^][]*)\]\([^()]*\)")
+_UNSPOKEN = re.compile(
+    rf"""
+      ^[ \t]*(?:\#{{1,6}}|[-+*>])[ \t]+       # what begins a heading, a list's item or a quotation
+    | ^[ \t]*[-*_]{{3,}}[ \t]*$               # a rule
+    | ~~[^~]*~~ | ```\w* | `                  # struck-out words, and the marks around code
+    | \*{{2,}} | (?<![\d\s])\* | \*(?![\d\s]) # emphasis, which may begin in another sentence; not 2 * 3
+    | (?<![^\W_])_+ | _+(?![^\W_])            # emphasis again; not snake_case
+    | [^\d\s]\ufe0f[\u200d{_EMOJI}]*           # any sign that asks to be drawn as an emoji, but for a digit
+    | [{_EMOJI}][\u200d{_EMOJI}]*             # a joiner outside emoji belongs to Persian or Hindi
+    """,
+    re.MULTILINE | re.VERBOSE,
+)
 
 
 class FirstClauseSplitter(SentenceSplitter):
@@ -50,3 +67,11 @@ def as_spoken(scenario: Scenario, reply: str) -> list[str]:
     """Returns the requests that TTS gets for a whole reply."""
     splitter = splitter_for(scenario)
     return list(filter(None, map(without_markup, [*splitter.push(reply), *splitter.flush()])))
+
+
+@lru_cache(maxsize=4096)  # scripted replies recur
+def without_markup(sentence: str) -> str:
+    """Drops Markdown and emoji, which some voices would read out, as LiveKit does. Nothing may be left."""
+    if not _MAY_HAVE_MARKUP.search(sentence):
+        return sentence
+    return " ".join(_UNSPOKEN.sub("", _LINK.sub(r"\1", sentence)).split())

@@ -1,9 +1,8 @@
-from contextlib import closing
 from dataclasses import asdict
 
 import pytest
 
-from agentsim.records.turn_log import TurnLog, read_turns
+from agentsim.records.turn_log import append_turns, read_turns
 from tests.playing import play
 
 EVERYTHING = (
@@ -16,8 +15,7 @@ EVERYTHING = (
 def test_turns_are_read_back_as_they_were_to_the_microsecond(tmp_path):
     turns = play(*EVERYTHING).turns
     assert all(any(getattr(turn, name) for turn in turns) for name in ("underruns", "barged_in", "tool"))
-    with closing(TurnLog(tmp_path)) as log:
-        log.write(turns, origin=0.0)
+    append_turns(tmp_path, turns, origin=0.0)
     for before, after in zip(map(asdict, turns), map(asdict, read_turns(tmp_path)), strict=True):
         assert after.pop("jobs") == [pytest.approx(job, abs=1e-6) for job in before.pop("jobs")]
         assert after.pop("underruns") == pytest.approx(before.pop("underruns"), abs=1e-6)

@@ -15,7 +15,7 @@ from agentsim.reports.pages.page import Page
 from agentsim.reports.pages.run_page import timeline
 from agentsim.reports.redrawing import redraw
 from agentsim.reports.saved import load_result, load_turns
-from agentsim.results.level import Level
+from agentsim.results.accumulators import Level
 from agentsim.runtime.setup import RunSetup
 from tests.playing import play_setup, scenario
 from tests.reports.saving import OVERLOADED, QUEUED, STEADY, result_in, save

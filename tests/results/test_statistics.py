@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import signal, stats
 
-from agentsim.results.distribution import Distribution
+from agentsim.results.accumulators import Distribution
 from agentsim.results.statistics import PERCENTILES, Dependence, percentiles, share, turns_needed
 
 

@@ -1,7 +1,7 @@
 import pytest
 
 from agentsim.records.turn import RequestTiming
-from agentsim.results.alone import fit_alone
+from agentsim.results.engines import fit_alone
 from tests.playing import dialogue, play, together
 
 ENDLESS = "load.total_calls=null"

@@ -1,6 +1,6 @@
 import pytest
 
-from agentsim.stages.markup import without_markup
+from agentsim.stages.phrasing import without_markup
 from tests.playing import play
 
 

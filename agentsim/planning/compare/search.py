@@ -17,7 +17,7 @@ from agentsim.planning.run_spec import RunOutcome, RunSpec, until_decided
 from agentsim.records.turn import STAGES, StageName
 from agentsim.records.warnings import RunWarning, merge_warnings, warn
 from agentsim.reports.wording import format_eta
-from agentsim.results.alone import baseline_jobs
+from agentsim.results.engines import baseline_jobs
 from agentsim.results.judge import worst
 from agentsim.results.model import Result
 from agentsim.results.statistics import turns_needed

@@ -13,7 +13,7 @@ from agentsim.planning.compare.result import Speed
 from agentsim.planning.run_spec import RunOutcome
 from agentsim.records.files import ms
 from agentsim.records.turn import RequestTiming, Turn
-from agentsim.results.alone import fit_alone
+from agentsim.results.engines import fit_alone
 from agentsim.results.statistics import nearest_rank, ratio
 from agentsim.results.tally import Work
 

@@ -11,7 +11,7 @@ from agentsim.engines.resolved import engine_refs, resolve
 from agentsim.errors import CannotRun
 from agentsim.records.run import Baseline
 from agentsim.records.turn import StageName
-from agentsim.results.alone import baseline_jobs, fit_alone
+from agentsim.results.engines import baseline_jobs, fit_alone
 from agentsim.runtime.setup import RunSetup
 from agentsim.scenarios.entry import EngineEntry
 from agentsim.scenarios.units import format_duration

@@ -11,7 +11,7 @@ from typing import Any, Literal
 from agentsim.records.files import FORMAT
 from agentsim.records.journal import SCENARIO
 from agentsim.records.run import Basis
-from agentsim.records.warnings import RunWarning, warn
+from agentsim.records.warnings import RunWarning, merge_warnings, warn
 from agentsim.reports.diff.regression import (
     FigureChange,
     Finding,
@@ -158,7 +158,8 @@ def summarise_diff(runs: Sequence[tuple[Path, Result]], margin: Margin | None) -
         answer = f"No run is worse than {base.label}{beyond(margin)} beyond the noise."
     warnings = [warning for new in others for warning in mismatches(base, new)]
     diff = gathered(points, pairs, margin, answer, worst.verdict)
-    return replace(diff, warnings=[*warnings, *diff.warnings, *_their_own(points)])
+    their_own = merge_warnings({point.label: point.warnings for point in points})
+    return replace(diff, warnings=[*warnings, *diff.warnings, *their_own])
 
 
 def gathered(
@@ -208,16 +209,6 @@ def _moves(changes: Sequence[FigureChange]) -> str:
     return "; ".join(
         f"{slo_part(change.figure)} went from {' to '.join(before_and_after(change))}" for change in changes
     )
-
-
-def _their_own(points: Sequence[SavedRun]) -> Iterator[RunWarning]:
-    given: dict[RunWarning, list[str]] = {}
-    for point in points:
-        for warning in point.warnings:
-            given.setdefault(warning, []).append(point.label)
-    for warning, labels in given.items():
-        everywhere = len(labels) == len(points)
-        yield warning if everywhere else replace(warning, message=f"{', '.join(labels)}: {warning.message}")
 
 
 def why_unlike(base: SavedRun, new: SavedRun, may_differ: Collection[str] = ()) -> str | None:

@@ -27,7 +27,7 @@ from agentsim.reports.sections import (
     shown_parts,
 )
 from agentsim.reports.wording import NO_VALUE, counted, format_ms, percent, silence, size
-from agentsim.results.level import Level
+from agentsim.results.accumulators import Level
 from agentsim.results.model import Result, TimeSpan
 from agentsim.results.tally import Tally
 
