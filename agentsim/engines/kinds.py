@@ -1,4 +1,4 @@
-"""The table of engine kinds, the names that stand for them, and which of them can run here.
+"""Imports the kinds of engine that kinds.yaml and plug-ins name, and says which of them can run here.
 
 A kind is a class: a local `Adapter`, or an `EngineSpec` that is made from an entry and the run's `Hardware`.
 Either has `runs`, `about`, `stage` and `Settings`. A kind that can play any stage has a mapping from stage to
@@ -23,47 +23,12 @@ from typing import Any
 from agentsim.engines.libraries import install_command, missing_libraries, present_devices, usable_devices
 from agentsim.engines.local.adapter import Adapter, AsrAdapter, LlmAdapter, LlmSettings, Settings, TtsAdapter
 from agentsim.errors import BadInput
+from agentsim.readers.document import data_file
 from agentsim.scenarios.checking import suggest
 
 ENTRY_POINT_GROUP = "agentsim.engines"
-
-# A kind's module is imported only when it is named.
-KINDS = {
-    "faster-whisper": "agentsim.engines.local.adapters.whisper:Whisper",
-    "moonshine": "agentsim.engines.local.adapters.moonshine:Moonshine",
-    "parakeet": "agentsim.engines.local.adapters.parakeet:Parakeet",
-    "llama-cpp": "agentsim.engines.local.adapters.llama:Llama",
-    "piper": "agentsim.engines.local.adapters.piper:Piper",
-    "kokoro": "agentsim.engines.local.adapters.kokoro:Kokoro",
-    "kokoro-torch": "agentsim.engines.local.adapters.kokoro_torch:KokoroTorch",
-    "xtts": "agentsim.engines.local.adapters.xtts:Xtts",
-    "supertonic": "agentsim.engines.local.adapters.supertonic:Supertonic",
-    "openai-asr": "agentsim.engines.remote.openai:OpenAiAsr",
-    "openai-llm": "agentsim.engines.remote.openai:OpenAiLlm",
-    "openai-tts": "agentsim.engines.remote.openai:OpenAiTts",
-    "realtime-asr": "agentsim.engines.remote.streaming_asr:RealtimeAsr",
-    "deepgram-asr": "agentsim.engines.remote.streaming_asr:DeepgramAsr",
-    "wyoming-asr": "agentsim.engines.remote.wyoming:WyomingAsr",
-    "wyoming-tts": "agentsim.engines.remote.wyoming:WyomingTts",
-    "modelled": "agentsim.engines.modelled.spec:ModelledSpec",
-    "estimated": "agentsim.engines.estimated:EstimatedSpec",
-}
-
-# Names that need no entry under `engines`.
-BUILT_IN: dict[str, dict[str, Any]] = {
-    "whisper": {"kind": "faster-whisper"},
-    "moonshine": {"kind": "moonshine"},
-    "parakeet": {"kind": "parakeet"},
-    "smollm": {"kind": "llama-cpp"},
-    "piper": {"kind": "piper"},
-    "kokoro": {"kind": "kokoro"},
-    "kokoro-torch": {"kind": "kokoro-torch"},
-    "xtts": {"kind": "xtts"},
-    "supertonic-2": {"kind": "supertonic", "steps": 2},
-    "supertonic-5": {"kind": "supertonic", "steps": 5},
-}
-
-
+KINDS: dict[str, str] = data_file(__file__, "kinds.yaml")["kinds"]
+BUILT_IN: dict[str, dict[str, Any]] = data_file(__file__, "kinds.yaml")["built_in"]
 _own_kind = cache(resolve_name)
 
 

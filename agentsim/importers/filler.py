@@ -4,23 +4,9 @@ import re
 import unicodedata
 from random import Random
 
-_WORDS = {
-    len(words[0]): words
-    for words in map(
-        str.split,
-        [
-            "a i",
-            "an at by in of on to up",
-            "and day for new old sun the way",
-            "blue from hill lamp near road tree with",
-            "after bread cloud green house river table under",
-            "before garden little morrow orange silver window yellow",
-            "another between evening harbour morning picture village weather",
-            "anywhere daylight hillside mountain notebook painting sunshine together",
-            "afternoon beautiful breakfast carefully furniture newspaper telescope yesterday",
-        ],
-    )
-}
+from agentsim.readers.document import data_file
+
+_WORDS = {length: words.split() for length, words in data_file(__file__, "filler.yaml").items()}
 _WIDE = "天地山水日月花草"  # a character of Chinese, Japanese or Korean is a whole syllable
 
 

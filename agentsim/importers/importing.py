@@ -30,7 +30,7 @@ from agentsim.results.tally import Tally
 from agentsim.scenarios.loading import Override, build_scenario
 from agentsim.scenarios.turn_taking import TurnTaking
 from agentsim.scenarios.units import format_duration
-from agentsim.scenarios.voices import USUAL_VOICES
+from agentsim.scenarios.voices import usual_voices
 from agentsim.text_length import CHARS_PER_SECOND, has_words
 
 _LINES_AT_ONCE = 256
@@ -170,7 +170,7 @@ def scenario_keys(conversations: Sequence[PairedCall]) -> dict[str, Any]:
     stand_in = filler_sentence(median_low(lengths or [_USUAL_REPLY]))
     return {
         "name": "imported",
-        "language": language if language in USUAL_VOICES else "en",
+        "language": language if language in usual_voices() else "en",
         **{stage: f"logged-{stage}" for stage in STAGES},
         "engines": _logged_engines(conversations, TurnTaking.model_validate(turn_taking)) | _room_for(prompt),
         "turn_taking": turn_taking,

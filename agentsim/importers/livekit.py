@@ -7,15 +7,7 @@ from typing import Any
 
 from agentsim.importers import logged
 from agentsim.importers.log_lines import LogEntry, by_call, read_entries
-from agentsim.importers.logged import (
-    LONGEST_DELAY,
-    AgentSpeech,
-    CallerSpeech,
-    LoggedCall,
-    after,
-    between,
-    delay,
-)
+from agentsim.importers.logged import LONGEST_DELAY, AgentSpeech, CallerSpeech, LoggedCall, after, delay
 from agentsim.readers.fields import Fields, one_line
 from agentsim.records.turn import StageName
 from agentsim.scenarios.units import format_duration
@@ -144,7 +136,7 @@ class SessionReport:
     def _reply(self, item: Fields, now: float, asked: CallerSpeech | None, tools: list[float]) -> AgentSpeech:
         began, latency = self._moment(item, "started_speaking_at"), self._delay(item, "e2e_latency")
         # After a task hands the call back, e2e_latency counts from an earlier line of the caller's.
-        shown = between(asked.ended, began) if asked and asked.began else None
+        shown = logged.between(asked.ended, began) if asked and asked.began else None
         if shown and abs(shown - (latency or -1)) > _AGREES_WITHIN:
             self._skipped["latency_disagrees"] += latency is not None
             latency = shown
@@ -156,7 +148,7 @@ class SessionReport:
             first_sentence=self._delay(item, "llm_node_ttfs"),
             models=(_model(item, "llm"), _model(item, "tts")),
         )
-        tool = between(min(tools), max(tools)) if tools and max(tools) < began else None
+        tool = logged.between(min(tools), max(tools)) if tools and max(tools) < began else None
         ended = self._moment(item, "stopped_speaking_at")
         return AgentSpeech(
             _text(item), began, ended, latency, item.get("interrupted") is True, tool, llm, tts
@@ -250,6 +242,6 @@ def _turn(turn: dict[str, list[LogEntry]], unit: float) -> tuple[CallerSpeech, A
     began = max(eou.at, asked + (first_token or 0)) + first_audio
     models = logged.model_name(llm.words("model_name")), logged.model_name(tts.words("model_name"))
     passes, voice = logged.stages_before(began, first_token, first_audio, models=models)
-    tool = between(turn["llm"][0].at, asked) if turn["llm"][1:] else None
+    tool = logged.between(turn["llm"][0].at, asked) if turn["llm"][1:] else None
     ended = after(began, delay(tts, "audio_duration", unit))
     return heard, AgentSpeech("", began, ended, latency=began - due, tool=tool, llm=passes, tts=voice)

@@ -9,10 +9,12 @@ from dataclasses import dataclass, field
 from statistics import median
 from typing import Any
 
+from agentsim.readers.document import data_file
 from agentsim.readers.fields import Fields
 from agentsim.records.turn import StageName
 from agentsim.text_length import speaking_seconds
 
+FRAMEWORKS: dict[str, dict[str, Any]] = data_file(__file__, "frameworks.yaml")
 LONGEST_DELAY = 300.0  # nobody holds the line through a longer silence, so it is a fault of the log
 
 _MILLISECONDS_FROM = 30  # no stage usually takes 30 s, or as little as 30 ms

@@ -11,7 +11,7 @@ from agentsim.errors import BadInput
 from agentsim.importers import livekit, pipecat, platforms
 from agentsim.importers.filler import filler
 from agentsim.importers.log_lines import PREFIX, shipped
-from agentsim.importers.logged import LONGEST_DELAY, AgentSpeech, LoggedCall
+from agentsim.importers.logged import FRAMEWORKS, LONGEST_DELAY, AgentSpeech, LoggedCall
 from agentsim.importers.pairing import PATIENCE, PairedCall, pair_turns
 from agentsim.readers.fields import Fields, find, read_json
 from agentsim.readers.text import files_under, read_text
@@ -39,14 +39,6 @@ REASONS = {
 _SUFFIXES = {".json", ".jsonl", ".ndjson", ".log", ".txt"}
 _WANTED = "name LiveKit's session reports or log, Pipecat's traces or DEBUG log, or call reports from Vapi, "
 _WANTED += "Retell or ElevenLabs"
-_FOR_LATENCIES = {
-    "livekit": "LiveKit needs e2e_latency or the speaking times in each message's metrics, or else its EOU, "
-    "LLM and TTS metrics lines",
-    "pipecat": "This Pipecat does not log turn.user_bot_latency_seconds: upgrade it, or import its DEBUG log",
-    "vapi": "Export Vapi's calls with artifact.performanceMetrics",
-    "retell": "Export Retell's calls with latency.e2e.values",
-    "elevenlabs": "ElevenLabs gives it as convai_ttf_audio_since_silence, in newer voice conversations",
-}
 _ALL_JSON = re.compile(r'[\s\[]*\{\s*"')
 _YEARS_APART = 5 * 365 * 86400  # a call this far from the others was timed by a wrong clock
 
@@ -88,7 +80,7 @@ def read_logs(paths: Sequence[Path], redact: bool = False) -> Logs:
         raise BadInput(f"{named}: no turn can be scored{fix}.{why}")
     # Scoring only the unanswered turns would say that nobody ever got a reply.
     if replies and len(replies) == skipped["no_latency"]:
-        fix = _FOR_LATENCIES[conversations[0].call.framework]
+        fix = FRAMEWORKS[conversations[0].call.framework]["if_no_latency"]
         raise BadInput(f"{named}: no turn can be scored, since the log holds no latency. {fix}.{why}")
     return Logs(conversations, len(files), counts, redact)
 

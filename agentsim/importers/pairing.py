@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
-from agentsim.importers.logged import AgentSpeech, CallerSpeech, LoggedCall, LoggedRequest
+from agentsim.importers.logged import FRAMEWORKS, AgentSpeech, CallerSpeech, LoggedCall, LoggedRequest
 from agentsim.records.turn import RequestTiming, StageName, Turn
 from agentsim.text_length import CHARS_PER_SECOND, spoken_length
 
@@ -13,8 +13,6 @@ from agentsim.text_length import CHARS_PER_SECOND, spoken_length
 # either framework waits by default for a caller who seems unfinished.
 PATIENCE = 3.0
 _TIME_TO_HANG_UP = 10.0  # an agent that ends the call this soon after a goodbye has answered it
-# Both frameworks time the ASR from the end of speech, so their VADs' default waits are inside that figure.
-_VAD_WAIT = {"pipecat": 0.2, "livekit": 0.25}
 _AT_ONCE = 0.05  # a step that began this soon after another had been waiting for it
 
 
@@ -60,9 +58,8 @@ def pair_turns(call: LoggedCall, skipped: Counter[str]) -> PairedCall:
             waiting = speech
             continue
         if waiting is None and speech.latency and speech.began - speech.latency > _last_reply(exchanges):
-            waiting = CallerSpeech(
-                "", speech.began - speech.latency
-            )  # a speech-to-speech model may log no words
+            # A speech-to-speech model may log no words.
+            waiting = CallerSpeech("", speech.began - speech.latency)
         spoke_until = max(speech.began, speech.ended or speech.began + spoken_length(speech.text) / pace)
         if waiting:
             exchanges.append(LoggedTurn(waiting, speech, spoke_until))
@@ -118,6 +115,7 @@ def _add_pauses(exchanges: list[LoggedTurn]) -> None:
 
 def turns_of(number: int, conversation: PairedCall, origin: float) -> Iterator[Turn]:
     """Yields turn records timed from `origin`. A reply whose latency is missing gives none."""
+    vad_wait = FRAMEWORKS[conversation.call.framework].get("vad_wait", 0.0)
     for index, exchange in enumerate(conversation.exchanges):
         said, reply = exchange.said, exchange.reply
         due = (reply.began - reply.latency if reply and reply.latency else said.ended) - origin
@@ -129,7 +127,7 @@ def turns_of(number: int, conversation: PairedCall, origin: float) -> Iterator[T
         elif reply.latency is None:
             continue
         else:
-            _answer(turn, exchange, reply, reply.latency, _VAD_WAIT.get(conversation.call.framework, 0.0))
+            _answer(turn, exchange, reply, reply.latency, vad_wait)
         yield turn
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from agentsim.importers import logged
-from agentsim.importers.logged import AgentSpeech, CallerSpeech, LoggedCall
+from agentsim.importers.logged import FRAMEWORKS, AgentSpeech, CallerSpeech, LoggedCall
 from agentsim.readers.document import Place
 from agentsim.readers.fields import Fields, one_line, positive
 from agentsim.readers.transcripts.finding import Finder
@@ -13,12 +13,6 @@ from agentsim.readers.transcripts.pairing import without_notes
 from agentsim.readers.transcripts.utterances import Speakers, Transcript, Utterance
 from agentsim.text_length import has_words, speaking_seconds
 
-# A platform's name, and where its reports keep their latencies.
-_PLATFORMS = {
-    "vapi": ("Vapi", "turnLatency"),
-    "retell": ("Retell", "latency.e2e.values"),
-    "elevenlabs": ("ElevenLabs", "convai_ttf_audio_since_silence"),
-}
 _OFFSETS = ("seconds_from_start", "time_in_call_secs", "time_sec")
 _AGENT_HUNG_UP = re.compile(
     "assistant-(ended|said|forwarded)|agent_hangup|transfer|end_call|voicemail|machine_detected|max.*duration"
@@ -62,10 +56,9 @@ def read_call(report: Fields, platform: str, undated: float) -> LoggedCall:
     listed = _listed_latencies(report)
     speech = _speech(utterances, began, listed)
     last = max((said.ended or began for said in speech), default=began)
-    name, field = _PLATFORMS[platform]
-    silence = (
-        field if listed or platform == "elevenlabs" else "the time from a caller's last word to the reply"
-    )
+    name, silence = FRAMEWORKS[platform]["title"], FRAMEWORKS[platform]["latency_field"]
+    if not listed and platform != "elevenlabs":
+        silence = "the time from a caller's last word to the reply"
     why = about.words("ended_reason", "disconnection_reason", "termination_reason")
     return LoggedCall(
         framework=platform,

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from copy import deepcopy
 from dataclasses import dataclass, field, replace
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +24,12 @@ MAX_VALUES = 1_000_000  # keys included, and aliases expanded
 
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _ESCAPE = re.compile(r"(\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2})|\\.", re.IGNORECASE)
+
+
+@cache
+def data_file(module_file: str, name: str) -> Any:
+    """Reads a YAML table of agentsim's own, which lies beside the module that uses it."""
+    return yaml.load(Path(module_file).with_name(name).read_bytes(), _LOADER)
 
 
 class Bare(str):

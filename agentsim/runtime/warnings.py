@@ -12,7 +12,7 @@ from agentsim.results.tally import Tally
 from agentsim.scenarios.calls import CallScripts
 from agentsim.scenarios.loads.traffic import OpenLoop
 from agentsim.scenarios.schema import Scenario
-from agentsim.scenarios.voices import USUAL_VOICES
+from agentsim.scenarios.voices import usual_voices
 
 _STRETCH = 1.25  # how far past the calibrated range a fit is still trusted
 _FAR_BEYOND = 2  # and how far before it is too doubtful for a pass
@@ -44,7 +44,7 @@ def accent_warnings(scenario: Scenario, speech: Speech) -> list[RunWarning]:
         voice
         for voice in scenario.calls.voices or ()
         if (named := re.match(r"([a-z]+)_[A-Z]+-", Path(voice).name))
-        and named[1] != USUAL_VOICES.get(language, (language,))[0].partition("_")[0]
+        and named[1] != usual_voices().get(language, (language,))[0].partition("_")[0]
     ]
     if not speech or not foreign:
         return []

@@ -5,37 +5,11 @@ from typing import Annotated, Any, Self
 from pydantic import Field, WithJsonSchema, model_validator
 
 from agentsim.errors import BadSetting
+from agentsim.readers.document import data_file
 from agentsim.scenarios.checking import Section, Words, suggest
 from agentsim.scenarios.units import PositiveSeconds, Seconds, Share, Spread, SpreadSeconds
 
-# Each framework's defaults, from the source of pipecat-ai 1.14.0 and livekit-agents 1.8.10. Where a turn
-# model decides, these are the waits after it finds the caller finished. When it doubts that, Pipecat waits
-# 3 s and LiveKit 2.5 s, which no key expresses.
-_PIPECAT = {
-    # VAD_STOP_SECS is 0.2 (audio/vad/vad_analyzer.py), and SegmentedSTTService starts there. Silero's windows
-    # and the line's packets add to it: the stop came a median of 217 ms after the last word of 71 clips.
-    # Pipecat then took 25 ms longer than agentsim over the rest of a turn, on a 2.0 GHz Xeon.
-    "asr_after": "245ms",
-    "prebuffer": "500ms",  # TTSService.chunk_size (services/tts_service.py), by which HTTP services read
-    "barge_in": {"detection": "200ms"},  # VAD_START_SECS
-}
-
-PRESETS: dict[str, dict[str, Any]] = {
-    # default_user_turn_stop_strategies (turns/user_turn_strategies.py) runs Smart Turn from the VAD's stop,
-    # beside the ASR. The source cannot say how long that takes: 195 ms on that Xeon, and Pipecat's own 15.
-    "pipecat": _PIPECAT | {"endpointing": "430ms"},
-    # SpeechTimeoutUserTurnStopStrategy in its place waits user_speech_timeout, 0.6 s, from the VAD's stop.
-    "pipecat-timeout": _PIPECAT | {"endpointing": "820ms"},
-    "livekit": {
-        # min_delay in _STREAMING_ENDPOINTING_DEFAULTS (voice/turn.py), as AgentSession has a TurnDetector
-        # by default. It is 0.5 s without one.
-        "endpointing": "300ms",
-        "asr_after": "250ms",  # min_silence_duration (inference/vad.py)
-        "early_llm": True,  # _PREEMPTIVE_GENERATION_DEFAULTS (voice/turn.py): enabled, without preemptive_tts
-        "shortest_sentence": 20,  # min_sentence_len (tokenize/blingfire.py)
-        "barge_in": {"detection": "500ms"},  # min_duration in _INTERRUPTION_DEFAULTS (voice/turn.py)
-    },
-}
+PRESETS: dict[str, dict[str, Any]] = data_file(__file__, "presets.yaml")
 
 
 class BargeIn(Section):

@@ -9,7 +9,7 @@ from agentsim.errors import BadInput
 from agentsim.runtime.caller_speech import caller_scripts, synthesised_speech
 from agentsim.runtime.warnings import accent_warnings
 from agentsim.scenarios.calls import REHEARSED_CALLS, CallScripts
-from agentsim.scenarios.voices import USUAL_VOICES, caller_voices
+from agentsim.scenarios.voices import caller_voices, usual_voices
 from tests.playing import play, scenario
 
 
@@ -28,7 +28,7 @@ def test_audio_is_made_only_for_the_calls_that_a_run_can_reach(tmp_path):
 
 def test_callers_speak_the_scenarios_language_unless_voices_are_chosen():
     assert caller_voices(scenario("language=pt_PT")) == ("pt_PT-tugão-medium",)
-    assert caller_voices(scenario("language=de-AT")) == USUAL_VOICES["de"]
+    assert caller_voices(scenario("language=de-AT")) == ("de_DE-thorsten-medium", "de_DE-kerstin-low")
     chosen = scenario("language=de", "calls.voices=[en_GB-cori-high]")
     assert caller_voices(chosen) == ("en_GB-cori-high",)
     assert [warning.code for warning in accent_warnings(chosen, {"a line": "its audio"})] == [
@@ -40,7 +40,7 @@ def test_callers_speak_the_scenarios_language_unless_voices_are_chosen():
 
 def test_every_default_voice_is_in_pipers_list_under_its_language():
     listed = json.loads((files(pytest.importorskip("wyoming_piper")) / "voices.json").read_bytes())
-    for tag, voices in USUAL_VOICES.items():
+    for tag, voices in usual_voices().items():
         assert {listed[voice]["language"]["family"] for voice in voices} == {tag[:2].replace("nb", "no")}
 
 
@@ -60,4 +60,4 @@ def test_a_line_is_synthesised_once_whatever_other_lines_it_comes_with(tmp_path,
 
 def test_the_manual_lists_the_languages_that_have_voices():
     page = (Path(__file__).parents[2] / "docs/calls.md").read_text()
-    assert [tag for tag in USUAL_VOICES if f"`{tag}`" not in page] == []
+    assert [tag for tag in usual_voices() if f"`{tag}`" not in page] == []

@@ -14,21 +14,10 @@ from agentsim.agents.playout import Playout
 from agentsim.agents.transports.interface import AnsweredCall, Destination
 from agentsim.agents.transports.websocket import Socket, WebEndpoint, as_json, open_socket, understanding
 from agentsim.audio.clips import CALLER_RATE, Samples, decode, encode
+from agentsim.readers.document import data_file
 
-# The part of Pipecat's frames.proto that a caller needs: each message's fields, by number and type.
-_MESSAGES = {
-    "Audio": {"audio": (3, "bytes"), "sample_rate": (4, "uint32"), "num_channels": (5, "uint32")},
-    "Message": {"data": (1, "string")},
-    "Interruption": {},
-    "Frame": {"audio": (2, "Audio"), "message": (4, "Message"), "interruption": (5, "Interruption")},
-}
-# Many bots greet only once the client has said this.
-_CLIENT_READY = {
-    "label": "rtvi-ai",
-    "type": "client-ready",
-    "id": "agentsim",
-    "data": {"version": "2.0.0", "about": {"library": "agentsim"}},
-}
+_PROTOCOL = data_file(__file__, "pipecat.yaml")
+_MESSAGES, _CLIENT_READY = _PROTOCOL["messages"], _PROTOCOL["client_ready"]
 _WAV_HEADER = 44  # bytes, before each chunk of a bot with `add_wav_header`
 
 

@@ -5,7 +5,7 @@ import itertools
 import json
 from base64 import b64decode, b64encode
 from collections import deque
-from collections.abc import AsyncIterator, Callable, Mapping
+from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 from typing import Any
@@ -19,9 +19,9 @@ from agentsim.agents.playout import Playout
 from agentsim.agents.transports.interface import FRAME_SECONDS, AnsweredCall, Destination
 from agentsim.agents.transports.websocket import Socket, WebEndpoint, as_json, open_socket, understanding
 from agentsim.audio.clips import PHONE_RATE, Encoding, Samples, encode
+from agentsim.readers.document import data_file
 from agentsim.waiting import clock
 
-_ACCOUNT = "AC" + "0" * 32
 _FROM, _TO = "+12025550100", "+12025550199"  # numbers that are kept for fiction
 
 
@@ -30,6 +30,7 @@ class _PhoneCall:
     caller: str
     callee: str
     parameters: dict[str, str]
+    account: str = "AC" + "0" * 32
     id: str = field(default_factory=lambda: f"CA{uuid4().hex}")
     stream: str = field(default_factory=lambda: f"MZ{uuid4().hex}")
 
@@ -38,62 +39,13 @@ class _PhoneCall:
 class _Dialect:
     stream_key: str
     sequence_key: str
-    start: Callable[[_PhoneCall], dict[str, Any]]
+    call_fields: dict[str, str]  # of the start message, each with the attribute of the call that it carries
+    fixed_fields: dict[str, Any]  # the rest of that message
     encoding: Encoding = "ULAW"
-    count: Callable[[int], str | int] = str  # how a counter is written
+    counts_in_text: bool = True
 
 
-_DIALECTS = {
-    "twilio": _Dialect(
-        "streamSid",
-        "sequenceNumber",
-        lambda call: {
-            "streamSid": call.stream,
-            "callSid": call.id,
-            "accountSid": _ACCOUNT,
-            "tracks": ["inbound"],
-            "mediaFormat": {"encoding": "audio/x-mulaw", "sampleRate": PHONE_RATE, "channels": 1},
-            "customParameters": call.parameters,
-        },
-    ),
-    "telnyx": _Dialect(
-        "stream_id",
-        "sequence_number",
-        lambda call: {
-            "call_control_id": call.id,
-            "from": call.caller,
-            "to": call.callee,
-            "media_format": {"encoding": "PCMU", "sample_rate": PHONE_RATE, "channels": 1},
-            "custom_parameters": call.parameters,
-        },
-    ),
-    "plivo": _Dialect(
-        "streamId",
-        "sequenceNumber",
-        lambda call: {
-            "streamId": call.stream,
-            "callId": call.id,
-            "accountId": _ACCOUNT,
-            "tracks": ["inbound"],
-            "mediaFormat": {"encoding": "audio/x-mulaw", "sampleRate": PHONE_RATE},
-        },
-        count=int,
-    ),
-    "exotel": _Dialect(
-        "stream_sid",
-        "sequence_number",
-        lambda call: {
-            "stream_sid": call.stream,
-            "call_sid": call.id,
-            "account_sid": _ACCOUNT,
-            "from": call.caller,
-            "to": call.callee,
-            "media_format": {"encoding": "raw", "sample_rate": str(PHONE_RATE)},
-            "custom_parameters": call.parameters,
-        },
-        encoding="PCM_16",
-    ),
-}
+_DIALECTS = {name: _Dialect(**keys) for name, keys in data_file(__file__, "twilio.yaml").items()}
 
 
 @asynccontextmanager
@@ -113,7 +65,7 @@ async def connect(destination: Destination, playout: Playout) -> AsyncIterator[A
 
 async def _ask_webhook(destination: Destination, call: _PhoneCall) -> tuple[URL, dict[str, str]]:
     """Asks the webhook where to send the call, which gains the parameters in its TwiML."""
-    form = {"CallSid": call.id, "AccountSid": _ACCOUNT, "From": call.caller, "To": call.callee}
+    form = {"CallSid": call.id, "AccountSid": call.account, "From": call.caller, "To": call.callee}
     form |= {"CallStatus": "ringing", "Direction": "inbound", "ApiVersion": "2010-04-01"}
     endpoint = WebEndpoint(destination)
     answer = await endpoint.post(_signed(destination, endpoint.url, form), data=form)
@@ -153,7 +105,8 @@ class _MediaStream:
     async def begin(self) -> None:
         if self._name != "plivo":
             await self._socket.send(as_json({"event": "connected", "protocol": "Call", "version": "1.0.0"}))
-        await self._send("start", start=self._dialect.start(self._call))
+        about = {key: getattr(self._call, name) for key, name in self._dialect.call_fields.items()}
+        await self._send("start", start=about | self._dialect.fixed_fields)
 
     async def send(self, frame: Samples) -> None:
         while self._marks and self._marks[0][0] <= self._now():
@@ -186,7 +139,7 @@ class _MediaStream:
                         self._marks = deque([(0.0, "clearedAudio", {})])
 
     async def end(self) -> None:
-        await self._send("stop", stop={"accountSid": _ACCOUNT, "callSid": self._call.id})
+        await self._send("stop", stop={"accountSid": self._call.account, "callSid": self._call.id})
 
     def _play_as_stated(self, media: dict[str, Any]) -> None:
         encoding: Encoding = "PCM_16" if "l16" in media.get("contentType", "") else "ULAW"
@@ -195,7 +148,8 @@ class _MediaStream:
 
     async def _send(self, event: str, **fields: Any) -> None:
         self._sequence += 1
-        await self._socket.send(self._message(event, self._dialect.count(self._sequence), fields))
+        sequence = str(self._sequence) if self._dialect.counts_in_text else self._sequence
+        await self._socket.send(self._message(event, sequence, fields))
 
     def _message(self, event: str, sequence: str | int, fields: dict[str, Any]) -> str:
         dialect = self._dialect
@@ -207,4 +161,4 @@ class _MediaStream:
         """Makes a frame's JSON as a template, which is filled in five times as fast as it is dumped."""
         media = {"track": "inbound", "chunk": "%d", "timestamp": "%s", "payload": "%s"}
         template = self._message("media", "%d", {"media": media})
-        return template if self._dialect.count is str else template.replace('"%d"', "%d")
+        return template if self._dialect.counts_in_text else template.replace('"%d"', "%d")

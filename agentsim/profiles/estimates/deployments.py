@@ -7,12 +7,12 @@ from typing import Any
 
 from agentsim.engines.resolved import ResolvedEngine
 from agentsim.errors import BadInput
+from agentsim.profiles.estimates import runtimes
 from agentsim.profiles.estimates.cards import Backend, Card
-from agentsim.profiles.estimates.identity import LOCAL_KINDS, model_identity
+from agentsim.profiles.estimates.identity import model_identity
 from agentsim.profiles.estimates.llm_shapes import LlmShape, find_llm
 from agentsim.profiles.estimates.names import nearest_names
 from agentsim.profiles.estimates.quantisation import QUANTISATIONS, is_gguf, quantisation_named
-from agentsim.profiles.estimates.runtimes import RUNTIMES, efficiency_key, fitted_efficiencies, runtime_named
 from agentsim.profiles.estimates.speech_models import SpeechModel, find_speech_model
 from agentsim.records.turn import StageName
 
@@ -42,7 +42,7 @@ def deploy(entry: ResolvedEngine, card: Card) -> Deployment:
     """Settles what an entry leaves open. Raises BadInput, at the key that is wrong or missing."""
     settings, stage, origin = entry.checked_settings, entry.stage, entry.origin
     name, named, packed = model_identity(entry)
-    if entry.is_local and entry.kind not in LOCAL_KINDS:
+    if entry.is_local and entry.kind not in runtimes.LOCAL_KINDS:
         fix = f"calibrate it, or choose another with --{stage}"
         raise origin.error(f"there is no estimate for {entry.kind}; {fix}")
     with origin.at("model").blamed():
@@ -98,7 +98,7 @@ def _runtime(
     written: str | None, model: LlmShape | SpeechModel, stage: StageName, card: Card, on_cpu: bool
 ) -> tuple[str, Backend]:
     """On an Apple chip, one that has no Metal back end runs on the CPU."""
-    wanted = model.runtimes if written is None else (runtime_named(written),)
+    wanted = model.runtimes if written is None else (runtimes.runtime_named(written),)
     if wanted[0] not in model.runtimes:
         raise BadInput(f"this model has no estimate on {written!r}; use one of: {', '.join(model.runtimes)}")
     backends: list[Backend] = [] if on_cpu else [card.backend]
@@ -108,7 +108,7 @@ def _runtime(
         (runtime, backend)
         for backend in backends
         for runtime in model.runtimes
-        if efficiency_key(stage, runtime, backend) in fitted_efficiencies()
+        if runtimes.efficiency_key(stage, runtime, backend) in runtimes.fitted_efficiencies()
     ]
     if choice := next((pair for pair in usable if pair[0] in wanted), None):
         return choice
@@ -120,7 +120,7 @@ def _runtime(
 def _quantisation(written: str | None, model: LlmShape | SpeechModel, runtime: str, backend: Backend) -> str:
     if written is None:
         published = model.published_quantisation if isinstance(model, LlmShape) else None
-        return published or RUNTIMES[runtime].quantisation
+        return published or runtimes.RUNTIMES[runtime].quantisation
     if (name := quantisation_named(written)) is None:
         raise BadInput(f"unknown quantisation {written!r}; {nearest_names(written, QUANTISATIONS)}")
     if is_gguf(name) and runtime not in _GGUF_RUNTIMES:

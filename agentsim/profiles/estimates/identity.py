@@ -7,21 +7,9 @@ from typing import Any, NamedTuple
 from agentsim.engines.resolved import ResolvedEngine
 from agentsim.profiles.estimates.llm_shapes import catalogued_llm
 from agentsim.profiles.estimates.quantisation import quantisation_in, quantisation_named
-from agentsim.profiles.estimates.runtimes import RUNTIMES, runtime_named
+from agentsim.profiles.estimates.runtimes import LOCAL_KINDS, RUNTIMES, runtime_named
 from agentsim.profiles.estimates.speech_models import speech_key
 from agentsim.records.turn import StageName
-
-# Each local kind's runtime, and its model where its settings do not name one, or name only its files.
-LOCAL_KINDS: dict[str, tuple[str, str | None]] = {
-    "faster-whisper": ("faster-whisper", None),
-    "moonshine": ("onnx", None),
-    "parakeet": ("onnx", "parakeet"),
-    "llama-cpp": ("llama.cpp", None),
-    "piper": ("onnx", "piper"),
-    "kokoro": ("onnx", "kokoro"),
-    "kokoro-torch": ("torch", "kokoro"),
-    "xtts": ("torch", "xtts"),
-}
 
 
 class ModelIdentity(NamedTuple):
@@ -59,7 +47,7 @@ def same_model(entry: ResolvedEngine, describes: Mapping[str, Any]) -> bool:
 
 
 def _identity(kind: str, settings: Mapping[str, Any], stage: StageName) -> ModelIdentity:
-    runtime, model = LOCAL_KINDS.get(kind, (None, None))
+    runtime, model = map(LOCAL_KINDS.get(kind, {}).get, ("runtime", "model"))
     if model is None or stage != "tts":
         model = settings.get("model") or model
     quantisation = settings.get("quantisation")

@@ -3,7 +3,6 @@
 import re
 from functools import cache, lru_cache
 from itertools import chain
-from pathlib import Path
 from typing import Annotated, Any, ClassVar
 
 from pydantic import AliasChoices, BaseModel, ConfigDict, Field
@@ -13,9 +12,8 @@ from agentsim.errors import BadInput
 from agentsim.profiles.estimates.configs import check_config, is_folder, read_config
 from agentsim.profiles.estimates.names import nearest_names, squeezed, words
 from agentsim.profiles.estimates.quantisation import SPELLINGS, quantisation_named
-from agentsim.readers.document import Document, typed
+from agentsim.readers.document import data_file
 
-_CATALOGUE = Path(__file__).with_name("llms.yaml")
 _Size = Annotated[int, Field(ge=1, le=10_000_000)]
 
 # Words in a model's name that say how it was tuned or packed, and not what shape it has.
@@ -159,7 +157,7 @@ def llm_key(name: str) -> str:
 
 @cache
 def catalogued_llms() -> dict[str, LlmShape]:
-    configs = typed(Document.read(_CATALOGUE).data)
+    configs = data_file(__file__, "llms.yaml")
     return {name: LlmShape.model_validate(config) for name, config in configs.items()}
 
 

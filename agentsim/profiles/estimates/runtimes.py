@@ -13,6 +13,7 @@ from pydantic import TypeAdapter
 
 from agentsim.profiles.estimates.cards import Backend, Card
 from agentsim.profiles.estimates.names import find_name
+from agentsim.readers.document import data_file
 from agentsim.records.turn import StageName
 
 FITTED = Path(__file__).with_name("efficiencies.json")
@@ -25,24 +26,14 @@ class Runtime:
     batches: bool = False  # it serves speech requests together; every LLM runtime does
 
 
-RUNTIMES = {
-    "vllm": Runtime("bf16", 1500, batches=True),
-    "sglang": Runtime("bf16", 1500),
-    "tensorrt-llm": Runtime("bf16", 1500),
-    "llama.cpp": Runtime("q4_k_m", 600),
-    "faster-whisper": Runtime("f16", 700),
-    "whisper.cpp": Runtime("f16", 600),
-    "onnx": Runtime("f32", 900),
-    "torch": Runtime("f32", 800),
-    "mlx": Runtime("f32", 0),
-    "riva": Runtime("f16", 3000, batches=True),
-}
-_OTHER_NAMES = {"trt-llm": "tensorrt-llm", "ctranslate2": "faster-whisper", "pytorch": "torch", "nim": "riva"}
+_TABLE = data_file(__file__, "runtimes.yaml")
+RUNTIMES = {name: Runtime(**keys) for name, keys in _TABLE["runtimes"].items()}
+LOCAL_KINDS: dict[str, dict[str, str]] = _TABLE["local_kinds"]
+_SPELLINGS: dict[str, str] = {name: name for name in RUNTIMES} | _TABLE["other_names"]
 
 
 def runtime_named(name: str) -> str | None:
-    found = find_name(name, [*RUNTIMES, *_OTHER_NAMES])
-    return _OTHER_NAMES.get(found or "", found)
+    return _SPELLINGS.get(find_name(name, _SPELLINGS) or "")
 
 
 @dataclass(frozen=True)

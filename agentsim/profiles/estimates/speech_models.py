@@ -5,6 +5,7 @@ The amounts are counted from each architecture's layer sizes, and are good to pe
 
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import Any
 
 from pydantic import BaseModel, Field
 
@@ -13,6 +14,7 @@ from agentsim.errors import BadInput
 from agentsim.profiles.estimates.configs import check_config, read_config
 from agentsim.profiles.estimates.names import nearest_names, squeezed, words
 from agentsim.profiles.estimates.quantisation import quantisation_named
+from agentsim.readers.document import data_file
 from agentsim.records.turn import StageName
 
 _TOKENS_PER_SECOND = 3.3  # of a transcript
@@ -86,57 +88,22 @@ def _moonshine(encoder: float, decoder: float, layers: int) -> SpeechModel:
     return SpeechModel("moonshine", "asr", encoder + decoder, ("onnx",), request, second)
 
 
-SPEECH_MODELS = {
-    "whisper-tiny": _whisper(384, 4, 4),
-    "whisper-base": _whisper(512, 6, 6),
-    "whisper-small": _whisper(768, 12, 12),
-    "whisper-medium": _whisper(1024, 24, 24),
-    "whisper-large-v2": _whisper(1280, 32, 32),
-    "whisper-large-v3": _whisper(1280, 32, 32),
-    "whisper-large-v3-turbo": _whisper(1280, 32, 4),
-    "distil-large-v2": _whisper(1280, 32, 2),
-    "distil-large-v3": _whisper(1280, 32, 2),
-    "parakeet-tdt-0.6b-v2": _parakeet(610, 24, 6),
-    "parakeet-tdt-0.6b-v3": _parakeet(620, 24, 6),
-    "parakeet-ctc-0.6b": _parakeet(610, 24, 0),
-    "parakeet-rnnt-0.6b": _parakeet(610, 24, 16),
-    "parakeet-tdt-1.1b": _parakeet(1070, 42, 6),
-    "parakeet-ctc-1.1b": _parakeet(1070, 42, 0),
-    "parakeet-rnnt-1.1b": _parakeet(1070, 42, 16),
-    "moonshine-tiny": _moonshine(8, 19, 6),
-    "moonshine-base": _moonshine(20, 41, 8),
-    # These two make a sentence in one pass, and nearly all of their work is the vocoder's convolutions.
-    "kokoro": SpeechModel(
-        "kokoro", "tts", 82, ("torch", "mlx", "onnx"), Ops(0, 82, 0, 80), Ops(gflop=51, activations=1500)
-    ),
-    "piper": SpeechModel("piper", "tts", 16, ("onnx",), Ops(0, 16, 0, 30), Ops(gflop=5.3, activations=150)),
-    # These three decode audio tokens one by one, and a codec turns each few into sound.
-    "xtts": SpeechModel(
-        "xtts", "tts", 467, ("torch",), _token(378, 30), _token(378, 30) * 21.5 + Ops(55, 0, 500), chunk=0.93
-    ),
-    "orpheus": SpeechModel(
-        "orpheus",
-        "tts",
-        3300,
-        ("vllm",),
-        _token(3300, 28),
-        _token(3300, 28) * 82 + Ops(40, 0, 300),
-        chunk=0.34,
-    ),
-    "magpie": SpeechModel(
-        "magpie", "tts", 357, ("riva",), _token(50, 6), _token(150, 20) * 21.5 + Ops(100, 0, 500), chunk=0.5
-    ),
-}
+def _voice(family: str, parameters: float, runtimes: list[str], **sizes: Any) -> SpeechModel:
+    """A voice makes a sentence in one pass through its `layers`, or has a `decoder` of audio tokens."""
+    request = Ops(weights=parameters, layers=sizes.get("layers", 0))
+    second, chunk = Ops(**sizes["vocoder"]), None
+    if decoder := sizes.get("decoder"):
+        request, chunk = _token(**decoder["text"]), decoder["chunk"]
+        second += _token(**decoder["token"]) * decoder["tokens_per_second"]
+    return SpeechModel(family, "tts", parameters, tuple(runtimes), request, second, chunk)
 
-_OTHER_NAMES = {
-    "whisper-large": "whisper-large-v3",
-    "whisper-turbo": "whisper-large-v3-turbo",
-    "parakeet": "parakeet-tdt-0.6b-v2",
-    "parakeet-tdt-0.6b": "parakeet-tdt-0.6b-v2",
-    "moonshine": "moonshine-tiny",
+
+_TABLE = data_file(__file__, "speech_models.yaml")
+SPEECH_MODELS: dict[str, SpeechModel] = {
+    name: count_work(**sizes)
+    for count_work in (_whisper, _parakeet, _moonshine, _voice)
+    for name, sizes in _TABLE["models"][count_work.__name__.lstrip("_")].items()
 }
-# Words in an ASR model's name that say how it was packed. Whisper's sizes are also known without its name.
-_PACKAGING = {"whisper", "faster", "ct2", "onnx", "ggml", "bin", "en", "nemo"}
 
 
 @lru_cache
@@ -146,8 +113,8 @@ def speech_key(name: str, stage: StageName) -> str | None:
     names = _catalogue(stage)
     if stage == "tts":
         return next((voice for voice in names if any(part.startswith(voice) for part in parts)), None)
-    bare = "".join(part for part in parts if part not in _PACKAGING and not quantisation_named(part))
-    spellings = {name: name for name in names} | _OTHER_NAMES
+    bare = "".join(part for part in parts if part not in _TABLE["packaging"] and not quantisation_named(part))
+    spellings: dict[str, str] = {name: name for name in names} | _TABLE["other_names"]
     return {squeezed(spelling).removeprefix("whisper"): key for spelling, key in spellings.items()}.get(bare)
 
 

@@ -9,52 +9,27 @@ from typing import Any
 
 from agentsim.errors import BadInput
 from agentsim.readers.counts import times
-from agentsim.readers.counts.times import any_word, is_time_name, read_stamp
+from agentsim.readers.counts.times import VOCABULARY, WORDS, any_word, is_time_name, read_stamp
 from agentsim.readers.tables import Sheet, SheetRow, read_table
 from agentsim.readers.text import plain_name, read_text, unfenced
 
 Names = str | list[str] | None
 
-_CALL_IDS = ("linkedid", "uniqueid", "call_id", "callid", "call_sid", "sid", "contact_id", "conversation_id")
-_OF_ONE_CALL = {*_CALL_IDS, "billsec", "disposition", "duration", "call_duration", "direction", "caller_id"}
-_OF_ONE_CALL |= {"ended_at", "ended_reason"}
+_CALL_IDS = VOCABULARY["call_ids"]
+_OF_ONE_CALL = {*_CALL_IDS, *VOCABULARY["of_one_call"]}
 _NUMBER = re.compile(r"\d[^:/-]*")
 _ASTERISK = re.compile(r'.*"(ANSWERED|NO ANSWER|BUSY|FAILED|CONGESTION)","[A-Z]+"(,"[\w-]*\d{9}\.\d+")?')
-_ASTERISK_HEADER = "accountcode src dst dcontext clid channel dstchannel lastapp lastdata start answer end "
-_ASTERISK_HEADER += "duration billsec disposition amaflags"
+
 ALL_CALLS = ("offered", "queued", "calls")
 SOME_CALLS = ("handled", "lost")  # these add up to all of them
 TURNED_COUNTS = "the columns"  # the name of the counts, in a table that was turned round
 
-_OTHER_MEDIA = r"(e_?)?mails? (web)?chat(s|bot)? sms messag\w* tasks? whatsapp social fax video"
-# A name measures the first of these that it fits.
-_MEASURES = {
-    "other": any_word(
-        r"out(bound|going)? agents? avg average max time duration rate percent pct id short in_\d+s? sla? "
-        rf"within transfer\w* hold speed aht asa acw {_OTHER_MEDIA}"
-    ),
-    "lost": any_word(r"aban\w* abn abnd missed lost dropped voicemails? (un|not?_)answer(ed)?"),
-    "handled": any_word("answer(ed)? ans handled acd taken accepted connected"),
-    "offered": any_word("offer(ed)? arrivals arrived incoming inbound received presented"),
-    "queued": any_word("queued entered"),
-    "calls": re.compile(
-        "^(total_|number_of_|num_|no_of_|n_)?(calls?|contacts|voice)(_count|_volume|_total)?$"
-    ),
-    "some count": any_word("calls count volume contacts anrufe anzahl appels llamadas chamadas chiamate"),
-}
-_MEDIUM = any_word("media medium channel kanal canal")
-_VOICE = any_word(r"voice (tele)?phone calls? telephony telefon\w* voz")
-_NOT_VOICE = any_word(_OTHER_MEDIA)
-_DIRECTION = any_word("^in$ inbound incoming ^outbound$ ^outgoing$")  # shows what its column is about
-# A phone switch originates the calls that go out. On Twilio's trunks, the public network does.
-_OUTGOING = any_word(
-    "^out$ outbound outgoing (?<!trunking_)originating trunking_terminating ^internal(_calls?)?$"
-)
+_MEASURES = {kind: any_word(lists) for kind, lists in VOCABULARY["measures"].items()}
+_VOICE, _NOT_VOICE, _OUTGOING = WORDS["voice"], WORDS["not_voice"], WORDS["outgoing"]
 _TOTAL = re.compile(
     r"\b((sub|grand ?)?total(e?s|e)?|sum|summe|gesamt\w*|average|avg|mean|max(imum)?|minimum|overall|all)\b",
     re.IGNORECASE,
 )
-_OF_A_TOTAL = "for of the call queue team skill group row interval period day daily week weekly report"
 _MOST_LABELS = 100  # a column with more different values holds ids, times or numbers
 
 
@@ -76,7 +51,9 @@ class Export:
         self.notes: list[str] = []
         text, header = unfenced(read_text(path, self.notes)), None
         if asterisk := _ASTERISK.match(text):  # its Master.csv has no header
-            header = SheetRow(0, (*_ASTERISK_HEADER.split(), "uniqueid" if asterisk[2] else "", *[""] * 6))
+            header = SheetRow(
+                0, (*VOCABULARY["asterisk_header"], "uniqueid" if asterisk[2] else "", *[""] * 6)
+            )
         wanted = "a time column and a calls column; or set load.counts.column, or each_row: call"
         tests = self._is_header, runs_across, self._is_untimed_header
         chosen = {plain_name(name): _names(values) for name, values in (where or {}).items()}
@@ -229,7 +206,7 @@ def runs_across(header: Sequence[str]) -> bool:
 
 def _gives_the_medium(name: str, values: list[str]) -> bool:
     """True if the column tells voice from chat or email. A call's type may instead be its topic."""
-    if _MEDIUM.search(name):
+    if WORDS["medium"].search(name):
         return any(_VOICE.fullmatch(value) or _NOT_VOICE.search(value) for value in values)
     return name.endswith(("type", "method")) and any(map(_NOT_VOICE.fullmatch, values))
 
@@ -295,7 +272,7 @@ class CallRows:
     def _refuse_a_doubtful_total(self, column: int, totals: list[str], others: set[str]) -> None:
         """Asks about a label such as `All Saints`, which may be a queue and not a total."""
         header = self.table.header[column]
-        usual = _stems(" ".join([header, _OF_A_TOTAL, *others]))
+        usual = _stems(" ".join([header, VOCABULARY["of_a_total"], *others]))
         doubtful = [name for name, rows in Counter(totals).items() if rows > 1 and _stems(name) - usual]
         if doubtful and not any(map(read_stamp, others)):
             raise BadInput(
@@ -319,7 +296,7 @@ class CallRows:
                 self._keep(
                     column, voice.__contains__ if voice else lambda label: not _NOT_VOICE.search(label)
                 )
-            directed = "direction" in name or any(map(_DIRECTION.search, values))
+            directed = "direction" in name or any(map(WORDS["direction"].search, values))
             if directed and not all(map(_OUTGOING.search, values)):
                 self._keep(column, lambda value: not _OUTGOING.search(value))
 

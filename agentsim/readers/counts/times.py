@@ -11,6 +11,7 @@ from itertools import pairwise
 from statistics import median
 
 from agentsim.errors import BadInput
+from agentsim.readers.document import data_file
 from agentsim.readers.tables import Sheet
 
 DAY = 86400
@@ -125,23 +126,13 @@ def _clocks(times: str) -> list[int] | None:
     return clocks
 
 
-def any_word(words: str) -> re.Pattern[str]:
-    """Compiles a pattern that finds any of these words in a column's plain name."""
-    return re.compile(rf"(?<![^_])({words.replace(' ', '|')})(?![^_])")
+def any_word(lists: Sequence[str]) -> re.Pattern[str]:
+    """Compiles a pattern that finds any word of these lists in a column's plain name."""
+    return re.compile(rf"(?<![^_])({'|'.join(lists).replace(' ', '|')})(?![^_])")
 
 
-_HOURS = "hours? hr stunde heure hora ora"
-_DAYS = "(week)?day dow (wochen)?tag jour d[ií]a (call)?date datum fecha data"
-_TIME = any_word(
-    rf"{_HOURS} {_DAYS} (date)?time(stamp|slot)? (uhr)?zeit\w* interval\w* period\w* slot bucket start\w* "
-    r"from begin\w* created entry arrival"
-)
-_DURATION = any_word("avg average talk handle handling wait waiting hold ring wrap total acd aban")
-_HOUR, _LABEL = any_word(_HOURS), any_word("queue skill id")
-_START, _END = (
-    any_word(r"start\w* begin\w* initiation entry arrival"),
-    any_word(r"end(ed|e)? stop\w* disconnect\w* hang_?up"),
-)
+VOCABULARY = data_file(__file__, "vocabulary.yaml")
+WORDS = {meaning: any_word(lists) for meaning, lists in VOCABULARY["patterns"].items()}
 
 
 @dataclass(frozen=True)
@@ -163,7 +154,7 @@ class Timed:
 
 
 def is_time_name(name: str) -> bool:
-    return bool(_TIME.search(name)) and not _DURATION.search(name)
+    return bool(WORDS["time"].search(name)) and not WORDS["duration"].search(name)
 
 
 def time_rows(table: Sheet, others: list[int], counts: list[float], day_first: bool | None) -> Timed | None:
@@ -207,7 +198,7 @@ def in_intervals(
 def _doubts(name: str, stamps: list[Stamp | None]) -> tuple[bool, ...]:
     """Ranks a column as the calls' start, the likeliest lowest. Times under an hour are likely lengths."""
     clocks = [stamp.clock for stamp in stamps if stamp and stamp.clock is not None]
-    return median(clocks or [HOUR]) < HOUR, bool(_END.search(name)), not _START.search(name)
+    return median(clocks or [HOUR]) < HOUR, bool(WORDS["end"].search(name)), not WORDS["start"].search(name)
 
 
 def _has_clock(stamp: Stamp | None) -> bool:
@@ -215,7 +206,7 @@ def _has_clock(stamp: Stamp | None) -> bool:
 
 
 def _stamps(table: Sheet, column: int) -> list[Stamp | None]:
-    hours = _HOUR.search(table.names[column]) is not None
+    hours = WORDS["hour"].search(table.names[column]) is not None
     read = {cell: read_stamp(cell, hours=hours) for cell in {row.cells[column] for row in table.rows}}
     return [read[row.cells[column]] for row in table.rows]
 
@@ -264,11 +255,8 @@ def _named_days(
     table: Sheet, columns: dict[int, list[Stamp | None]], timed: dict[int, Stamp]
 ) -> dict[int, int]:
     """Numbers days that have names, or dates that cannot be read, in the order of their first rows."""
-    named = [
-        column
-        for column in columns
-        if re.fullmatch(rf"({_DAYS.replace(' ', '|')})(_of_week|_name)?", table.names[column])
-    ]
+    bare = [re.sub("_(of_week|name)$", "", name) for name in table.names]
+    named = [column for column in columns if WORDS["day"].fullmatch(bare[column])]
     order: dict[str, int] = {}
     days, name = {}, ""
     for index, stamp in timed.items():
@@ -331,7 +319,7 @@ def _clocks_may_go_back(first_day: date | None, days: int, clock: int) -> bool:
 
 
 def _is_label(name: str, cell: str) -> bool:
-    return bool(re.search(r"[^\W\d_]{2}|^[^\W\d_]", cell) or _LABEL.search(name))
+    return bool(re.search(r"[^\W\d_]{2}|^[^\W\d_]", cell) or WORDS["label"].search(name))
 
 
 def _interval(table: Sheet, moments: dict[int, int], stamps: dict[int, Stamp], given: float | None) -> float:

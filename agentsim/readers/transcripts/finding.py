@@ -14,14 +14,7 @@ from agentsim.readers.document import Document, Key, Origin, Place
 from agentsim.readers.fields import Fields, as_fields, one_line, read_json
 from agentsim.readers.text import plain_name
 from agentsim.readers.transcripts.plain import read_cell
-from agentsim.readers.transcripts.utterances import (
-    FIELDS,
-    HOLDERS,
-    Role,
-    Speakers,
-    Transcript,
-    Utterance,
-)
+from agentsim.readers.transcripts.utterances import FIELDS, HOLDERS, Role, Speakers, Transcript, Utterance
 
 Found = Transcript | Document  # the second is a dialogue as a scenario writes it
 PlaceOf = Callable[[Key], Place]

@@ -1,64 +1,22 @@
-"""What every transcript is read into, and the words that vendors use for its speakers and fields.
-
-All names here are as `plain_name` writes them, and the first of a list wins.
-"""
+"""What every transcript is read into, and the names that vocabulary.yaml gives its speakers and fields."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
-from agentsim.readers.document import Place
+from agentsim.readers.document import Place, data_file
 from agentsim.readers.fields import Fields
 from agentsim.readers.text import plain_name
 
 Role = Literal["caller", "agent", "system", "tool", "nobody"]
 
-_SPEAKERS: dict[Role, str] = {
-    "caller": "caller customer user client human patient guest visitor end_user",
-    "agent": "agent assistant bot ai model gpt chatbot voicebot operator rep representative advisor ivr "
-    "ai_agent ai_assistant virtual_agent virtual_assistant automated_agent voice_agent support_agent "
-    "human_agent live_agent custom_bot receptionist",
-    "system": "system developer",
-    "tool": "tool tool_call tool_calls tool_result tool_call_result tool_call_invocation function "
-    "function_call function_call_output function_call_request function_call_response action "
-    "agent_action observation",
-    "nobody": "node_transition dtmf agent_handoff agent_config_update",
+_WORDS = data_file(__file__, "vocabulary.yaml")
+_SPEAKERS: dict[Role, str] = _WORDS["speakers"]
+FIELDS = {name: tuple(spellings.split()) for name, spellings in _WORDS["fields"].items()} | {
+    side: tuple(name + ending for ending in _WORDS["side_endings"] for name in _SPEAKERS[side].split())
+    for side in ("caller", "agent")
 }
-
-
-def _side(role: Role) -> str:
-    ends = "_text", "_message", "_says", "_utterance", "_input", "_response", "_reply", ""
-    return " ".join(name + end for end in ends for name in _SPEAKERS[role].split())
-
-
-_FIELDS = {
-    "speaker": "speaker role speaker_role participant_role participant participant_id speaker_label "
-    "speaker_name speaker_id from who author sender channel channel_label media_channel",
-    # These name a speaker only where their value is one.
-    "maybe_speaker": "type user source name",
-    "text": "human_transcript human_transcription corrected_transcript corrected_text reference_text "
-    "manual_transcript manual_transcription reference_transcript ground_truth_text ground_truth text "
-    "content utterance message transcript transcription sentences words value parts punctuated_word word",
-    "caller": _side("caller"),
-    "agent": _side("agent"),
-    "call": "call_id conversation_id dialogue_id dialog_id session_id contact_id call_sid chat_id "
-    "interaction_id transcript_id thread_id conv_id call_uuid call conversation dialogue dialog session",
-    "order": "sequence start start_time start_ms begin_offset_millis timestamp time created_at turn "
-    "turn_index turn_number",
-    "kind": "kind call_kind call_type",
-    "audio": "audio audio_file audio_path audio_filepath caller_audio recording",
-    "system": "system system_prompt",
-    "tool": "tool_calls tool_results function_call",
-}
-FIELDS = {name: tuple(spellings.split()) for name, spellings in _FIELDS.items()}
-
-# Where a call's words may be. Exports hold a call several times over, so the fullest form comes first.
-_HOLDERS = (
-    "transcript_with_tool_calls transcript_object artifact messages turns original items utterances "
-    "chat_history history transcripts conversations contents paragraphs audio_segments segments transcript "
-    "transcription call_transcript full_transcript conversation dialogue words"
-)
-HOLDERS = tuple(_HOLDERS.split())
+HOLDERS = tuple(_WORDS["holders"].split())
 
 
 @dataclass(frozen=True, slots=True)

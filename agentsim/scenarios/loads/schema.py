@@ -12,7 +12,6 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import ConfigDict, Field, PlainSerializer, PlainValidator, model_validator
 
 from agentsim.errors import BadSetting
-from agentsim.readers.counts.export import Export
 from agentsim.readers.counts.times import HOUR, MAX_INTERVALS
 from agentsim.readers.document import Document, Origin
 from agentsim.scenarios.checking import NAME, OrWrittenAs, Section, Words, check, needs_one_of
@@ -156,6 +155,8 @@ def read_in_counts(load: dict[str, Any], document: Document) -> None:
     how = {key: counts[key] for key in CountFile.model_fields if key in counts}
     if (keys := check(CountFile, how, origin)).file is None:
         raise origin.at("file").error("is missing; name a CSV file of calls per interval")
+    from agentsim.readers.counts.export import Export  # its patterns are slow to compile
+
     export = Export(
         origin.at("file").existing_file(keys.file), **{name: value for name, value in keys if name != "file"}
     )

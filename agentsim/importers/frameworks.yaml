@@ -1,0 +1,25 @@
+# What differs between the frameworks and platforms whose logs can be imported:
+# - `if_no_latency` tells a user whose log holds no latency how to get one that does.
+# - `vad_wait` is the VAD's default wait in seconds. Both frameworks time the ASR from the end of speech, so that wait
+#   is inside their figure.
+# - `title` and `latency_field` are a platform's name, and where its reports keep their latencies.
+livekit:
+  vad_wait: 0.25
+  if_no_latency: >-
+    LiveKit needs e2e_latency or the speaking times in each message's metrics, or else its EOU, LLM and TTS metrics
+    lines
+pipecat:
+  vad_wait: 0.2
+  if_no_latency: "This Pipecat does not log turn.user_bot_latency_seconds: upgrade it, or import its DEBUG log"
+vapi:
+  title: Vapi
+  latency_field: turnLatency
+  if_no_latency: Export Vapi's calls with artifact.performanceMetrics
+retell:
+  title: Retell
+  latency_field: latency.e2e.values
+  if_no_latency: Export Retell's calls with latency.e2e.values
+elevenlabs:
+  title: ElevenLabs
+  latency_field: convai_ttf_audio_since_silence
+  if_no_latency: ElevenLabs gives it as convai_ttf_audio_since_silence, in newer voice conversations
