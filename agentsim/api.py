@@ -61,14 +61,12 @@ def load(
     wanted = {full_key(key): _plain(key, value) for key, value in {**(changes or {}), **keys}.items()}
     costs = None if profile is None else load_profile(Path(profile))
     if isinstance(scenario, Loaded):
-        experiment = replace(
-            scenario._experiment, profile=costs or scenario._experiment.profile
-        ).with_changes(wanted, "changes")
+        loaded = scenario._experiment
+        experiment = replace(loaded, profile=costs or loaded.profile).with_changes(wanted, "changes")
     else:
         overrides = [Override.of(key, value, "changes") for key, value in wanted.items()]
-        experiment = Experiment(
-            load_scenario(Path(scenario), overrides, costs.devices if costs else None), costs
-        )
+        devices = costs.devices if costs else None
+        experiment = Experiment(load_scenario(Path(scenario), overrides, devices), costs)
     experiment.setup()
     return Loaded(experiment)
 
@@ -115,7 +113,7 @@ def capacity(
         seconds=experiment.scenario.duration if "duration" in given else None,
     )
     planner = CapacityPlanner([Machine(experiment, price)], Demand(target_calls), limits)
-    return _answer(planner, budget, folder, ReportHeader(currency=None if price is None else currency))
+    return _answer(planner, budget, folder, None if price is None else currency)
 
 
 def recommend(
@@ -150,36 +148,26 @@ def recommend(
         raise BadInput("target_calls and busy_hour_calls each say what to size for; give one of them")
     _check_ranges(target_calls=(target_calls, 1), busy_hour_calls=(busy_hour_calls, 1), spares=(spares, 0))
     machines = []
-    for one, its_price in zip(profiles, prices, strict=True):
+    for its_profile, its_price in zip(profiles, prices, strict=True):
         _check_ranges(price=(its_price, 0), naturalness=(naturalness, 0))
-        machines.append(Machine(load(scenario, changes, profile=one, **keys)._experiment, its_price))
+        machines.append(Machine(load(scenario, changes, profile=its_profile, **keys)._experiment, its_price))
     if folder is None and machines[0].experiment.on_wall_clock:
         raise BadInput("out: with no profile this machine is calibrated first, so name a folder for that")
-    brief = RecommendOptions(
+    blocking = machines[0].experiment.slo.get("blocked_rate") or Demand.blocking
+    options = RecommendOptions(
         Requirements(naturalness, clone, commercial, mixed_voices=mixed_voices),
         _as_list(voices),
         None if ratings is None else Path(ratings),
         own_length=bool({"turns", "duration"} & {*(changes or {}), *keys}),
-        demand=Demand(
-            target_calls,
-            busy_hour_calls,
-            machines[0].experiment.slo.get("blocked_rate") or Demand.blocking,
-            None,
-            spares,
-        ),
+        demand=Demand(target_calls, busy_hour_calls, blocking, None, spares),
     )
-    return _answer(
-        RecommendPlanner(machines, brief),
-        budget,
-        folder,
-        ReportHeader(currency=None if price is None else currency),
-    )
+    return _answer(RecommendPlanner(machines, options), budget, folder, None if price is None else currency)
 
 
 def _answer(
-    planner: Planner, budget: str | None, folder: Path | None, header: ReportHeader
+    planner: Planner, budget: str | None, folder: Path | None, currency: str | None
 ) -> dict[str, Any]:
-    allowance = Budget.read(budget, "budget")
+    allowance, header = Budget.read(budget, "budget"), ReportHeader(currency=currency)
 
     def search(stop: Event) -> dict[str, Any]:
         executor = RunExecutor(allowance, interrupted=stop)

@@ -27,7 +27,8 @@ from agentsim.profiles.describing import with_settings
 from agentsim.profiles.files import load_profile
 from agentsim.records.files import ms
 from agentsim.records.folders import new_folder
-from agentsim.reports.terminal import table
+from agentsim.reports.blocks import Table
+from agentsim.reports.terminal import render_blocks
 from agentsim.reports.wording import format_ms, number
 from agentsim.results.statistics import percentiles
 from agentsim.runtime.run import play
@@ -80,7 +81,7 @@ def main(profile: str, out: Path, calls: int, seconds: int, warmup: int, repeats
         rows.append(["  predicted", "400", *shown, number(predicted.load.turns_per_second)])
     print(plan.answer)
     print("; ".join(f"{name}: {one.replicas} x {one.threads} threads" for name, one in chosen.items()))
-    Console(width=100).print(table(["", "turns", *SHOWN, "turns a second"], rows))
+    Console(width=100).print(render_blocks([Table(["", "turns", *SHOWN, "turns a second"], rows)]))
     (silence, rate), (greedy_silence, greedy_rate) = figures.values()
     ratios = {
         "shorter p50 silence": greedy_silence / silence,

@@ -15,7 +15,8 @@ from pathlib import Path
 
 from rich.console import Console
 
-from agentsim.reports.terminal import table
+from agentsim.reports.blocks import Table
+from agentsim.reports.terminal import render_blocks
 
 TARGET = 0.9
 
@@ -70,7 +71,7 @@ def main() -> None:
         )
 
     ratio = statistics.median(ratios)
-    Console().print(table(["round", "two processes", "2 workers", "speed ratio"], rows))
+    Console().print(render_blocks([Table(["round", "two processes", "2 workers", "speed ratio"], rows)]))
     print(f"\nSpeed ratio {ratio:.2f}, target {TARGET}: {'met' if ratio >= TARGET else 'MISSED'}")
     print(f"Results {'are identical to' if identical else 'DIFFER from'} one worker's.")
     sys.exit(0 if identical and ratio >= TARGET else 1)

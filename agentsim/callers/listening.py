@@ -107,11 +107,8 @@ class Listening:
     def _credit(self, filler: Playback) -> None:
         """A filler ends the silence, and the pause after it is no underrun. The time-out is the answer's."""
         turn = self.turn
-        turn.answer_audible, turn.audible, turn.leading_silence = (
-            turn.audible,
-            filler.audible,
-            filler.leading_silence,
-        )
+        turn.answer_audible = turn.audible
+        turn.audible, turn.leading_silence = filler.audible, filler.leading_silence
         turn.received += filler.seconds
         turn.chunks += filler.chunks
         turn.underruns += filler.underruns

@@ -8,19 +8,14 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 import agentsim
+from agentsim.cli.authoring import init, schema
 from agentsim.cli.bench import bench
 from agentsim.cli.calibrate import calibrate
-from agentsim.cli.capacity import capacity
-from agentsim.cli.cards import cards
-from agentsim.cli.compare import compare
-from agentsim.cli.engines import engines
 from agentsim.cli.import_logs import import_logs
-from agentsim.cli.init import init
-from agentsim.cli.recommend import recommend
+from agentsim.cli.listings import cards, engines
+from agentsim.cli.plan_commands import capacity, compare, recommend, sweep
 from agentsim.cli.report import report
 from agentsim.cli.run import run
-from agentsim.cli.schema import schema
-from agentsim.cli.sweep import sweep
 from agentsim.cli.validate import validate
 from agentsim.errors import INTERRUPTED, AgentsimError
 
@@ -57,7 +52,7 @@ def _agentsim(
     """What a voice agent's callers hear at N concurrent calls, measured or predicted."""
 
 
-class _Progress(io.FileIO):
+class _LossyStderr(io.FileIO):
     """stderr. Work must not be lost because nobody reads its progress any more, as after `2>&1 | head`."""
 
     def write(self, text: "ReadableBuffer") -> int:
@@ -72,7 +67,7 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")
     if sys.stderr:
-        progress = io.BufferedWriter(_Progress(sys.stderr.fileno(), "w", closefd=False))
+        progress = io.BufferedWriter(_LossyStderr(sys.stderr.fileno(), "w", closefd=False))
         sys.stderr = io.TextIOWrapper(progress, sys.stderr.encoding, "replace", line_buffering=True)
     try:
         app(prog_name="agentsim")

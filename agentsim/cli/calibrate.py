@@ -51,7 +51,8 @@ def calibrate(
     counts = _thread_counts(threads) if threads is not None else []
     flags = {"asr": asr, "llm": llm, "concurrency": concurrency, "seed": seed}
     loaded = [
-        options.scenario_from(scenario, settings, tts=one, **flags) for one in (None, *options.listed(tts))
+        options.scenario_from(scenario, settings, tts=voice, **flags)
+        for voice in (None, *options.listed(tts))
     ]
     check_writable(out)
     profile = measure(loaded, out.stem, seconds, say, counts, card=card and find_card(card)[0])

@@ -3,7 +3,7 @@
 import functools
 import inspect
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, fields, is_dataclass
+from dataclasses import dataclass, is_dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -12,7 +12,7 @@ from typer import Argument, Option
 from agentsim.errors import BadInput
 
 if TYPE_CHECKING:
-    from agentsim.planning import experiment
+    from agentsim.planning.experiment import Experiment
     from agentsim.scenarios.schema import Device, Scenario
 
 NO_SLO = "--check: there is no SLO to check; set one, as in --set slo.silence_p95=1200ms"
@@ -86,11 +86,15 @@ class ScenarioOptions:
     settings: Settings = None
     profile: Profile = None
 
-    def experiment(self, **instead: str | None) -> "experiment.Experiment":
+    def experiment(self, **instead: str | None) -> "Experiment":
         """With some options replaced, such as a list by one of its values. Raises BadInput."""
-        flags: dict[str, Any] = {one.name: getattr(self, one.name) for one in fields(ScenarioOptions)}
-        flags |= instead
-        return experiment_from(flags.pop("scenario"), flags.pop("settings"), flags.pop("profile"), **flags)
+        from agentsim.planning.experiment import Experiment
+        from agentsim.profiles.files import load_profile
+
+        flags: dict[str, Any] = vars(self) | instead
+        name, settings, profile = flags.pop("scenario"), flags.pop("settings"), flags.pop("profile")
+        costs = None if profile is None else load_profile(profile)
+        return Experiment(scenario_from(name, settings, costs.devices if costs else None, **flags), costs)
 
 
 @dataclass(frozen=True)
@@ -157,7 +161,7 @@ def grouped(command: Callable[..., None]) -> Callable[..., None]:
     """Lets a command take a dataclass of options as one parameter. Typer sees each of its fields."""
     own = inspect.signature(command).parameters
     groups: dict[str, Any] = {
-        name: one.annotation for name, one in own.items() if is_dataclass(one.annotation)
+        name: own[name].annotation for name in own if is_dataclass(own[name].annotation)
     }
     members: dict[str, Any] = {name: inspect.signature(group).parameters for name, group in groups.items()}
 
@@ -166,10 +170,10 @@ def grouped(command: Callable[..., None]) -> Callable[..., None]:
         built = {name: groups[name](**{key: given.pop(key) for key in members[name]}) for name in groups}
         command(**built, **given)
 
-    flat = [one for name in own for one in members.get(name, {name: own[name]}).values()]
-    signature = inspect.Signature([one.replace(kind=one.KEYWORD_ONLY) for one in flat])
+    flat = [option for name in own for option in members.get(name, {name: own[name]}).values()]
+    signature = inspect.Signature([option.replace(kind=option.KEYWORD_ONLY) for option in flat])
     with_groups.__dict__["__signature__"] = signature
-    with_groups.__annotations__ = {one.name: one.annotation for one in flat}
+    with_groups.__annotations__ = {option.name: option.annotation for option in flat}
     return with_groups
 
 
@@ -186,16 +190,6 @@ def quantity(flag: str, written: str, unit: Any) -> float:
     from agentsim.scenarios.checking import check
 
     return float(check(unit, written, Document.scalar(written, flag).origin))
-
-
-def experiment_from(
-    name: str, settings: Sequence[str] | None, profile: str | None, /, **flags: str | None
-) -> "experiment.Experiment":
-    from agentsim.planning.experiment import Experiment
-    from agentsim.profiles.files import load_profile
-
-    costs = None if profile is None else load_profile(profile)
-    return Experiment(scenario_from(name, settings, costs.devices if costs else None, **flags), costs)
 
 
 def listed(written: str | None) -> list[str | None]:

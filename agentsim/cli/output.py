@@ -31,9 +31,7 @@ def show(summary: Any, render: Callable[[Any], RenderableType], json: bool, save
             _Screen().print(render(summary), crop=False)
         sys.stdout.flush()
     except OSError as error:
-        os.dup2(
-            os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno()
-        )  # or Python would try again as it exits
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python tries again as it exits
         if not isinstance(error, BrokenPipeError):  # a reader such as `head` has all that it wanted
             kept = f"; it is saved in {saved}" if saved else ""
             raise CannotRun(f"cannot print the summary: {error.strerror}{kept}") from None

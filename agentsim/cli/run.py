@@ -68,7 +68,7 @@ def run(
     if check:
         raise typer.Exit(options.check_status(result.verdict))
     if setup.on_wall_clock and result.verdict == "does_not_fit":  # for a prediction, that is the answer
-        pools = (MemoryPool(name, one.size_mb, one.parts_mb) for name, one in result.memory.items())
+        pools = (MemoryPool(name, pool.size_mb, pool.parts_mb) for name, pool in result.memory.items())
         raise DoesNotFit(*(pool for pool in pools if not pool.fits))
 
 

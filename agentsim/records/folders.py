@@ -12,12 +12,10 @@ from agentsim.errors import BadInput
 from agentsim.records.files import PLANS, already_used, writing
 
 EDITABLE = "scenario.yaml"  # `import` and `recommend` write it for the user to take further
-
 SAMPLE = "call-0.wav"  # in the folder of a plan's run, for its page to play
-
 KEPT_RUNS = "points"  # the folder in which a plan keeps each finished run, under its digest
-
 PAGES = ("report.html", "report.md")
+
 _KEPT_RUN = f"{KEPT_RUNS}/{'[0-9a-f]' * 20}"
 _OF_A_RUN = (*PAGES, "scenario.json", "turns.jsonl", "samples.jsonl", "silence.hlog")
 _MEASURED_RUNS = (_KEPT_RUN, "confirmed", *(f"runs/{'[0-9]' * digits}-*" for digits in (2, 3, 4)))
@@ -67,16 +65,13 @@ def new_folder(out: Path | None, name: str, overwrite: bool = False, *, editable
         return out
     safe = "".join(char if char.isalnum() else "-" for char in name)[:40]
     stem = f"{datetime.now():%Y%m%d-%H%M%S}-{safe}"
-    for attempt in itertools.count(1):
-        folder = Path("runs", stem if attempt == 1 else f"{stem}-{attempt}")
-        with writing(folder):
+    names = itertools.chain([stem], (f"{stem}-{attempt}" for attempt in itertools.count(2)))
+    while True:
+        with writing(folder := Path("runs", next(names))):
             folder.parent.mkdir(exist_ok=True)
-            try:
+            with suppress(FileExistsError):
                 folder.mkdir()
-            except FileExistsError:
-                continue
-        break
-    return folder
+                return folder
 
 
 def clear(folder: Path, *, editable: bool = False) -> None:
@@ -116,7 +111,7 @@ def _own_files(folder: Path, editable: bool = False) -> Iterator[Path]:
         yield from (sound for sound in folder.glob("*.wav") if sound.name in _sounds(summary))
         if editable and (file.stem == "recommend" or summary.get("basis") == "imported"):
             unchanged = file.stat().st_mtime_ns  # the summary is written after it
-            yield from (one for one in folder.glob(EDITABLE) if one.stat().st_mtime_ns <= unchanged)
+            yield from (found for found in folder.glob(EDITABLE) if found.stat().st_mtime_ns <= unchanged)
         yield file
 
 
@@ -131,5 +126,5 @@ def _read(file: Path) -> dict[str, Any] | None:
 
 def _sounds(summary: dict[str, Any]) -> set[str]:
     """Only those that it names, since the folder may hold recordings of the user's own."""
-    calls = {one.get("file") for one in summary.get("recordings", ())}
+    calls = {call.get("file") for call in summary.get("recordings", ())}
     return calls | {engine.get("wav") for engine in summary.get("engines", {}).values()}

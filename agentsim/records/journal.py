@@ -71,5 +71,5 @@ class Journal:
             self.save(write)
 
     def _note_run(self, folder: Path) -> None:
-        run = replace(self._run, samples=[], lags={})
-        write_json(folder / UNFINISHED, to_plain(Unfinished(FORMAT, timestamp(), run)))
+        noted = Unfinished(FORMAT, timestamp(), replace(self._run, samples=[]))
+        write_json(folder / UNFINISHED, to_plain(noted))

@@ -110,7 +110,6 @@ class Run:
     abandoned: list[float] = field(default_factory=list)  # how long each open turn had waited by then
 
     samples: list[Sample] = field(default_factory=list)
-    lags: dict[int, int] = field(default_factory=dict)  # how many timers fired late by each tenth of a ms
 
     # These two are not fields, because the fields are written to disk again and again as the run goes.
     @cached_property

@@ -259,11 +259,8 @@ def merge_warnings(by_place: Mapping[str, Iterable[RunWarning]]) -> Iterator[Run
             alike[warning.message if warning.code == "profile_note" else warning.code].append(warning)
     for warnings in alike.values():
         first, *others = dict.fromkeys(place for warning in warnings for place in places[warning])
-        more = (
-            f" (and likewise {others[0] if len(others) == 1 else f'{len(others):,} others'})"
-            if others
-            else ""
-        )
+        likewise = others[0] if len(others) == 1 else f"{len(others):,} others"
+        more = f" (and likewise {likewise})" if others else ""
         for warning in warnings:
             if first in places[warning]:
                 yield replace(warning, message=f"{first}{more}: {warning.message}")

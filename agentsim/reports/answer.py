@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from functools import partial
 
 from agentsim.records.warnings import RunWarning
+from agentsim.reports.blocks import Command
 from agentsim.reports.offered import moment, offered_load
 from agentsim.reports.wording import FINDINGS, percent, slo_figure, slo_limit
 from agentsim.results.judge import allowance, times_longer, withholding, worst
@@ -30,37 +31,37 @@ def answer(result: Result) -> str:
     if span := result.worst_span:
         clauses = f"in its worst span, which begins at {moment(result, span.from_ms)}, {clauses}"
     if verdict == "inconclusive":
-        doubt = ", but a warning puts that in doubt" if doubts(result) else ""
+        doubt = ", but a warning puts that in doubt" if deciding_warnings(result) else ""
         return f"{load}, this run cannot tell whether the SLO is met: {clauses}{doubt}."
     would = "is predicted to be" if result.basis == "predicted" else "is"
     return f"{load}, the SLO {would} {FINDINGS[verdict]}: {clauses}."
 
 
-def doubts(result: Result) -> list[RunWarning]:
+def deciding_warnings(result: Result) -> list[RunWarning]:
     """The warnings that kept the verdict from being what its figures say."""
     if result.verdict != "inconclusive":
         return []
     return withholding(worst(check.verdict for check in result.slo.values()), result.warnings)
 
 
-def next_step(result: Result, arguments: str, load: str) -> tuple[str, str] | None:
-    """What it is for, and a command. `arguments` name the scenario as it was run, and `load` its calls."""
+def next_step(result: Result, arguments: str, load: str) -> Command | None:
+    """Chooses what to run next. `arguments` name the scenario as it was run, and `load` its calls."""
     again = " ".join(filter(None, ["agentsim run", arguments, load]))
     if result.verdict is None:
-        return "For a verdict, set a limit", f"{again} --set slo.silence_p95=1.5s"
+        return Command("For a verdict, set a limit", f"{again} --set slo.silence_p95=1.5s")
     if times := times_longer(result):
         if turns := result.scenario.get("turns"):
-            return "To decide it, run for longer", f"{again} --turns {math.ceil(times * turns)}"
-        seconds = times * (result.clock.scored_until_ms - result.clock.scored_from_ms) / 1000
+            return Command("To decide it, run for longer", f"{again} --turns {math.ceil(times * turns)}")
+        minutes = math.ceil(times * (result.clock.scored_until_ms - result.clock.scored_from_ms) / 1000 / 60)
         if "duration" in result.scenario and result.scenario["load"].keys() & {"concurrency", "arrival_rate"}:
-            return "To decide it, run for longer", f"{again} --duration {max(1, math.ceil(seconds / 60))}min"
+            return Command("To decide it, run for longer", f"{again} --duration {max(1, minutes)}min")
     span = result.worst_span  # it may have no load of its own, and only the calls that were left over
     if span and (level := span.concurrency or span.arrivals_per_minute) and result.verdict == "inconclusive":
         key = f"concurrency: {level}" if span.concurrency else f"arrival_rate: {level:g}/min"
-        steady = shlex.quote(f"load={{{key}}}")
-        return "To decide it, play that span's load steadily", f"{again} --set {steady} --duration 30min"
+        steady = f"--set {shlex.quote(f'load={{{key}}}')} --duration 30min"
+        return Command("To decide it, play that span's load steadily", f"{again} {steady}")
     if result.verdict in ("pass", "fail"):
-        return "To find how many calls meet the SLO", f"agentsim capacity {arguments}"
+        return Command("To find how many calls meet the SLO", f"agentsim capacity {arguments}")
     return None
 
 
@@ -82,11 +83,9 @@ def _clause(result: Result, name: str, check: Check) -> str:
         )
     elif check.verdict == "inconclusive" and check.low is not None:
         notes.append(f"it may be only {shown(check.low)}")
-    said = (
-        f"{shown(check.value)} of {_RATES[name]}"
-        if name in _RATES
-        else within(name, check.value, check.limit)
-    )
+    if name not in _RATES:
+        return f"{within(name, check.value, check.limit)} ({'; '.join(notes)})"
+    said = f"{shown(check.value)} of {_RATES[name]}"
     if name == "underrun_rate" and check.value > (result.underrun_rate or 0.0) and not result.worst_span:
         said += " or never come"
     return f"{said} ({'; '.join(notes)})"

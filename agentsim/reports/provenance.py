@@ -30,7 +30,7 @@ def origin(result: Result) -> str:
     if result.basis == "imported":
         return "Imported from production logs."
     if result.profile:
-        sources = dict.fromkeys(one.source for one in result.engines.values() if one.source != "assumed")
+        sources = {engine.source: None for engine in result.engines.values() if engine.source != "assumed"}
         timings = f", whose timings are {' and '.join(sources)}" if sources else ""
         return f"Predicted from the profile {result.profile.get('name')}{timings}."
     if not result.machine:
@@ -57,10 +57,8 @@ def _facts(result: Result) -> Iterator[tuple[str, str]]:
     if machine := result.machine:
         yield "Machine", f"{machine_in_words(machine)}, {machine['os']}"
     for name, engine in result.engines.items():
-        yield (
-            engine.stage.upper(),
-            name if result.imported else f"{name} ({engine.model or engine.kind}, {engine.source})",
-        )
+        made_of = "" if result.imported else f" ({engine.model or engine.kind}, {engine.source})"
+        yield engine.stage.upper(), name + made_of
     if not result.imported:
         yield "Seed", str(result.scenario.get("seed"))
     if result.date:

@@ -10,7 +10,7 @@ from rich.table import Table
 from rich.text import Text
 
 from agentsim.reports import blocks
-from agentsim.reports.answer import answer, doubts
+from agentsim.reports.answer import answer, deciding_warnings
 from agentsim.reports.provenance import provenance
 from agentsim.reports.sections import breakdown_table, engine_table, heard_table, sections
 from agentsim.reports.wording import counted, one_line, printable
@@ -20,49 +20,35 @@ _FILES_READ = "files_read"  # it is part of the basis, and no reason for doubt
 _VERDICT_STYLES = {"pass": "green", "fail": "red", "does_not_fit": "red", "inconclusive": "yellow"}
 
 
-def render_result(result: Result, next_step: tuple[str, str] | None = None) -> Group:
+def render_result(result: Result, next_step: blocks.Command | None = None) -> Group:
     """Lays out a run with its answer, its basis and the next command first, and the figures after them."""
-    deciding = doubts(result)
-    lead: list[RenderableType] = [
-        _answer(result),
-        render_warnings([warning.message for warning in deciding]),
-        _basis(result),
-    ]
-    parts: list[RenderableType] = [Group(*lead)]
+    deciding = deciding_warnings(result)
+    lead = Group(_answer(result), _warnings([warning.message for warning in deciding]), _basis(result))
+    parts: list[RenderableType] = [lead]
     if result.saturation.sentence not in answer(result):
         parts.append(Text(one_line(result.saturation.sentence)))
     if next_step:
-        parts.append(_render_block(blocks.Command(*next_step)))
+        parts.append(_render_block(next_step))
     if result.turns.scored:
-        beside = [
-            heard_table(result).without("limit", "SLO"),
-            breakdown_table(result).without("median turns"),
-        ]
+        beside = heard_table(result).without("limit", "SLO"), breakdown_table(result).without("median turns")
         parts.append(Columns([_render_block(side) for side in beside if side.rows], padding=(0, 3)))
         engines = [engine_table(result, narrow=True)] if result.engines else []
         parts += _render_blocks([*engines, *sections(result)])
-    if others := [
-        note.message for note in result.warnings if note not in deciding and note.code != _FILES_READ
-    ]:
-        parts.append(render_warnings(others))
-    return _spaced(parts)
+    notes = [note.message for note in result.warnings if note not in deciding and note.code != _FILES_READ]
+    return _spaced([*parts, _warnings(notes)] if notes else parts)
 
 
 def render_blocks(report: Iterable[blocks.Block]) -> Group:
     return _spaced(_render_blocks(report))
 
 
-def table(
-    headers: Sequence[str], rows: Sequence[Sequence[str | Text]], labels: Sequence[int] = (0,)
-) -> Table:
-    """Builds a table whose `labels` columns hold words, and whose others hold figures."""
-    grid = Table(box=None, padding=(0, 1), pad_edge=False, header_style="dim", show_header=any(headers))
-    for index, header in enumerate(headers):
-        grid.add_column(
-            Text(printable(header)), justify="left" if index in labels else "right", overflow="fold"
-        )
-    for row in rows:
-        grid.add_row(*(Text(one_line(cell)) if isinstance(cell, str) else cell for cell in row))
+def _table(table: blocks.Table) -> Table:
+    grid = Table(box=None, padding=(0, 1), pad_edge=False, header_style="dim", show_header=any(table.headers))
+    for index, header in enumerate(table.headers):
+        words = index in table.labels
+        grid.add_column(Text(printable(header)), justify="left" if words else "right", overflow="fold")
+    for row in table.rows:
+        grid.add_row(*(Text(one_line(cell)) for cell in row))
     return grid
 
 
@@ -74,18 +60,10 @@ def _answer(result: Result) -> Text:
     return Text.assemble((word, f"bold {_VERDICT_STYLES[result.verdict]}"), "  ", sentence)
 
 
-def _command(command: str) -> Segments:
-    """Leaves a command for the terminal to wrap, so that it can be pasted."""
-    return Segments([Segment(f"  {one_line(command)}", Style(color="cyan")), Segment.line()])
-
-
 def _basis(result: Result) -> Text:
     turns = result.turns
-    lost = [
-        f"{count:,} {what}"
-        for count, what in ((turns.timed_out, "timed out"), (turns.failed, "failed"))
-        if count
-    ]
+    outcomes = {"timed out": turns.timed_out, "failed": turns.failed}
+    lost = [f"{count:,} {outcome}" for outcome, count in outcomes.items() if count]
     scored = counted(turns.scored, "turn") + (f", of which {' and '.join(lost)}" if lost else "")
     read = [warning.message for warning in result.warnings if warning.code == _FILES_READ]
     return Text(one_line(" ".join([provenance([result]), f"The figures rest on {scored}.", *read])))
@@ -110,15 +88,16 @@ def _render_block(block: blocks.Block) -> RenderableType:
             return Text(one_line(block.text), style="bold")
         case blocks.Paragraph():
             return Text(printable(block.text))
-        case blocks.Command():
-            return Group(Text(f"{one_line(block.purpose)}:"), _command(block.text))
+        case blocks.Command():  # it is left for the terminal to wrap, so that it can be pasted
+            command = Segment(f"  {one_line(block.text)}", Style(color="cyan"))
+            return Group(Text(f"{one_line(block.purpose)}:"), Segments([command, Segment.line()]))
         case blocks.Table():
-            return table(block.headers, block.rows, block.labels)
+            return _table(block)
         case blocks.Warnings():
-            return render_warnings(block.messages)
+            return _warnings(block.messages)
 
 
-def render_warnings(messages: Sequence[str]) -> Table:
+def _warnings(messages: Sequence[str]) -> Table:
     notes = Table.grid(padding=(0, 1))
     notes.add_column(style="yellow")
     notes.add_column(overflow="fold")

@@ -61,7 +61,7 @@ def slo_figure(key: str, value: float | None, beside: float | None = None) -> st
         return usual
     digits = usual.rstrip("% ms")
     unit, fewest = usual.removeprefix(digits), len(digits.partition(".")[2])
-    own, other = (round(one * _PER_UNIT[unit], _MOST_PLACES) for one in (value, beside))
+    own, other = (round(figure * _PER_UNIT[unit], _MOST_PLACES) for figure in (value, beside))
     for places in range(fewest, _MOST_PLACES + 1):
         if (round(own, places) > other, round(own, places) < other) == (own > other, own < other):
             break

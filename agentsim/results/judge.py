@@ -49,11 +49,7 @@ def judge(
 def seems_met(slo: Mapping[str, float], series: TurnSeries) -> bool | None:
     """Goes by the figures alone, whatever their doubt. Returns None where there is no figure to go by."""
     estimates = _estimates(slo, series, alpha=None)
-    met = [
-        estimates[name].value <= limit + _ROUNDING
-        for name, limit in slo.items()
-        if estimates[name] != UNKNOWN
-    ]
+    met = [estimates[name].value <= slo[name] + _ROUNDING for name in slo if estimates[name] != UNKNOWN]
     return all(met) if met and series.silences.size else None
 
 
@@ -79,14 +75,14 @@ def allowance(name: str, limit: float) -> float:
 def times_longer(result: Result) -> float | None:
     """About how many times as long an inconclusive run must be to decide. None if length cannot help."""
     checks = (result.ends.slow if result.ends else result).slo
-    seems = worst("fail" if one.value is None or one.value > one.limit else "pass" for one in checks.values())
+    seems = worst("fail" if check.seems_missed else "pass" for check in checks.values())
     doubts = {warning.code for warning in withholding(seems, result.warnings)}
     if result.verdict != "inconclusive" or doubts - _CURED_BY_TIME or result.worst_span or result.imported:
         return None
     needs = [
-        _times_longer(name, one, result.turns.scored)
-        for name, one in checks.items()
-        if one.verdict == "inconclusive"
+        _times_longer(name, check, result.turns.scored)
+        for name, check in checks.items()
+        if check.verdict == "inconclusive"
     ]
     # One sure miss decides it, and a pass needs every limit.
     return max(2.0, min(16.0, (min if seems == "fail" else max)(needs, default=0.0)))
@@ -101,28 +97,25 @@ def with_ends(middle: Result, *, fast: Result, slow: Result, doubt: TopUncertain
     if not middle.turns.scored:
         return middle
     known = {warning.code for warning in middle.warnings}
+    added = [warning for warning in slow.warnings if warning.effect != "note" and warning.code not in known]
+    ends = [CostCase(case.verdict, case.slo, case.silence_ms) for case in (fast, slow)]
     judged = [slow, middle, fast] if fast.verdict == "fail" else [slow, middle]
 
     def check(name: str) -> Check:
-        worse = min((one.slo[name] for one in judged), key=lambda it: WORST_FIRST.index(it.verdict))
+        worse = min((case.slo[name] for case in judged), key=lambda check: WORST_FIRST.index(check.verdict))
         return replace(worse, value=middle.slo[name].value, low=fast.slo[name].low)
 
     return replace(
         middle,
-        verdict=worst(one.verdict for one in judged),
+        verdict=worst(case.verdict for case in judged),
         slo={name: check(name) for name in middle.slo},
         silence_bounds_ms={
             name: Bounds(fast.silence_bounds_ms[name].low, bounds.high)
             for name, bounds in slow.silence_bounds_ms.items()
         },
-        ends=Ends(_end(fast), _end(slow), doubt),
-        warnings=middle.warnings
-        + [one for one in slow.warnings if one.effect != "note" and one.code not in known],
+        ends=Ends(ends[0], ends[1], doubt),
+        warnings=[*middle.warnings, *added],
     )
-
-
-def _end(result: Result) -> CostCase:
-    return CostCase(result.verdict, result.slo, result.silence_ms)
 
 
 def _estimates(slo: Mapping[str, float], series: TurnSeries, alpha: float | None) -> dict[str, Estimate]:
@@ -167,7 +160,7 @@ def _check(name: str, limit: float, estimate: Estimate) -> Check:
 
 def _times_longer(name: str, check: Check, turns: int) -> float:
     """An interval narrows with the root of the run's length. Half as much again allows for chance."""
-    bound = check.low if check.value is None or check.value > check.limit else check.high
+    bound = check.low if check.seems_missed else check.high
     if check.value is None or bound is None or check.value == check.limit:
         fewest = turns_needed(1 - allowance(name, check.limit)) if check.limit else 0
         return max(4.0, 1.5 * fewest / max(1, turns))

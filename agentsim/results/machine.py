@@ -5,15 +5,14 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from statistics import fmean
 
-import numpy as np
-
 from agentsim.records.facts import DIALLED_AGENT, Sample
 from agentsim.records.files import ms
 from agentsim.records.run import Run
 from agentsim.records.samples import engine_usage, merged
 from agentsim.records.warnings import RunWarning, warn
 from agentsim.results.model import AgentLoad, AgentUsage, GeneratorUsage, GpuUsage, OverTime, Result, Usage
-from agentsim.results.statistics import nearest_rank, ratio
+from agentsim.results.statistics import ratio
+from agentsim.results.tally import Tally
 from agentsim.scenarios.units import parse_duration
 
 _OTHER_LOAD = 0.1  # of the cores
@@ -40,20 +39,20 @@ def describe_usage(run: Run) -> Usage | None:
     return Usage(run.cores, _rounded(mean.busy_cores), _rounded(mean.steal), round(max(totals), 1), gpus)
 
 
-def describe_generator(run: Run) -> GeneratorUsage:
-    cores = [sample.generator.cpu_cores for sample in run.scored_samples]
-    lags = {name: _lag_ms(run, at) for name, at in {"p50": 0.5, "p95": 0.95, "max": 1}.items()}
+def describe_generator(tally: Tally) -> GeneratorUsage:
+    cores = [sample.generator.cpu_cores for sample in tally.run.scored_samples]
+    lags = {name: ms(tally.lags.percentile(at)) for name, at in {"p50": 0.5, "p95": 0.95, "max": 1}.items()}
     return GeneratorUsage(lags, ratio(sum(cores), len(cores)))
 
 
-def machine_warnings(run: Run, result: Result) -> Iterator[RunWarning]:
+def machine_warnings(tally: Tally, result: Result) -> Iterator[RunWarning]:
     """Warns of lag and other load, each only as a note beside a miss that is too large for it to explain."""
-    misses = list(_sure_misses(result))
+    run, misses = tally.run, list(_sure_misses(result))
     fraction, allowed = _DIALLER_LAG if run.calls else _LAG
-    lag, longest = (_lag_ms(run, at) or 0.0 for at in (fraction, 1))
+    lag, longest = (ms(tally.lags.percentile(at)) or 0.0 for at in (fraction, 1))
     cores = result.generator.cpu_cores or 0.0
     full = cores > _GENERATOR_CORES and not run.calls  # diallers have a core each
-    if run.lags and (lag > max(allowed, _LAG_SHARE * (result.silence_ms.p50 or 0)) or full):
+    if tally.lags.count and (lag > max(allowed, _LAG_SHARE * (result.silence_ms.p50 or 0)) or full):
         warning = warn("generator_lag", lag=lag, rank=round(100 * fraction), cores=cores)
         added = max(_LAGS_IN_A_TURN * lag, longest)
         yield warning.as_note() if any(least - added > limit for least, limit in misses) else warning
@@ -80,13 +79,6 @@ def disturbances(
         yield warn("other_load", cores=others, unless=unless)
     if steal > _STEAL:
         yield warn("cpu_steal", share=steal)
-
-
-def _lag_ms(run: Run, fraction: float) -> float | None:
-    if not (tenths := sorted(run.lags)):
-        return None
-    reached = np.cumsum([run.lags[lag] for lag in tenths])
-    return ms(tenths[int(np.searchsorted(reached, nearest_rank(int(reached[-1]), fraction)))] / 10_000)
 
 
 def _sure_misses(result: Result) -> Iterator[tuple[float, float]]:

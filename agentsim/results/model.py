@@ -33,6 +33,10 @@ class Check:
     high: float | None
     verdict: Verdict
 
+    @property
+    def seems_missed(self) -> bool:
+        return self.value is None or self.value > self.limit
+
 
 @dataclass(frozen=True)
 class Turns:

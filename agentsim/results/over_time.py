@@ -8,18 +8,11 @@ import numpy as np
 
 from agentsim.records.files import moment_ms
 from agentsim.records.run import Run
+from agentsim.results import trends
 from agentsim.results.judge import WORST_FIRST, allowance, judge, seems_met
 from agentsim.results.model import Check, OverTime, TimeSpan
 from agentsim.results.statistics import ALPHA, turns_needed
 from agentsim.results.tally import group
-from agentsim.results.trends import (
-    SHORTEST_RUN,
-    LoadStep,
-    find_drift,
-    find_memory_growth,
-    find_spikes,
-    is_rising,
-)
 from agentsim.results.turn_series import TurnSeries
 from agentsim.scenarios.loads.schema import Load
 from agentsim.scenarios.loads.traffic import ClosedLoop, InBursts, ListedCalls, SteadyRate
@@ -33,7 +26,7 @@ class RunOverTime:
     """A run's evidence, cut into spans of time."""
 
     def __init__(self, run: Run, load: Load, series: TurnSeries) -> None:
-        self._run, self._evidence = run, series
+        self._run, self._series = run, series
         self.load, self.traffic = load, load.traffic
         self._stays = np.array(run.stays).reshape(-1, 2)
         self._scored = series.dues.size > 0 and run.scored_until > run.scored_from
@@ -57,19 +50,19 @@ class RunOverTime:
     def rising(self) -> bool:
         """A rate stays the same though a number of calls ends it, so its queue may still be growing."""
         at_one_rate = self._run.played and isinstance(self.traffic, SteadyRate)
-        return (self.steady or at_one_rate) and is_rising(self._evidence.silences)
+        return (self.steady or at_one_rate) and trends.is_rising(self._series.silences)
 
     def describe(self) -> OverTime | None:
         run, steps = self._run, self._steps()
         if not self._scored:
             return None
-        long = run.scored_until - run.scored_from >= SHORTEST_RUN - 1e-6
+        long = run.scored_until - run.scored_from >= trends.SHORTEST_RUN - 1e-6
         return OverTime(
             windows=[self._span(*edges) for edges in self._windows()],
             steps=[self._step(step) for step in steps],
-            spikes=list(find_spikes(self._evidence, steps, run.origin)),
-            drift=find_drift(self._evidence.silences) if long and self.steady else None,
-            memory_growth_mb_per_hour=find_memory_growth(run) if long else {},
+            spikes=list(trends.find_spikes(self._series, steps, run.origin)),
+            drift=trends.find_drift(self._series.silences) if long and self.steady else None,
+            memory_growth_mb_per_hour=trends.find_memory_growth(run) if long else {},
         )
 
     def worst_span(self) -> tuple[TimeSpan, dict[str, Check]] | None:
@@ -93,11 +86,11 @@ class RunOverTime:
         levels = [step.level for step in self._steps() if begins <= step.begins < ends]
         series = self._between(begins, ends)
         calls = series.taken.size + (0 if series.refused is None else series.refused.size)
-        return self._step(LoadStep(begins, ends, max(levels, default=calls / (ends - begins))))
+        return self._step(trends.LoadStep(begins, ends, max(levels, default=calls / (ends - begins))))
 
     def _checks(self, begins: float, ends: float, spans: int) -> dict[str, Check]:
         """Each span is a chance to fail the run wrongly, so to fail it takes more than to pass."""
-        rates = {(step.begins, step.ends): step.level for step in self._steps() if self._evidence.arriving}
+        rates = {(step.begins, step.ends): step.level for step in self._steps() if self._series.arriving}
         series = replace(self._between(begins, ends), rate=rates.get((begins, ends)))
         usual, strict = (judge(self._run.slo, series, alpha=a).checks for a in (ALPHA, ALPHA / spans))
         return {name: strict[name] if check.verdict == "fail" else check for name, check in usual.items()}
@@ -119,7 +112,7 @@ class RunOverTime:
     def _windows(self) -> list[tuple[float, float]]:
         """Cuts the run into windows of a round length. The last takes in any remainder under half of one."""
         begins, ends = self._run.scored_from, self._run.scored_until
-        wanted = (ends - begins) / min(_MOST_WINDOWS, max(1, self._evidence.dues.size // _TURNS_IN_A_WINDOW))
+        wanted = (ends - begins) / min(_MOST_WINDOWS, max(1, self._series.dues.size // _TURNS_IN_A_WINDOW))
         days = 86400 * math.ceil(wanted / 86400)
         length: float = next((length for length in _WINDOW_SECONDS if length >= wanted - 1e-6), days)
         if (counts := self.load.counts) and len(counts.calls) > 1:  # the user's own intervals, or several
@@ -127,17 +120,17 @@ class RunOverTime:
         edges = [begins + index * length for index in range(max(1, round((ends - begins) / length)))]
         return list(itertools.pairwise([*edges, ends]))
 
-    def _steps(self) -> list[LoadStep]:
+    def _steps(self) -> list[trends.LoadStep]:
         """Gives the load's steps as far as they were scored. The last lasts until the scoring ends."""
         run, levels = self._run, self.traffic.steps if self.load.steps else ()
         edges = list(itertools.accumulate((seconds for seconds, _ in levels), initial=run.scored_from))
         return [
-            LoadStep(begins, min(ends, run.scored_until), level)
+            trends.LoadStep(begins, min(ends, run.scored_until), level)
             for begins, ends, (_, level) in zip(edges, [*edges[1:-1], math.inf], levels, strict=False)
             if begins < run.scored_until - 1e-6
         ]
 
-    def _step(self, step: LoadStep) -> TimeSpan:
+    def _step(self, step: trends.LoadStep) -> TimeSpan:
         span = self._span(step.begins, step.ends)
         if isinstance(self.traffic, ClosedLoop):
             return replace(span, concurrency=step.level)
@@ -145,7 +138,7 @@ class RunOverTime:
 
     def _between(self, begins: float, ends: float) -> TurnSeries:
         # A run that ends on a number of turns stops scoring at the very moment that its last was due.
-        return self._evidence.between(begins, math.inf if ends >= self._run.scored_until else ends)
+        return self._series.between(begins, math.inf if ends >= self._run.scored_until else ends)
 
     def _span(self, begins: float, ends: float) -> TimeSpan:
         run, series = self._run, self._between(begins, ends)

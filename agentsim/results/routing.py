@@ -31,7 +31,7 @@ def describe_routing(record: RoutingRecord, tally: Tally, series: TurnSeries) ->
         overflowed=voices.overflowed,
         changed_voice=voices.changed_voice,
         changed_voice_rate=ratio(voices.changed_voice, tally.answered),
-        kinds={kind: group(tally.silences_of(f"kind {kind}")) for kind in tally.kinds},
+        kinds={kind: group(tally.split_by(f"kind {kind}")[0]) for kind in tally.kinds},
         background=_background(record, tally, series) if record.background else None,
     )
 

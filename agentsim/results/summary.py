@@ -8,6 +8,7 @@ from importlib.metadata import version
 
 import numpy as np
 
+from agentsim.records.facts import MemoryPool
 from agentsim.records.files import moment_ms, ms, timestamp
 from agentsim.records.run import Run
 from agentsim.records.turn import STAGES
@@ -50,16 +51,15 @@ _version = cache(version)
 
 def summarise(run: Run, tally: Tally) -> Result:
     series = tally.series()
-    timeline, estimates = (
-        RunOverTime(run, tally.load, series),
-        percentiles(series.silences, dependence=series.dependence),
-    )
+    timeline = RunOverTime(run, tally.load, series)
+    estimates = percentiles(series.silences, dependence=series.dependence)
+    bounds = {name: Bounds(ms(estimate.low), ms(estimate.high)) for name, estimate in estimates.items()}
     worst_span, checks = _checks(run, series, timeline)
     accounts, alone, parts = engine_accounts(run, tally), _tally_baseline(run), _breakdown(run, tally)
     tail, errors = find_tail(tally, checks), _word_errors(run, tally)
     bottleneck, saturation = find_saturation(tally, accounts, alone, tail)
     why = [explain(tail, tally) if tail else "", saturation.sentence]
-    greetings, tool_calls = group(np.array(tally.greetings)), group(tally.silences_of("tool"))
+    greetings, tool_calls = group(np.array(tally.greetings)), group(tally.split_by("tool")[0])
     over_time = timeline.describe()
     result = Result(
         name=run.scenario["name"],
@@ -75,7 +75,7 @@ def summarise(run: Run, tally: Tally) -> Result:
         recordings=run.recordings,
         silence_ms=_percentiles(series.silences),
         answer_ms=_percentiles(series.answers),
-        silence_bounds_ms={name: Bounds(ms(one.low), ms(one.high)) for name, one in estimates.items()},
+        silence_bounds_ms=bounds,
         breakdown_ms=parts,
         tail=tail,
         underrun_rate=series.underrun_rate,
@@ -99,17 +99,9 @@ def summarise(run: Run, tally: Tally) -> Result:
         word_errors=errors,
         imported=run.imported,
         baseline=group(alone.series().silences, "p50") if run.baseline.probes else None,
-        memory={
-            pool.name: Memory(
-                pool.size,
-                round(pool.needed, 1),
-                pool.fits,
-                {name: round(mb, 1) for name, mb in pool.parts.items()},
-            )
-            for pool in run.memory
-        },
+        memory={pool.name: _memory(pool) for pool in run.memory},
         usage=describe_usage(run),
-        generator=describe_generator(run),
+        generator=describe_generator(tally),
         warnings=[],
         clock=Clock(
             run.origin if run.machine else None,
@@ -125,9 +117,8 @@ def summarise(run: Run, tally: Tally) -> Result:
     if any(warning.code == "generator_lag" and warning.effect != "note" for warning in warnings):
         unfair = Saturation("agentsim's own lag is in the engines' times, so none of them is blamed.")
         result = replace(result, bottleneck=None, saturation=unfair)
-    return replace(
-        result, warnings=warnings, verdict=verdict_of(checks, warnings) if run.fits else "does_not_fit"
-    )
+    verdict = verdict_of(checks, warnings) if run.fits else "does_not_fit"
+    return replace(result, warnings=warnings, verdict=verdict)
 
 
 def _percentiles(seconds: Seconds) -> Silence:
@@ -145,6 +136,11 @@ def _checks(run: Run, series: TurnSeries, timeline: RunOverTime) -> tuple[TimeSp
     if span and (whole.verdict != "fail" or verdict_of(checks, ()) == "fail"):
         return span, checks
     return None, whole.checks
+
+
+def _memory(pool: MemoryPool) -> Memory:
+    parts = {name: round(megabytes, 1) for name, megabytes in pool.parts.items()}
+    return Memory(pool.size, round(pool.needed, 1), pool.fits, parts)
 
 
 def _breakdown(run: Run, tally: Tally) -> Figures:
@@ -173,9 +169,7 @@ def _barge_in(run: Run, tally: Tally) -> BargeInResult | None:
 
 
 def _cold(tally: Tally, after: float) -> ColdTurns | None:
-    cold, warm = (
-        group(tally.silences_of("cold", others=others), "p50", "p95", "max") for others in (False, True)
-    )
+    cold, warm = (group(part, "p50", "p95", "max") for part in tally.split_by("cold"))
     return ColdTurns(moment_ms(after), cold, warm) if cold.turns else None
 
 
@@ -190,9 +184,8 @@ def _lines(run: Run, limit: int | None) -> LineBlocking | None:
 
 def _word_errors(run: Run, tally: Tally) -> WordErrors | None:
     """A fast ASR that mishears its callers is no bargain."""
-    if not (
-        tally.transcripts and any(one.stage == "asr" and one.source == "measured" for one in run.engines)
-    ):
+    real = any(engine.stage == "asr" and engine.source == "measured" for engine in run.engines)
+    if not (tally.transcripts and real):
         return None
     from agentsim.results.word_errors import counts_characters, word_errors  # slow to import
 

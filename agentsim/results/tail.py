@@ -25,7 +25,7 @@ def find_tail(tally: Tally, checks: Mapping[str, Check]) -> Tail | None:
     if not tally.scored:
         return None
     limited = {name: checks[key] for name in PERCENTILES if (key := f"silence_{name}") in checks}
-    missed = [name for name, check in limited.items() if check.value is None or check.value > check.limit]
+    missed = [name for name, check in limited.items() if check.seems_missed]
     name = missed[0] if missed else [*limited][-1] if limited else "p95"
     fraction = PERCENTILES[name]
     tail, usual = tally.band(fraction, 1), tally.band(0.45, 0.55)
@@ -79,6 +79,6 @@ def explain(tail: Tail, tally: Tally) -> str:
 
 def _set_by_tools(tally: Tally, fraction: float) -> bool:
     """A tool call also costs a second pass of the LLM, so its own part may not be the largest."""
-    with_a_tool, without = tally.silences_of("tool"), tally.silences_of("tool", others=True)
+    with_a_tool, without = tally.split_by("tool")
     percentile = ranked(np.concatenate([with_a_tool, without]), fraction)
     return bool(with_a_tool.size) and percentile > _APART * ranked(without, fraction)

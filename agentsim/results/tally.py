@@ -140,6 +140,7 @@ class Tally:
         self.engines: defaultdict[str, EngineTally] = defaultdict(EngineTally)
         self.voices = VoiceTally()
         self.gaps = Distribution()
+        self.lags = Distribution()  # how late agentsim's own timers fired, through the whole run
         self.conversation = 0.0  # the callers of answered turns speaking, listening and thinking
         self.single_chunk = self.barged_in = 0
         self.discarded = 0.0
@@ -206,10 +207,10 @@ class Tally:
         series = self.series()
         return (series.dues - self.run.origin).round(6), series.silences
 
-    def silences_of(self, name: str, *, others: bool = False) -> Seconds:
-        """Selects the turns that were `cold`, used a `tool` or were of a `kind NAME`, or the others."""
+    def split_by(self, name: str) -> tuple[Seconds, Seconds]:
+        """Gives the silences of the turns that were `cold`, had a `tool` or a `kind NAME`, and the rest."""
         silences, places = np.array(self._silences), np.array(self._groups.get(name, ()), dtype=int)
-        return np.delete(silences, places) if others else silences[places]
+        return silences[places], np.delete(silences, places)
 
     @property
     def kinds(self) -> list[str]:

@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import astuple
 
 import numpy as np
 
@@ -33,7 +34,7 @@ def find_warnings(
         return list(tally.run.warnings)
     return [
         *_of_the_turns(tally),
-        *machine_warnings(tally.run, result),
+        *machine_warnings(tally, result),
         *tally.run.warnings,
         *_of_the_sample(result, tally, series, timeline),
         *(_of_the_engines(result, tally) if tally.run.played else ()),
@@ -70,16 +71,9 @@ def _of_the_sample(
     if short := [f"{name} needs {count}" for name, count in needs.items() if tally.scored < count]:
         advice = "Run longer." if run.played else "Import more calls."
         yield warn("few_turns", turns=tally.scored, needs=", ".join(short), advice=advice)
-    if (
-        series.dependence.autocorrelation_time > _LONG_SPELL
-        and any(check.verdict == "inconclusive" for check in result.slo.values())
-        and not result.worst_span
-    ):
-        yield warn(
-            "correlated_turns",
-            turns=tally.scored,
-            effective_samples=max(1, tally.scored / series.dependence.autocorrelation_time),
-        )
+    undecided = any(check.verdict == "inconclusive" for check in result.slo.values())
+    if undecided and not result.worst_span and (tau := series.dependence.autocorrelation_time) > _LONG_SPELL:
+        yield warn("correlated_turns", turns=tally.scored, effective_samples=max(1, tally.scored / tau))
     span, median = run.scored_until - run.scored_from, ranked(series.silences, 0.5)
     # A load that ends by itself was heard whole, however short it was.
     if timeline.steady and not timeline.load.bursts:
@@ -107,7 +101,8 @@ def _of_the_engines(result: Result, tally: Tally) -> Iterator[RunWarning]:
         yield warn("single_chunk", share=tally.single_chunk / tally.answered)
     if servers := [engine.name for engine in run.engines if engine.server]:
         yield warn("server_queue", engines=", ".join(servers))
-    local = [one for one in run.engines if not one.is_modelled and not one.server and one.device == "cpu"]
+    real = [engine for engine in run.engines if not (engine.is_modelled or engine.server)]
+    local = [engine for engine in real if engine.device == "cpu"]
     threads = sum((engine.threads or 1) * engine.replicas for engine in local)
     if run.cores and threads > run.cores and any((engine.threads or 1) > 1 for engine in local):
         yield warn("oversubscribed", threads=threads, cores=run.cores)
@@ -133,15 +128,13 @@ def _of_the_load(result: Result, tally: Tally, timeline: RunOverTime) -> Iterato
         yield from _unplayed_load(tally, timeline)
     if timeline.rising:
         yield warn("still_rising")
-    if over_time := result.over_time:
-        if over_time.drift:
-            first, last = (
-                "no reply" if median is None else f"{median / 1000:.2f} s"
-                for median in (over_time.drift.first_p50_ms, over_time.drift.last_p50_ms)
-            )
-            yield warn("drift", first=first, last=last)
-        for name, rate in over_time.memory_growth_mb_per_hour.items():
-            yield warn("memory_growth", engine=name, rate=rate)
+    if not (over_time := result.over_time):
+        return
+    if drift := over_time.drift:
+        first, last = ("no reply" if ms is None else f"{ms / 1000:.2f} s" for ms in astuple(drift))
+        yield warn("drift", first=first, last=last)
+    for name, rate in over_time.memory_growth_mb_per_hour.items():
+        yield warn("memory_growth", engine=name, rate=rate)
 
 
 def _unplayed_load(tally: Tally, timeline: RunOverTime) -> Iterator[RunWarning]:

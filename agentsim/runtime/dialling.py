@@ -24,10 +24,12 @@ from agentsim.engines.interface import About
 from agentsim.engines.libraries import require_libraries
 from agentsim.engines.remote.processes import find_server
 from agentsim.errors import CannotRun
-from agentsim.records.run import CallCounts, Run
+from agentsim.records.run import CallCounts
 from agentsim.records.turn import Turn
 from agentsim.records.warnings import warn
-from agentsim.runtime.sampler import Sampler, count_lag
+from agentsim.results.accumulators import Distribution
+from agentsim.results.tally import Tally
+from agentsim.runtime.sampler import Sampler
 from agentsim.scenarios.calls import Call
 from agentsim.scenarios.endpoints import Address
 from agentsim.scenarios.schema import Scenario, expected_calls
@@ -53,10 +55,10 @@ def destination_of(scenario: Scenario) -> Destination | None:
 
 
 class Dialling:
-    def __init__(self, scenario: Scenario, destination: Destination, run: Run) -> None:
+    def __init__(self, scenario: Scenario, destination: Destination, tally: Tally) -> None:
         self.agent = DialledAgent()
         self.lost: str | None = None  # why the run cannot go on
-        self._scenario, self._destination, self._run = scenario, destination, run
+        self._scenario, self._destination, self._tally = scenario, destination, tally
         self._diallers: list[tuple[subprocess.Popen[bytes], DiallerLink]] = []
         self._agent_pids: list[int] = []
         self._where = conceal(destination.settings.url, "url")
@@ -76,8 +78,8 @@ class Dialling:
                 for _ in range(settings.diallers or needed):
                     await self._start_dialler(links)
                 await self._try(trial, speech)
-                self._run.calls = self.agent.calls = CallCounts()
-                self._run.lags.clear()
+                self._tally.run.calls = self.agent.calls = CallCounts()
+                self._tally.lags = Distribution()
                 self.agent.turns = self.agent.strays = 0
                 yield self.agent
             finally:
@@ -86,7 +88,7 @@ class Dialling:
                 if strays := self.agent.strays:
                     warning = warn("spoke_out_of_turn", count=strays, turns=self.agent.turns)
                     many = strays > _MOST_STRAYS * self.agent.turns
-                    self._run.warnings.append(warning if many else warning.as_note())
+                    self._tally.run.warnings.append(warning if many else warning.as_note())
 
     def sampler(self) -> Sampler:
         return Sampler([], self._agent_pids, [process.pid for process, _ in self._diallers])
@@ -130,8 +132,8 @@ class Dialling:
         self.lost = "a dialler process ended during the run, and its calls with it"
 
     def ran_late(self, beats: Counter[float]) -> None:
-        for seconds, count in beats.items():
-            count_lag(self._run, seconds, count)
+        for seconds in beats.elements():
+            self._tally.lags.add(seconds)
 
     def _stop_diallers(self) -> None:
         for _, link in self._diallers:

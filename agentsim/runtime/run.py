@@ -86,7 +86,7 @@ class _ActiveRun:
         self._tally = Tally(self._record, drawn=folder is not None)
         self._journal = Journal(folder, self._record)
         self._journal.add_scenario(setup.written.resolved)
-        self._dialling = setup.destination and Dialling(setup.scenario, setup.destination, self._record)
+        self._dialling = setup.destination and Dialling(setup.scenario, setup.destination, self._tally)
         self._stages: list[Stage] = []
         self._batch: list[Turn] = []
         self._batches = 0
@@ -162,7 +162,7 @@ class _ActiveRun:
             return nullcontext()
         engines = [stage.engine for stage in self._stages]
         sampler = self._dialling.sampler() if self._dialling else Sampler(engines)
-        return watching_machine(self._record, sampler, self._journal.add_sample)
+        return watching_machine(self._tally, sampler, self._journal.add_sample)
 
     @asynccontextmanager
     async def _agent(self) -> AsyncIterator[Agent]:

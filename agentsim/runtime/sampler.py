@@ -1,6 +1,7 @@
 """Watches a measured run: what the machine, each engine and agentsim have used, and how late timers fire."""
 
 import gc
+import itertools
 import re
 import time
 from collections.abc import AsyncIterator, Callable, Iterable, Sequence
@@ -14,9 +15,9 @@ from agentsim.engines.hardware import usable_cpus, with_descendants
 from agentsim.engines.interface import Engine
 from agentsim.engines.nvidia import find_cards
 from agentsim.records.facts import DIALLED_AGENT, ProcessSample, Sample
-from agentsim.records.run import Run
 from agentsim.records.samples import keep_sample
 from agentsim.records.warnings import warn
+from agentsim.results.tally import Tally
 
 _SAMPLE_SECONDS = 1.0
 _LAG_SECONDS = 0.023  # in step with nothing else
@@ -134,39 +135,28 @@ def _high_water_mark(pid: int) -> int:
 
 @asynccontextmanager
 async def watching_machine(
-    run: Run, sampler: Sampler, on_sample: Callable[[Sample], None]
+    tally: Tally, sampler: Sampler, on_sample: Callable[[Sample], None]
 ) -> AsyncIterator[None]:
+    async def take_samples() -> None:
+        while True:
+            await anyio.sleep(_SAMPLE_SECONDS)
+            keep_sample(tally.run.samples, sample := sampler.take(anyio.current_time()))
+            on_sample(sample)
+
+    async def time_own_lag() -> None:
+        # Ticks that a stall swallowed are each counted, or one long stall would weigh as one tick.
+        for due in itertools.count(anyio.current_time() + _LAG_SECONDS, _LAG_SECONDS):
+            if due > anyio.current_time():
+                await anyio.sleep_until(due)
+            tally.lags.add(anyio.current_time() - due)
+
     # A full collection walks every module loaded so far, and would stall the loop for tens of ms.
     gc.freeze()
     try:
         async with anyio.create_task_group() as watchers:
-            watchers.start_soon(_sample, run, sampler, on_sample)
-            watchers.start_soon(_time_own_lag, run)
+            watchers.start_soon(take_samples)
+            watchers.start_soon(time_own_lag)
             yield
             watchers.cancel_scope.cancel()
     finally:
         gc.unfreeze()
-
-
-async def _sample(run: Run, sampler: Sampler, on_sample: Callable[[Sample], None]) -> None:
-    while True:
-        await anyio.sleep(_SAMPLE_SECONDS)
-        sample = sampler.take(anyio.current_time())
-        keep_sample(run.samples, sample)
-        on_sample(sample)
-
-
-async def _time_own_lag(run: Run) -> None:
-    due = anyio.current_time()
-    while True:
-        # Ticks that a stall swallowed are each counted, or one long stall would weigh as one tick.
-        due += _LAG_SECONDS
-        if due > anyio.current_time():
-            await anyio.sleep_until(due)
-        count_lag(run, anyio.current_time() - due)
-
-
-def count_lag(run: Run, seconds: float, times: int = 1) -> None:
-    tenths = max(0, round(seconds * 10_000))
-    tenths = round(tenths, min(0, 3 - len(str(tenths))))  # three figures, so that the keys stay few
-    run.lags[tenths] = run.lags.get(tenths, 0) + times

@@ -33,7 +33,7 @@ def dialogue_warnings(scenario: Scenario, heard: bool) -> list[RunWarning]:
     read = dict.fromkeys(note for place in places for note in place.read)
     warnings = [warn("files_read", note=note) for note in read]
     warnings += [warn("transcripts", note=note) for place in places for note in place.notes]
-    if not heard and any(not turn.caller for one in scenario.calls.dialogues for turn in one.turns):
+    if not heard and any(not turn.caller for dialogue in scenario.calls.dialogues for turn in dialogue.turns):
         warnings.append(warn("no_caller_text"))
     return warnings
 
@@ -54,11 +54,8 @@ def accent_warnings(scenario: Scenario, speech: Speech) -> list[RunWarning]:
 def load_warnings(scenario: Scenario, scripts: CallScripts) -> Iterator[RunWarning]:
     """Once the run has ended."""
     load, warmup = scenario.load, scenario.scored_from
-    if (
-        isinstance(load.traffic, OpenLoop)
-        and not load.last_call
-        and warmup < (call := scripts.typical_seconds())
-    ):
+    endless = isinstance(load.traffic, OpenLoop) and not load.last_call
+    if endless and warmup < (call := scripts.typical_seconds()):
         sign = f"a call lasts about {call:.0f} s, and the warm-up {warmup:g} s"
         yield warn("short_warmup", sign=sign, needed=2 * call)
 

@@ -1,7 +1,7 @@
 """Which engine speaks a sentence, and how soon: the scenario's `tts` policy at work."""
 
 import math
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -12,7 +12,7 @@ from agentsim.audio.clips import Audio
 from agentsim.engines.interface import Speak
 from agentsim.records.run import RoutingRecord, Run
 from agentsim.records.turn import RequestTiming, Turn
-from agentsim.records.warnings import RunWarning, warn
+from agentsim.records.warnings import warn
 from agentsim.scenarios.calls import Call
 from agentsim.scenarios.schema import Scenario
 from agentsim.stages.background import BackgroundRenderer, render
@@ -64,14 +64,17 @@ class Router:
     @asynccontextmanager
     async def on_duty(self, run: Run) -> AsyncIterator[None]:
         """The cache learns and the background renders only here, so that the baseline meets neither."""
-        if not self._policy.plain:
+        if not (policy := self._policy).plain:
             run.routing = self.record
-            run.warnings += self._warnings()
+        if policy.overflow or self._by_deadline:
+            first_choices = dict.fromkeys([policy.engine, *policy.by_kind.values()])
+            if unqueued := [name for name in first_choices if self.stages[name].engine.facts.slots is None]:
+                run.warnings.append(warn("no_queue_to_route", engines=", ".join(unqueued)))
         self._learning = bool(self._cache and self._cache.most_learned)
         async with anyio.create_task_group() as tasks:
             if self._learning and self._renderer:
                 tasks.start_soon(self._background.render_wanted, self.stages[self._renderer])
-            if work := self._policy.background:
+            if work := policy.background:
                 stage = self.stages[work.engine]
                 tasks.start_soon(self._background.render_for_ever, stage, work.text, work.pause)
             yield
@@ -127,13 +130,6 @@ class Router:
         sentence.turn.jobs.append(job := stage.job(sentence.ready, sentence.queued))
         return stage.serve(Speak(sentence.call.number, sentence.text), job, sentence.play, deadline, patience)
 
-    def _warnings(self) -> Iterator[RunWarning]:
-        policy = self._policy
-        if policy.overflow or self._by_deadline:
-            yield from _without_a_queue(
-                {name: self.stages[name] for name in (policy.engine, *policy.by_kind.values())}
-            )
-
 
 def _replay(sentence: SentenceToSpeak, voice: str, chunks: Sequence[Audio]) -> None:
     now, seconds = sentence.queued, sum(chunk.seconds for chunk in chunks)
@@ -147,8 +143,3 @@ def _replay(sentence: SentenceToSpeak, voice: str, chunks: Sequence[Audio]) -> N
 def _keep_and_play(kept: list[Audio], play: Callable[[Audio], None], chunk: Audio) -> None:
     kept.append(chunk)
     play(chunk)
-
-
-def _without_a_queue(stages: Mapping[str, Stage]) -> Iterator[RunWarning]:
-    if names := [name for name, stage in stages.items() if stage.engine.facts.slots is None]:
-        yield warn("no_queue_to_route", engines=", ".join(names))

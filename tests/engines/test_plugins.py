@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from agentsim.cli.engines import engines
+from agentsim.cli.listings import engines
 from agentsim.engines import libraries
 from agentsim.engines.interface import Duty, Speak
 from agentsim.engines.kinds import KINDS, import_kind

@@ -13,8 +13,10 @@ def made_up(load=None, machine=None, slo=None, **fields):
     return Run("measured", scenario, machine, slo or {}, {}, **fields)
 
 
-def result_of(turns, run=None, **fields):
+def result_of(turns, run=None, lags=(), **fields):
     tally = Tally(run or made_up(**fields))
+    for seconds in lags:
+        tally.lags.add(seconds)
     for turn in turns:
         tally.add(turn)
     return summarise(tally.run, tally)

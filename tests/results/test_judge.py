@@ -146,7 +146,7 @@ def beside(silence, busy=1.1, steal=0, threads=1, lag_ms=1):
         [silence] * 300,
         slo=P95,
         cores=2,
-        lags={10 * lag_ms: 100},
+        lags=[lag_ms / 1000] * 100,
         engines=[EngineFacts("piper", "tts", "piper", device="cpu", threads=threads)],
         samples=[Sample(at, busy, steal, 900, own, piper, {}) for at in range(1, 9)],
     )

@@ -127,11 +127,8 @@ class Pair:
     @property
     def _hides_a_slower_answer(self) -> bool:
         base, new = self.base.answer_ms or self.base.silence_ms, self.new.answer_ms
-        if (
-            not new
-            or new == self.new.silence_ms
-            or any(change.figure == "answer_p95" for change in self.changes)
-        ):
+        compared = any(change.figure == "answer_p95" for change in self.changes)
+        if compared or not new or new == self.new.silence_ms:
             return False
         return (new.p95 or math.inf) > (self.margin or Margin()).most("answer_p95", base.p95 or math.inf)
 

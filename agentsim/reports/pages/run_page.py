@@ -11,7 +11,7 @@ from agentsim.records.run import RecordedCall
 from agentsim.records.samples import keep_sample
 from agentsim.records.summaries import modelled_devices
 from agentsim.records.turn import Turn
-from agentsim.reports.answer import answer, doubts
+from agentsim.reports.answer import answer, deciding_warnings
 from agentsim.reports.blocks import Block, Heading, Paragraph, Table
 from agentsim.reports.pages import plotting
 from agentsim.reports.pages.page import Bar, Chart, Figure, Page, Player, Timeline
@@ -41,7 +41,7 @@ _OTHER_WORK = "all other work"
 
 def run_page(result: Result, tally: Tally, samples: Iterable[Sample], *, quote: bool = False) -> Page:
     """Lays out a run's page, which holds nothing that was said unless `quote` is set."""
-    scored = result.turns.scored
+    scored, warnings = result.turns.scored, dict.fromkeys([*deciding_warnings(result), *result.warnings])
     return Page(
         name=result.name,
         subject="Run",
@@ -50,7 +50,7 @@ def run_page(result: Result, tally: Tally, samples: Iterable[Sample], *, quote: 
         answer=answer(result),
         verdict=result.verdict,
         figures=_figures(result) if scored else [],
-        warnings=[warning.message for warning in dict.fromkeys([*doubts(result), *result.warnings])],
+        warnings=[warning.message for warning in warnings],
         body=[*(_body(result, tally, samples, quote) if scored else ()), *_memory(result)],
         facts=facts([result]),
         players=[*map(_player, result.recordings)],
@@ -247,15 +247,9 @@ def _silences(plot: _Plotter, result: Result, tally: Tally) -> Chart:
     caption = "Each dot is a scored turn, placed where its caller stopped speaking."
     if len(windows) > 1:
         caption += " The lines are percentiles of all the turns in each span of time."
+        middles = [(plot.place((span.from_ms + span.until_ms) / 2000), span) for span in windows]
         for style, name in enumerate(("p50", "p95")):
-            marks = [
-                Mark(
-                    plot.place((span.from_ms + span.until_ms) / 2000),
-                    f"{span.turns:,} turns",
-                    span.silence_ms[name],
-                )
-                for span in windows
-            ]
+            marks = [Mark(x, f"{span.turns:,} turns", span.silence_ms[name]) for x, span in middles]
             series.append(Series(name, marks, style=style))
     figure = plotting.silence_figure(series, plot.x, silence_limits([result]), "silence")
     return Chart("silences", "Silence over time", caption, plot.with_warmup(figure))
@@ -283,9 +277,8 @@ def _modelled_devices(plot: _Plotter, result: Result, tally: Tally) -> Iterator[
         if not (used and (name in tally.busy or name in background)):
             continue
         live = plot.readings(tally.busy[name])
-        off_path = max(0.0, (engine.device_busy or 0) - fmean(busy for _, busy in live)) * (
-            name in background
-        )
+        unseen = (engine.device_busy or 0) - fmean(busy for _, busy in live)
+        off_path = max(0.0, unseen) if name in background else 0.0
         for device in used:
             scale = 100 / (devices[device].get("cores") or 1) / len(used)
             on_device[device][name] = [(at, scale * (busy + off_path)) for at, busy in live]
@@ -313,17 +306,14 @@ def _machine(plot: _Plotter, result: Result, samples: Sequence[Sample]) -> Itera
                 gpu_load[name].append((sample.at, 100 * gpu.load))
             if gpu.memory_mb is not None:
                 gpu_memory[name].append((sample.at, gpu.memory_mb))
-    cores = (result.machine or {}).get("cores")
-    yield Chart(
-        "cpu", "Load on the CPU", "Stacked by process.", plot.lines(cpu, "cores", stacked=True, size=cores)
-    )
+    stacked = plot.lines(cpu, "cores", stacked=True, size=(result.machine or {}).get("cores"))
+    yield Chart("cpu", "Load on the CPU", "Stacked by process.", stacked)
+    whole_card = "Of all its processes."
     if gpu_load:
-        yield Chart(
-            "gpu", "Load on each GPU", "Of all its processes.", plot.lines(gpu_load, "% busy", size=100)
-        )
+        yield Chart("gpu", "Load on each GPU", whole_card, plot.lines(gpu_load, "% busy", size=100))
     yield Chart("memory", "Memory", "Resident, in each engine's processes.", plot.lines(memory, "MB"))
     if gpu_memory:
-        yield Chart("gpu-memory", "Memory on each GPU", "Of all its processes.", plot.lines(gpu_memory, "MB"))
+        yield Chart("gpu-memory", "Memory on each GPU", whole_card, plot.lines(gpu_memory, "MB"))
 
 
 def _spans(result: Result) -> list[TimeSpan]:

@@ -1,5 +1,6 @@
-"""`agentsim init`."""
+"""The commands that help to write a scenario: `init` and `schema`."""
 
+import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -30,3 +31,14 @@ def init(
         write_new(file, starter_scenario(machine, list_engines()))
         step = f"agentsim run {as_argument(file)}"
         print(printable(f"Wrote {file} for {machine_in_words(machine)}. Next:\n  {step}"))
+
+
+def schema(
+    result: Annotated[bool, typer.Option("--result", help="Print that of result.json instead.")] = False,
+) -> None:
+    """Print the JSON Schema of a scenario, for editors."""
+    from agentsim.authoring.json_schema import scenario_schema
+    from agentsim.records.files import as_json, json_schema
+    from agentsim.results.model import Result
+
+    sys.stdout.write(as_json(json_schema(Result) if result else scenario_schema()))

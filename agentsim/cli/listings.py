@@ -1,14 +1,59 @@
-"""`agentsim cards`."""
+"""The commands that list what can be used: `engines` and `cards`."""
 
+from dataclasses import asdict
+from json import dumps
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
 from agentsim.cli.options import Json, quantity
 from agentsim.errors import BadInput
 
+if TYPE_CHECKING:
+    from agentsim.engines.kinds import KindListing
 _MOST_TOKENS = 5_000_000  # for one card, which is some seconds of simulation
+
+
+def engines(
+    as_json: Annotated[bool, Option("--json", help="Print the list as JSON.")] = False,
+) -> None:
+    """List the engines, which can run here, and what to install."""
+    from agentsim.engines.kinds import list_engines
+
+    listings = list_engines()
+    if as_json:
+        print(dumps({"engines": [asdict(listing) for listing in listings]}, indent=2))
+    else:
+        _show(listings)
+
+
+def _show(listings: "list[KindListing]") -> None:
+    from rich.console import Console
+    from rich.table import Column, Table
+
+    console = Console(markup=False, emoji=False, highlight=False)
+    whole = [Column(header, no_wrap=True) for header in ("kind (names)", "stage", "runs here", "clones")]
+    table = Table(*whole, Column("licence", overflow="fold"), box=None, pad_edge=False)
+    for listing in listings:
+        names = "".join(f"\n  {name}" for name in listing.names if name != listing.kind)
+        clones = {True: "yes", False: "no", None: ""}[listing.clones if listing.stage == "tts" else None]
+        cells = listing.kind + names, listing.stage, _where(listing), clones, listing.licence
+        table.add_row(*cells, style=None if listing.available else "dim")
+    console.print(table)
+    for listing in listings:
+        if listing.problem:
+            console.print(f"\n{listing.kind}: {listing.problem}")
+        if listing.install:
+            console.print(f"  {listing.install}", soft_wrap=True)  # on one line, to be pasted
+
+
+def _where(listing: "KindListing") -> str:
+    if not listing.available:
+        return "no"
+    if listing.runs == "local":
+        return f"on {', '.join(listing.devices)}"
+    return "with a URL" if listing.runs == "server" else "yes"
 
 
 def cards(

@@ -1,0 +1,160 @@
+"""The commands that plan from many runs: `capacity`, `recommend`, `compare` and `sweep`."""
+
+import math
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from agentsim.cli import options
+from agentsim.errors import BadInput
+
+_MAY_BE_LISTS = ("profile", "tts", "llm", "asr", "seed", "turns", "duration", "concurrency")
+
+
+@dataclass(frozen=True)
+class _CapacityOptions(options.ScenarioOptions):
+    concurrency: Annotated[
+        str | None, Option(metavar="N", help="The load to try first, and that --check asks for.")
+    ] = None
+    duration: Annotated[str | None, Option(metavar="60s", help="Score no run for longer than this.")] = None
+    turns: Annotated[str | None, Option(metavar="N", help="Turns scored in the longest run.")] = None
+    profile: options.Profiles = None  # type: ignore[assignment]
+
+
+@options.grouped
+def capacity(
+    asked: _CapacityOptions,
+    fleet: options.FleetOptions,
+    output: options.OutputOptions,
+    plan: options.PlanOptions,
+    header: options.HeaderOptions,
+    ceiling: Annotated[int, Option(metavar="N", min=1, max=20_000, help="The most calls to try.")] = 1000,
+    update: options.Update = False,
+) -> None:
+    """Find the most calls that meet the SLO, and the machines that a demand needs."""
+    from agentsim.cli.fleets import demand_from, header_from, machines_from
+    from agentsim.cli.plans import answer
+    from agentsim.planning.capacity.load_axis import SearchOptions
+    from agentsim.planning.capacity.search import CapacityPlanner
+
+    machines = machines_from(asked, asked.profile, fleet)
+    first = machines[0].experiment.scenario
+    longest = first.turns if asked.turns else None, first.duration if asked.duration else None
+    planner = CapacityPlanner(
+        machines, demand_from(fleet, first.slo), SearchOptions(ceiling, *longest, plan.until_decided)
+    )
+    answer(planner, plan, output, header_from(header, fleet), update)
+
+
+@dataclass(frozen=True)
+class _RecommendationOptions(options.ScenarioOptions):
+    tts: Annotated[
+        str | None, Option(metavar="A,B", help="The TTS engines to choose among. Default: all known.")
+    ] = None
+    profile: Annotated[
+        list[str] | None,
+        Option(metavar="A,B", help="The cards or profiles to choose among. Default: calibrate this machine."),
+    ] = None  # type: ignore[assignment]
+
+
+@options.grouped
+def recommend(
+    asked: _RecommendationOptions,
+    fleet: options.FleetOptions,
+    output: options.OutputOptions,
+    plan: options.PlanOptions,
+    header: options.HeaderOptions,
+    naturalness: Annotated[
+        float | None, Option(metavar="7", min=0, max=10, help="The least naturalness, out of 10.")
+    ] = None,
+    clone: Annotated[bool, Option("--clone", help="The agent must speak in a cloned voice.")] = False,
+    mixed_voices: Annotated[
+        bool, Option("--mixed-voices", help="The voice may change inside a reply.")
+    ] = False,
+    commercial: Annotated[bool, Option("--commercial", help="The voice's licence must allow that.")] = False,
+    memory: Annotated[str | None, Option(metavar="8GB", help="The most to take of any one device.")] = None,
+    ratings: Annotated[Path | None, Option(metavar="FILE", help="Your own ratings of the voices.")] = None,
+    confirm: Annotated[bool, Option("--confirm", help="Then measure the choice on this machine.")] = False,
+) -> None:
+    """Choose the voice and settings to ship, and the cheapest fleet to run them on."""
+    from agentsim.cli.fleets import demand_from, header_from, machines_from
+    from agentsim.cli.plans import answer
+    from agentsim.planning.recommend.planner import RecommendOptions, RecommendPlanner
+    from agentsim.planning.recommend.ratings import Requirements
+
+    if naturalness is not None and math.isnan(naturalness):
+        raise BadInput("--naturalness: write a number from 0 to 10")
+    megabytes = None if memory is None else _megabytes(memory)
+    machines = machines_from(asked, asked.profile, fleet, tts=None)
+    brief = RecommendOptions(
+        Requirements(naturalness, clone, commercial, megabytes, mixed_voices),
+        [name for name in options.listed(asked.tts) if name],
+        ratings,
+        bool(asked.duration or asked.turns),
+        plan.until_decided,
+        confirm,
+        demand_from(fleet, machines[0].experiment.scenario.slo),
+    )
+    answer(RecommendPlanner(machines, brief), plan, output, header_from(header, fleet))
+
+
+def _megabytes(written: str) -> float:
+    from agentsim.scenarios.units import Megabytes
+
+    if not (megabytes := options.quantity("--memory", written, Megabytes)):
+        raise BadInput("--memory: must be more than zero")
+    return megabytes
+
+
+@dataclass(frozen=True)
+class _CompareOptions(options.ScenarioOptions):
+    concurrency: Annotated[str | None, Option(metavar="N,M", help="The loads. Default: the scenario's.")] = (
+        None
+    )
+    tts: Annotated[
+        str | None, Option(metavar="A,B", help="The engines. Default: the scenario's and the profile's.")
+    ] = None
+
+
+@options.grouped
+def compare(
+    asked: _CompareOptions,
+    output: options.OutputOptions,
+    plan: options.PlanOptions,
+    update: options.Update = False,
+) -> None:
+    """Play the same calls on each TTS engine, and show what contention does to it."""
+    from agentsim.cli.plans import answer
+    from agentsim.planning.compare.search import ComparePlanner
+
+    engines, loads = ([*filter(None, options.listed(written))] for written in (asked.tts, asked.concurrency))
+    planner = ComparePlanner(asked.experiment(tts=None, concurrency=None), engines, loads, plan.until_decided)
+    answer(planner, plan, output, update=update)
+
+
+@options.grouped
+def sweep(
+    asked: options.ScenarioOptions,
+    output: options.OutputOptions,
+    plan: options.PlanOptions,
+    vary: Annotated[
+        list[str] | None,
+        Option(metavar="KEY=V1,V2", help="A scenario key, or profile, and its values. May be repeated."),
+    ] = None,
+) -> None:
+    """Run every combination of some settings. To resume, give the same --out."""
+    from agentsim.cli.plans import answer
+    from agentsim.planning.sweep.grid import Axis, plan_points
+    from agentsim.planning.sweep.search import SweepPlanner
+    from agentsim.scenarios.loading import split_values
+
+    # An option that lists several values is varied too.
+    lists = [flag for flag in _MAY_BE_LISTS if split_values(getattr(asked, flag) or "")[1:]]
+    axes = [*map(Axis.parse, [*(vary or ()), *(f"{flag}={getattr(asked, flag)}" for flag in lists)])]
+    fixed = dict.fromkeys(lists)
+    grid = plan_points(
+        axes, lambda profile: asked.experiment(**fixed | ({"profile": profile} if profile else {}))
+    )
+    answer(SweepPlanner(grid, plan.until_decided), plan, output)
