@@ -36,13 +36,13 @@ _LISTENING_SECONDS = 0.2  # a signal that comes just as an endless wait begins w
 
 
 class Loaded:
-    """A checked scenario, and the profile that it is to be predicted with, if any."""
+    """Holds a checked scenario, and the profile that it is to be predicted with, if any."""
 
     def __init__(self, experiment: Experiment) -> None:
         self._experiment = experiment
 
     def as_dict(self) -> dict[str, Any]:
-        """With its defaults filled in and its other files read in, as a result records it."""
+        """Gives the scenario as a result records it, with its defaults and its other files filled in."""
         return self._experiment.scenario.resolved()
 
     def __repr__(self) -> str:
@@ -53,7 +53,7 @@ class Loaded:
 def load(
     scenario: FileName | Loaded, changes: Changes = None, *, profile: FileName | None = None, **keys: Any
 ) -> Loaded:
-    """Read and check a scenario file, or a bundled scenario by its name. No model is fetched or loaded.
+    """Reads and checks a scenario file, or a bundled scenario by its name. No model is fetched or loaded.
 
     `changes` are by dotted key, as with --set; `concurrency=20` and the like are the same in short.
     With a `profile`, its runs are predicted. Raises BadInput.
@@ -79,7 +79,7 @@ def run(
     out: FileName | None = None,
     **keys: Any,
 ) -> dict[str, Any]:
-    """One run, as result.json holds it. Files are written only with `out`. Raises BadInput and CannotRun."""
+    """Plays one run, and returns result.json's data. Only `out` gets files. Raises BadInput, CannotRun."""
     experiment, folder = load(scenario, changes, profile=profile, **keys)._experiment, _unused(out)
 
     def run_once(stop: Event) -> dict[str, Any]:
@@ -101,7 +101,7 @@ def capacity(
     out: FileName | None = None,
     **keys: Any,
 ) -> dict[str, Any]:
-    """The most calls that meet the SLO, as capacity.json holds it. Raises BadInput and CannotRun.
+    """Finds the most calls that meet the SLO, as capacity.json holds it. Raises BadInput and CannotRun.
 
     As in the command, `turns` or `duration` limits the longest run of the search.
     """
@@ -136,7 +136,7 @@ def recommend(
     out: FileName | None = None,
     **keys: Any,
 ) -> dict[str, Any]:
-    """The voice and settings to ship, and for a demand the cheapest fleet, as recommend.json holds them.
+    """Chooses a voice and settings, and for a demand the cheapest fleet, as recommend.json holds them.
 
     `profile` and `price` may be lists, in the same order. Raises BadInput and CannotRun.
     """
@@ -184,14 +184,14 @@ def _as_list(given: Any) -> list[Any]:
 
 
 def _check_ranges(**numbers: tuple[float | None, int]) -> None:
-    """Each comes with the least that it may be."""
+    """Checks each number against the least that it may be. Raises BadInput."""
     for name, (number, least) in numbers.items():
         if number is not None and not least <= number < math.inf:
             raise BadInput(f"{name}: must be {least or 'zero'} or more")
 
 
 def _to_its_end(work: Callable[[Event], dict[str, Any]]) -> dict[str, Any]:
-    """A run needs an event loop of its own. Where this thread has one, as in a notebook, it gets a thread."""
+    """Does work that needs its own event loop, in a thread if this one has a loop, as in a notebook."""
     stop = Event()
     if not _loop_is_running():
         summary = work(stop)
@@ -225,7 +225,7 @@ def _unused(out: FileName | None) -> Path | None:
 
 
 def _plain(key: str, value: Any) -> Any:
-    """Paths as text, and numpy's numbers and arrays as Python's."""
+    """Converts paths to text, and numpy's numbers and arrays to Python's."""
 
     def convert(other: Any) -> Any:
         if isinstance(other, os.PathLike):

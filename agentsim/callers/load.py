@@ -15,7 +15,7 @@ PlayCall = Callable[[int, float], Coroutine[None, None, float]]
 
 
 class LoadGenerator:
-    """`on_arrival` hears when each call that came by itself did so, and whether it was blocked."""
+    """Starts the calls, and tells `on_arrival` when each came by itself and whether it was blocked."""
 
     def __init__(
         self, scenario: Scenario, origin: float, play: PlayCall, on_arrival: Callable[[float, bool], None]

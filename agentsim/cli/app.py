@@ -53,7 +53,7 @@ def _agentsim(
 
 
 class _LossyStderr(io.FileIO):
-    """stderr. Work must not be lost because nobody reads its progress any more, as after `2>&1 | head`."""
+    """Drops what it cannot write, so that no work is lost when nobody reads, as after `2>&1 | head`."""
 
     def write(self, text: "ReadableBuffer") -> int:
         try:

@@ -72,7 +72,7 @@ Profiles = Annotated[
 
 @dataclass(frozen=True)
 class ScenarioOptions:
-    """What to play, and on which machine. A command that gives one a meaning of its own subclasses this."""
+    """These say what to play and on which machine. A command that redefines one subclasses this."""
 
     scenario: ScenarioName
     concurrency: Concurrency = None
@@ -87,7 +87,7 @@ class ScenarioOptions:
     profile: Profile = None
 
     def experiment(self, **instead: str | None) -> "Experiment":
-        """With some options replaced, such as a list by one of its values. Raises BadInput."""
+        """Loads the experiment with some options replaced, as a list by one value. Raises BadInput."""
         from agentsim.planning.experiment import Experiment
         from agentsim.profiles.files import load_profile
 
@@ -122,7 +122,7 @@ class PlanOptions:
 
 @dataclass(frozen=True)
 class FleetOptions:
-    """The demand to size a fleet for, and what its machines cost."""
+    """These give the demand to size a fleet for, and what its machines cost."""
 
     target_calls: Annotated[
         int | None, Option(metavar="N", min=1, max=10**9, help="Size a fleet for this many calls at once.")
@@ -146,7 +146,7 @@ class FleetOptions:
 
 @dataclass(frozen=True)
 class HeaderOptions:
-    """What a plan's page tells its readers besides the answer."""
+    """These give what a plan's page tells its readers besides the answer."""
 
     title: Annotated[
         str | None, Option(metavar="TEXT", help="Heads the page, in place of the scenario's name.")
@@ -178,14 +178,14 @@ def grouped(command: Callable[..., None]) -> Callable[..., None]:
 
 
 def check_status(verdict: str | None) -> int:
-    """What --check exits with. A gate that cannot fail is bad input."""
+    """Gives the exit status of --check. A gate that cannot fail is bad input."""
     if verdict is None:
         raise BadInput(NO_SLO)
     return {"fail": 3, "does_not_fit": 3, "inconclusive": 4}.get(verdict, 0)
 
 
 def quantity(flag: str, written: str, unit: Any) -> float:
-    """An option's value, read as a scenario's key of that unit would be."""
+    """Reads an option's value as a scenario's key of that unit would be read."""
     from agentsim.readers.document import Document
     from agentsim.scenarios.checking import check
 
@@ -193,14 +193,14 @@ def quantity(flag: str, written: str, unit: Any) -> float:
 
 
 def listed(written: str | None) -> list[str | None]:
-    """The parts of "a,b". Without the option, one None, which keeps the scenario's own value."""
+    """Splits "a,b". Without the option it gives one None, which keeps the scenario's own value."""
     from agentsim.scenarios.loading import split_values
 
     return [None] if written is None else [*split_values(written)]
 
 
 def measuring_time(written: str) -> float:
-    """A --duration that is not a scenario's."""
+    """Reads a --duration that is not a scenario's. Raises BadInput."""
     from agentsim.scenarios.units import Seconds
 
     if not 0 < (seconds := quantity("--duration", written, Seconds)) <= 3600:

@@ -23,7 +23,7 @@ def say(line: str) -> None:
 
 
 def show(summary: Any, render: Callable[[Any], RenderableType], json: bool, saved: Path | None) -> None:
-    """`summary` is a dataclass, or plain data. Raises CannotRun."""
+    """Prints a summary, which is a dataclass or plain data, and where it is saved. Raises CannotRun."""
     try:
         if json:
             sys.stdout.write(as_json(summary if isinstance(summary, dict) else to_plain(summary)))

@@ -7,7 +7,7 @@ from agentsim.scenarios.system_prompt import filled
 
 
 class History:
-    """It keeps all that the caller said and the LLM wrote, heard or not, so overload never shortens it.
+    """Keeps all that the caller said and the LLM wrote, heard or not, so overload never shortens it.
 
     Its messages alternate, and begin with the user's, since Gemma's and Mistral's templates refuse others.
     """

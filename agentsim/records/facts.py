@@ -15,7 +15,7 @@ Provenance = Literal["measured", "calibrated", "published", "estimated", "assume
 
 @dataclass(frozen=True)
 class EngineFacts:
-    """An engine as it really ran."""
+    """Describes an engine as it really ran."""
 
     name: str
     stage: StageName
@@ -43,7 +43,7 @@ def devices_in(device: str | None, known: Iterable[str]) -> list[str]:
 
 @dataclass(frozen=True)
 class ProcessSample:
-    """An engine's processes together, over the time since the previous sample."""
+    """Sums an engine's processes over the time since the previous sample."""
 
     cpu_cores: float
     memory_mb: float
@@ -58,7 +58,7 @@ class GpuSample:
 
 @dataclass(frozen=True)
 class Sample:
-    """The machine at one moment of a measured run. CPU figures cover the time since the previous one."""
+    """Shows the machine at one moment of a measured run. CPU figures cover the time since the last."""
 
     at: float
     busy_cores: float  # all processes, on the cores that this one may use
@@ -72,7 +72,7 @@ class Sample:
 
 @dataclass(frozen=True)
 class MemoryPool:
-    """What a modelled stack needs of one device's memory, in MB."""
+    """Holds what a modelled stack needs of one device's memory, in MB."""
 
     name: str
     size: float | None

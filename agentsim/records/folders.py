@@ -36,7 +36,7 @@ _CONTENTS: dict[str, tuple[str, ...]] = {
 
 
 def check_unused(out: Path | None, overwrite: bool = False, *, editable: bool = False) -> None:
-    """Whether a result may go there, with an EDITABLE scenario if it has one. Raises BadInput."""
+    """Checks that a result may go there, with an EDITABLE scenario if it has one. Raises BadInput."""
     if out is None or not out.exists():
         return
     if not out.is_dir():
@@ -56,7 +56,7 @@ def check_unused(out: Path | None, overwrite: bool = False, *, editable: bool = 
 
 
 def new_folder(out: Path | None, name: str, overwrite: bool = False, *, editable: bool = False) -> Path:
-    """`out`, or else a folder of its own under runs/. Raises BadInput and CannotRun."""
+    """Readies `out`, or else makes a folder of its own under runs/. Raises BadInput and CannotRun."""
     check_unused(out, overwrite, editable=editable)
     if out is not None:
         with writing(out):
@@ -98,7 +98,7 @@ def _summaries(folder: Path) -> list[Path]:
 
 
 def _own_files(folder: Path, editable: bool = False) -> Iterator[Path]:
-    """A summary comes after the rest, so that a stop part-way leaves a folder that can be cleared again."""
+    """Lists agentsim's files, each summary last, so that a clearing that stops part-way can be repeated."""
     for file in _summaries(folder):
         if not (summary := _read(file)):
             continue
@@ -116,7 +116,7 @@ def _own_files(folder: Path, editable: bool = False) -> Iterator[Path]:
 
 
 def _read(file: Path) -> dict[str, Any] | None:
-    """None unless agentsim wrote it."""
+    """Reads a summary, or gives None unless agentsim wrote it."""
     with suppress(OSError, ValueError, RecursionError):
         summary = json.loads(file.read_bytes())
         if isinstance(summary, dict) and type(summary.get("format")) is int:
@@ -125,6 +125,6 @@ def _read(file: Path) -> dict[str, Any] | None:
 
 
 def _sounds(summary: dict[str, Any]) -> set[str]:
-    """Only those that it names, since the folder may hold recordings of the user's own."""
+    """Lists only the sounds that a summary names, since the folder may hold the user's own."""
     calls = {call.get("file") for call in summary.get("recordings", ())}
     return calls | {engine.get("wav") for engine in summary.get("engines", {}).values()}

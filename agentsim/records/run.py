@@ -18,7 +18,7 @@ Phase = Literal["loading", "trial", "baseline", "warm-up", "scoring", "finishing
 
 @dataclass
 class Renderings:
-    """One engine's work off the live path."""
+    """Sums one engine's work off the live path."""
 
     count: int = 0
     running: float = 0.0
@@ -48,7 +48,7 @@ class RoutingRecord:
 
 @dataclass
 class Baseline:
-    """The same engines with nothing else running."""
+    """Holds the same engines' timings with nothing else running."""
 
     probes: list[RequestTiming] = field(default_factory=list)  # each engine alone, on three sizes of work
     turns: list[Turn] = field(default_factory=list)  # one call alone
@@ -56,7 +56,7 @@ class Baseline:
 
 @dataclass
 class CallCounts:
-    """What became of the calls to a dialled agent. One that is refused or dropped also fails a turn."""
+    """Counts the calls to a dialled agent. One that is refused or dropped also fails a turn."""
 
     dialled: int = 0
     refused: int = 0
@@ -65,7 +65,7 @@ class CallCounts:
 
 @dataclass(frozen=True)
 class RecordedCall:
-    """One of the slowest calls, as a file in the run's folder."""
+    """Names the file in the run's folder that holds one of the slowest calls."""
 
     call: int
     file: str
@@ -75,7 +75,7 @@ class RecordedCall:
 
 @dataclass
 class Run:
-    """The record of a run, filled in as it goes, so that an interrupted one holds what was reached."""
+    """Records a run as it goes, so that an interrupted one holds what was reached."""
 
     basis: Basis
     scenario: ScenarioSummary

@@ -20,7 +20,7 @@ class GpuSummary(TypedDict, total=False):
 
 @_keeps_other_keys
 class MachineSummary(TypedDict, total=False):
-    """The machine that a run was measured on."""
+    """Describes the machine that a run was measured on."""
 
     cpu: str
     cores: int | float
@@ -33,7 +33,7 @@ class MachineSummary(TypedDict, total=False):
 
 @_keeps_other_keys
 class DeviceSummary(TypedDict, total=False):
-    """A device that modelled engines share."""
+    """Describes a device that modelled engines share."""
 
     kind: Literal["cpu", "gpu"]
     cores: int | float
@@ -41,7 +41,7 @@ class DeviceSummary(TypedDict, total=False):
 
 @_keeps_other_keys
 class ProfileSummary(TypedDict, total=False):
-    """Where a prediction's costs came from."""
+    """Says where a prediction's costs came from."""
 
     name: str
     date: str | None
@@ -53,7 +53,7 @@ class ProfileSummary(TypedDict, total=False):
 
 @_keeps_other_keys
 class ScenarioSummary(TypedDict, total=False):
-    """A scenario with its defaults filled in, and its values written as in a scenario file."""
+    """Holds a scenario with its defaults filled in, and its values written as in a scenario file."""
 
     name: str
     seed: int

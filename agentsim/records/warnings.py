@@ -222,7 +222,7 @@ _UNKNOWN: tuple[Effect, Audience] = "note", "engineer"  # for a stored code that
 
 @dataclass(frozen=True)
 class RunWarning:
-    """A reason to doubt a number, and what to do about it."""
+    """Gives a reason to doubt a number, and what to do about it."""
 
     code: str
     message: str

@@ -38,7 +38,7 @@ def answer(result: Result) -> str:
 
 
 def deciding_warnings(result: Result) -> list[RunWarning]:
-    """The warnings that kept the verdict from being what its figures say."""
+    """Finds the warnings that kept the verdict from being what its figures say."""
     if result.verdict != "inconclusive":
         return []
     return withholding(worst(check.verdict for check in result.slo.values()), result.warnings)
@@ -101,7 +101,7 @@ def within(name: str, value: float | None, limit: float | None = None) -> str:
 
 
 def lost_calls(result: Result) -> str:
-    """Whoever reads no further must not take the calls that got through for all of them."""
+    """Words the calls that were lost, so that nobody takes those that got through for all of them."""
     lost = []
     if result.lines and result.lines.blocked and "blocked_rate" not in result.slo:
         lost.append(f"{percent(result.lines.blocked_rate)} of calls turned away")

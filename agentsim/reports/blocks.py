@@ -11,7 +11,7 @@ from agentsim.reports.wording import NO_VALUE
 
 @dataclass(frozen=True)
 class Answer:
-    """The sentence that a report leads with."""
+    """A report leads with this sentence."""
 
     text: str
 
@@ -28,7 +28,7 @@ class Paragraph:
 
 @dataclass(frozen=True)
 class Command:
-    """A command to paste into a shell, and what it is for."""
+    """Holds a command to paste into a shell, and what it is for."""
 
     purpose: str
     text: str

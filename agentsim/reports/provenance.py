@@ -18,7 +18,7 @@ def provenance(results: Sequence[Result]) -> str:
 
 
 def facts(results: Sequence[Result]) -> list[tuple[str, str]]:
-    """Each once, however many results share it."""
+    """Lists what is needed to repeat the runs, each fact once however many share it."""
     found: dict[str, dict[str, None]] = {}
     for result in results:
         for name, fact in _facts(result):

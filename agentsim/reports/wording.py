@@ -23,12 +23,12 @@ def format_ms(milliseconds: float | None) -> str:
 
 
 def silence(milliseconds: float | None) -> str:
-    """Of turns that were scored, where None can only mean that they were not answered."""
+    """Words a silence of scored turns, where None can only mean that they were not answered."""
     return NO_REPLY if milliseconds is None else format_ms(milliseconds)
 
 
 def format_eta(seconds: float) -> str:
-    """A wait, no more exactly than it can be foreseen."""
+    """Words a wait no more exactly than it can be foreseen."""
     if seconds < 90:
         return f"{max(seconds, 1):.0f} s"
     return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"
@@ -55,7 +55,7 @@ def number(value: float | None, pattern: str = "{:.2f}") -> str:
 
 
 def slo_figure(key: str, value: float | None, beside: float | None = None) -> str:
-    """With as many more places as it takes to read as over, at or under the figure that it stands beside."""
+    """Words a figure with enough places to read as over, at or under the one that it stands beside."""
     usual = percent(value) if key.endswith("_rate") else silence(value)
     if value is None or beside is None:
         return usual
@@ -69,7 +69,7 @@ def slo_figure(key: str, value: float | None, beside: float | None = None) -> st
 
 
 def slo_limit(key: str, limit: float) -> str:
-    """It is never rounded, since a figure beside it could then read as on its other side."""
+    """Words a limit unrounded, since a figure beside it could otherwise read as on its other side."""
     return slo_figure(key, limit, limit)
 
 
@@ -93,7 +93,7 @@ def in_a_list(parts: Sequence[str]) -> str:
 
 
 def printable(text: str) -> str:
-    """Users' and servers' text, less secrets and anything that a terminal would obey."""
+    """Removes secrets, and anything that a terminal would obey, from users' and servers' text."""
     return "".join(char if char.isprintable() or char == "\n" else " " for char in hide(text))
 
 
@@ -102,7 +102,7 @@ def one_line(text: str) -> str:
 
 
 def format_seconds(seconds: float) -> str:
-    """To the second, in the two largest units that it has: 45 s, 2 min 30 s, 1 h."""
+    """Words a time to the second, in the two largest units that it has: 45 s, 2 min 30 s, 1 h."""
     if 0 < seconds < 1:
         return f"{seconds:.2g} s"
     minutes, rest = divmod(round(seconds), 60)

@@ -17,7 +17,7 @@ from agentsim.results.tally import EngineTally, Tally, Work
 
 @dataclass(frozen=True)
 class AloneFit:
-    """An engine's time alone, where work is tokens generated, or seconds of speech heard or made."""
+    """Predicts an engine's time alone, where work is tokens made, or seconds of speech heard or made."""
 
     fixed: float
     per_work: float
@@ -71,7 +71,7 @@ class EngineAccount:
 
     @cached_property
     def alone(self) -> float | None:
-        """The seconds that its completed work would have taken on an idle machine."""
+        """Gives the seconds that its completed work would have taken on an idle machine."""
         if self.facts.is_modelled:
             return self.completed.alone
         fit = fit_alone(baseline_jobs(self.baseline, self.facts.name))
@@ -83,7 +83,7 @@ class EngineAccount:
 
     @property
     def delay(self) -> float:
-        """The seconds that contention added to its requests, in the queue and while they ran."""
+        """Gives the seconds that contention added to its requests, in the queue and while they ran."""
         slower = 0.0 if self.alone is None else self.completed.running - self.alone
         return self.tally.queue_wait.total + max(0.0, slower)
 

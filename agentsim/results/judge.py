@@ -63,17 +63,17 @@ def worst(verdicts: Iterable[Verdict | None]) -> Verdict | None:
 
 
 def withholding(verdict: Verdict | None, warnings: Iterable[RunWarning]) -> list[RunWarning]:
-    """Those under which that verdict cannot be given."""
+    """Finds the warnings under which that verdict cannot be given."""
     return [warning for warning in warnings if warning.effect in _WITHHELD_BY.get(verdict or "", ())]
 
 
 def allowance(name: str, limit: float) -> float:
-    """A limit, as the share of turns or calls that may miss it."""
+    """Gives a limit as the share of turns or calls that may miss it."""
     return limit if name.endswith("_rate") else 1 - PERCENTILES[name.rpartition("_")[2]]
 
 
 def times_longer(result: Result) -> float | None:
-    """About how many times as long an inconclusive run must be to decide. None if length cannot help."""
+    """Estimates how many times as long an undecided run must be, or gives None if length cannot help."""
     checks = (result.ends.slow if result.ends else result).slo
     seems = worst("fail" if check.seems_missed else "pass" for check in checks.values())
     doubts = {warning.code for warning in withholding(seems, result.warnings)}
@@ -89,7 +89,7 @@ def times_longer(result: Result) -> float | None:
 
 
 def with_ends(middle: Result, *, fast: Result, slow: Result, doubt: TopUncertainty | None = None) -> Result:
-    """A prediction that has a range. Its figures are the middle's, and its verdict is the slow end's.
+    """Adds a prediction's range. The figures stay the middle's, and the verdict is the slow end's.
 
     Slower is not always worse, since a slow stage shields the ones after it. So a pass needs the middle to
     pass as well, and the fast end, which may be only a sample, not to fail.

@@ -25,7 +25,7 @@ _ONLY_IF_SET = Field(exclude_if=lambda value: value is None)
 
 @dataclass(frozen=True)
 class Check:
-    """One limit of the SLO, against a figure and its 90% interval."""
+    """Holds one limit of the SLO against a figure and its 90% interval."""
 
     limit: float
     value: float | None
@@ -78,7 +78,7 @@ class Durations:
 
 @dataclass(frozen=True)
 class Group:
-    """Some of the turns, such as those with a tool call."""
+    """Describes some of the turns, such as those with a tool call."""
 
     turns: int
     silence_ms: Figures
@@ -86,7 +86,7 @@ class Group:
 
 @dataclass(frozen=True)
 class Tail:
-    """The turns beyond the percentile that decides the SLO, and what sets them apart."""
+    """Describes the turns beyond the percentile that decides the SLO, and what sets them apart."""
 
     percentile: str
     cause: str  # a part of the breakdown, "no_reply", "refused_calls" or "lost_greetings"
@@ -103,7 +103,7 @@ class Underruns:
 
 @dataclass(frozen=True)
 class Saturation:
-    """The resource that would be fully busy first. That load is a ceiling, and not a capacity."""
+    """Names the resource that would be fully busy first. That load is a ceiling, and not a capacity."""
 
     sentence: str
     resource: str | None = None  # in words, such as "piper's 4 slots"
@@ -122,7 +122,7 @@ class PlayedLoad:
 
 @dataclass(frozen=True, kw_only=True)
 class EngineResult:
-    """An engine as it ran, and its work in the scored turns."""
+    """Describes an engine as it ran, and its work in the scored turns."""
 
     stage: StageName
     kind: str
@@ -185,7 +185,7 @@ class Rendered:
 
 @dataclass(frozen=True)
 class BackgroundWork:
-    """Work off the live path, and the turns that began during it."""
+    """Describes the work off the live path, and the turns that began during it."""
 
     engines: dict[str, Rendered]
     busy: float | None
@@ -195,7 +195,7 @@ class BackgroundWork:
 
 @dataclass(frozen=True)
 class RoutingResult:
-    """The share of the speech that each TTS engine and the cache gave."""
+    """Gives the share of the speech that each TTS engine and the cache gave."""
 
     sentences: int
     voices: dict[str, VoiceShare]
@@ -224,7 +224,7 @@ class AgentLoad:
 
 @dataclass(frozen=True)
 class AgentUsage:
-    """A dialled agent's processes."""
+    """Gives what a dialled agent's processes used."""
 
     cpu_cores: float
     peak_memory_mb: float
@@ -233,7 +233,7 @@ class AgentUsage:
 
 @dataclass(frozen=True)
 class TimeSpan(Group):
-    """A window of the run, or a step of its load."""
+    """Describes a window of the run, or a step of its load."""
 
     from_ms: float
     until_ms: float
@@ -272,7 +272,7 @@ class OverTime:
 
 @dataclass(frozen=True)
 class ColdTurns:
-    """The first turns after the engines had been idle, and the others."""
+    """Compares the first turns after the engines had been idle with the others."""
 
     after_ms: float
     cold: Group
@@ -289,7 +289,7 @@ class LineBlocking:
 
 @dataclass(frozen=True)
 class Misheard:
-    """A turn of turns.jsonl. Results once held its words in place of its numbers."""
+    """Points to a turn of turns.jsonl. An older result holds its words in place of its numbers."""
 
     call: int | None = None
     turn: int | None = None
@@ -322,7 +322,7 @@ class GpuUsage:
 
 @dataclass(frozen=True)
 class Usage:
-    """What the run used of the machine that agentsim ran on."""
+    """Gives what the run used of the machine that agentsim ran on."""
 
     cores: float | None
     busy_cores: float | None
@@ -333,7 +333,7 @@ class Usage:
 
 @dataclass(frozen=True)
 class GeneratorUsage:
-    """What agentsim's own process used, and how late its timers fired."""
+    """Gives what agentsim's own process used, and how late its timers fired."""
 
     lag_ms: Figures
     cpu_cores: float | None
@@ -349,7 +349,7 @@ class Clock:
 
 @dataclass(frozen=True)
 class CostCase:
-    """The same calls, on a machine at one end of a prediction's range."""
+    """Describes the same calls on a machine at one end of a prediction's range."""
 
     verdict: Verdict | None
     slo: dict[str, Check]
@@ -358,7 +358,7 @@ class CostCase:
 
 @dataclass(frozen=True)
 class TopUncertainty:
-    """The engine whose range moves the silence most, and how to narrow it."""
+    """Names the engine whose range moves the silence most, and how to narrow it."""
 
     engine: str
     source: Provenance
@@ -375,7 +375,7 @@ class Ends:
 
 @dataclass(frozen=True, kw_only=True)
 class Result:
-    """What the callers of one run heard, and why."""
+    """Says what the callers of one run heard, and why."""
 
     format: int = FORMAT
     name: str

@@ -23,7 +23,7 @@ _WINDOW_SECONDS = (5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 1440
 
 
 class RunOverTime:
-    """A run's evidence, cut into spans of time."""
+    """Cuts a run's turns into spans of time."""
 
     def __init__(self, run: Run, load: Load, series: TurnSeries) -> None:
         self._run, self._series = run, series

@@ -24,7 +24,7 @@ _NOTICEABLE = 0.1  # contention, as a share of the mean silence
 
 @dataclass(frozen=True)
 class ServiceDemand:
-    """How much of one resource a turn takes."""
+    """Says how much of one resource a turn takes."""
 
     kind: ResourceKind
     resource: str  # in words

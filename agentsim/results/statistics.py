@@ -42,17 +42,17 @@ UNKNOWN = Estimate(math.inf, -math.inf, math.inf)
 
 
 def ratio(top: float | None, bottom: float | None) -> float | None:
-    """For a result's field: to four places, and None where either is missing."""
+    """Divides to four places for a result's field, and gives None where either is missing."""
     return None if top is None or not bottom else round(top / bottom, 4)
 
 
 def nearest_rank(count: int, fraction: float) -> int:
-    """Counted from 1."""
+    """Gives a percentile's rank among that many values, counted from 1."""
     return max(1, math.ceil(count * fraction - 1e-9))
 
 
 def ranked(values: NDArray[np.float64], fraction: float) -> float:
-    """The nearest-rank percentile, without bounds. Infinite where it has no value."""
+    """Gives the nearest-rank percentile without bounds, or infinity where it has no value."""
     if not values.size:
         return math.inf
     place = nearest_rank(values.size, fraction) - 1
@@ -60,13 +60,13 @@ def ranked(values: NDArray[np.float64], fraction: float) -> float:
 
 
 def turns_needed(fraction: float, alpha: float = ALPHA) -> int:
-    """For a percentile to have an upper bound at all."""
+    """Gives the fewest turns with which a percentile has an upper bound at all."""
     return math.ceil(math.log(alpha) / math.log(fraction))
 
 
 @dataclass(frozen=True)
 class Dependence:
-    """How far a run's turns fall short of being an independent sample of its load."""
+    """Says how far a run's turns fall short of being an independent sample of its load."""
 
     autocorrelation_time: float = 1.0  # so many of them show as much as one independent turn
     stretch: float = 1.0  # their waits would have been so many times as long, had all the calls come
@@ -125,7 +125,7 @@ def share(in_time_order: NDArray[np.bool_], alpha: float = ALPHA, tau: float = 1
 
 
 def binomial_share(marked: float, count: float, alpha: float = ALPHA) -> Estimate:
-    """Clopper and Pearson's bounds, which take the turns to be independent."""
+    """Gives Clopper and Pearson's bounds, which take the turns to be independent."""
     from scipy.special import betaincinv
 
     low = betaincinv(marked, count - marked + 1, alpha) if marked else 0.0
@@ -139,7 +139,7 @@ def by_block(in_time_order: NDArray[np.float64]) -> ByBlock:
 
 
 def paired_change(before: Sequence[float], after: Sequence[float], alpha: float) -> Estimate:
-    """The log of a percentile's ratio between two runs of the same calls, bounded by its blocks' ratios."""
+    """Gives the log of a percentile's ratio between runs of the same calls, bounded by its blocks'."""
     from scipy.special import stdtrit
 
     pairs = np.column_stack([before, after])

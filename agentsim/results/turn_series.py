@@ -53,7 +53,7 @@ class TurnSeries:
 
     @property
     def underrun_rate(self) -> float | None:
-        """Of the replies that came."""
+        """Gives the share of the replies that came which had a gap."""
         answered = np.isfinite(self.silences)
         if self.underran is None or not answered.any():
             return None

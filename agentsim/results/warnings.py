@@ -29,7 +29,7 @@ _ENOUGH_LATE = 0.7  # must have this much of their due share among the scored on
 def find_warnings(
     result: Result, tally: Tally, series: TurnSeries, timeline: RunOverTime
 ) -> list[RunWarning]:
-    """`result` is whole but for its warnings and its verdict."""
+    """Finds the warnings of a result that is whole but for them and its verdict."""
     if not tally.run.fits:
         return list(tally.run.warnings)
     return [

@@ -50,7 +50,7 @@ class Played:
 
 
 class BrokenRun(CannotRun):
-    """It could not go on, or could not be saved. `result` has the turns until then."""
+    """A run could not go on, or could not be saved. `result` has the turns until then."""
 
     def __init__(self, message: str, result: Result) -> None:
         super().__init__(message)
@@ -66,7 +66,7 @@ def play(
     quote: bool = False,
     record: bool = False,
 ) -> Played:
-    """`setup` is prepared. With no `folder`, nothing is written. Raises CannotRun, or its BrokenRun.
+    """Plays a prepared setup. With no `folder`, nothing is written. Raises CannotRun, or its BrokenRun.
 
     `baseline` is an earlier run's, for a scenario that takes none of its own. With `quote`, the page
     holds the words of the worst turns. With `record`, the slowest calls are saved as sound.
@@ -166,7 +166,7 @@ class _ActiveRun:
 
     @asynccontextmanager
     async def _agent(self) -> AsyncIterator[Agent]:
-        """Ready for calls. The pipeline first loads its engines and takes their baseline."""
+        """Readies the agent for calls. The pipeline first loads its engines and takes their baseline."""
         setup, record = self._setup, self._record
         if setup.agent:
             yield setup.agent
@@ -235,7 +235,7 @@ class _ActiveRun:
 
     @property
     def _failure(self) -> str | None:
-        """With no replica left every turn fails at once, which says nothing of the machine."""
+        """Says why the run cannot go on. With no replica left, turns fail at once and show nothing."""
         if self._journal.failure:
             return str(self._journal.failure)
         if self._dialling:

@@ -80,7 +80,7 @@ class Sampler:
 
 
 class _Processes:
-    """One engine's processes and their descendants, which come and go."""
+    """Follows one engine's processes and their descendants, which come and go."""
 
     def __init__(self, roots: Callable[[], Iterable[int]], own: bool = False) -> None:
         self._roots, self._own = roots, own

@@ -74,7 +74,7 @@ class ScoringWindow:
         return not (self._staying or self._settling or self._load_ended)
 
     async def wait_for_a_call(self) -> None:
-        """Or for the end of the scoring."""
+        """Waits until a call begins, or the scoring ends."""
         self._woken = anyio.Event()
         with anyio.CancelScope(deadline=self._until):
             await self._woken.wait()
@@ -107,13 +107,13 @@ class ScoringWindow:
 
     @property
     def backlogged(self) -> bool:
-        """Whether the scored turns are long over, but for cancelled work that later turns keep holding up."""
+        """True if the scored turns are long over, but for cancelled work that later turns hold up."""
         overdue = self._owed > 0 and self._now() > self._until + self._patience and not self._load_ended
         return overdue and not any(turn.scored for turn in self._open.values())
 
     @property
     def complete(self) -> bool:
-        """Whether every turn that will be scored has been passed on."""
+        """True if every turn that will be scored has been passed on."""
         if self._owed or not (self._load_ended or self._now() > self._until):
             return False
         may_be_ringing = (

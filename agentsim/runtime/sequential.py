@@ -16,7 +16,7 @@ _FUTILE_FROM = 1200  # turns; an earlier figure is too rough to give up on
 
 @dataclass(frozen=True)
 class SequentialTest:
-    """How long a run may go on. By default it has one checkpoint, and so is an ordinary run."""
+    """Says how long a run may go on. By default it has one checkpoint, and so is an ordinary run."""
 
     most_turns: int = 0
     most_seconds: float = math.inf  # of scoring

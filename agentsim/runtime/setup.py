@@ -28,7 +28,7 @@ from agentsim.scenarios.schema import Scenario
 
 @dataclass(frozen=True)
 class RunObserver:
-    """Who hears about a run as it goes."""
+    """Holds the callbacks that hear about a run as it goes."""
 
     on_turn: Callable[[Turn], None] = lambda turn: None
     on_progress: Callable[[Progress], None] = lambda progress: None
@@ -38,7 +38,7 @@ class RunObserver:
 
 @dataclass(frozen=True)
 class RunSetup:
-    """It serves one run, since its modelled devices hold state."""
+    """A setup serves only one run, since its modelled devices hold state."""
 
     scenario: Scenario  # as it is played
     written: Scenario  # as the result gives it: before a profile changed its engines

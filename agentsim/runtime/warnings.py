@@ -21,14 +21,14 @@ _UNITS = {"asr": "seconds of speech", "llm": "tokens", "tts": "characters"}
 
 @dataclass(frozen=True)
 class KnownRange:
-    """The largest request, and the most at once, for which an engine's costs were measured."""
+    """Holds the largest request, and the most at once, for which an engine's costs were measured."""
 
     most_work: float | None
     most_at_once: int | None
 
 
 def dialogue_warnings(scenario: Scenario, heard: bool) -> list[RunWarning]:
-    """What of the user's dialogues is not played as it was written."""
+    """Warns of whatever in the user's dialogues is not played as it was written."""
     places = scenario.origin.places.values()
     read = dict.fromkeys(note for place in places for note in place.read)
     warnings = [warn("files_read", note=note) for note in read]
@@ -52,7 +52,7 @@ def accent_warnings(scenario: Scenario, speech: Speech) -> list[RunWarning]:
 
 
 def load_warnings(scenario: Scenario, scripts: CallScripts) -> Iterator[RunWarning]:
-    """Once the run has ended."""
+    """Warns of a warm-up that is too short for arriving calls to fill the lines."""
     load, warmup = scenario.load, scenario.scored_from
     endless = isinstance(load.traffic, OpenLoop) and not load.last_call
     if endless and warmup < (call := scripts.typical_seconds()):
@@ -61,7 +61,7 @@ def load_warnings(scenario: Scenario, scripts: CallScripts) -> Iterator[RunWarni
 
 
 def range_warnings(ranges: Mapping[str, KnownRange], run: Run, tally: Tally) -> Iterator[RunWarning]:
-    """Once the run has ended."""
+    """Warns of each engine that met more in a finished run than its costs were measured for."""
     for engine in run.engines:
         if (known := ranges.get(engine.name)) is None:
             continue

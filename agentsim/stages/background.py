@@ -46,7 +46,7 @@ class BackgroundRenderer:
         self._running = 0
 
     def want(self, text: str, keep: Callable[[list[Audio]], None]) -> None:
-        """If the backlog is full it is dropped, and asked for again when it next recurs."""
+        """Asks for a sentence. A full backlog drops it, and it is asked for again when it next recurs."""
         if len(self._wanted) < _MOST_WANTED:
             self._wanted.setdefault(text, keep)
             wake(self._woken)

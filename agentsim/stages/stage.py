@@ -167,7 +167,7 @@ class Stage:
 
 @dataclass(slots=True, eq=False)
 class Ticket:
-    """It stands for a request in a stage, and is its engine's Listener."""
+    """Stands for a request in a stage, and is its engine's Listener."""
 
     _stage: Stage
     _lane: _Lane

@@ -132,7 +132,7 @@ def test_a_near_miss_does_not_read_as_its_limit(example):
 def test_a_span_that_leaves_the_verdict_open_is_offered_as_a_steady_load_if_it_has_one():
     steps = "load={steps: [{duration: 20s, concurrency: 2}, {duration: 20s, concurrency: 0}]}"
     result = replace(play(steps, "slo.silence_p95=5s").typed, verdict="inconclusive")
-    busy, idle = (next_step(replace(result, worst_span=one), "a", "") for one in result.over_time.steps)
+    busy, idle = (next_step(replace(result, worst_span=span), "a", "") for span in result.over_time.steps)
     assert (busy[1], idle) == ("agentsim run a --set 'load={concurrency: 2}' --duration 30min", None)
 
 

@@ -33,7 +33,7 @@ class SavedRun(Result):
 
 @dataclass(frozen=True)
 class Margin:
-    """How much worse a figure may become: by a share of the base's, or a silence by a time."""
+    """Says how much worse a figure may become: by a share of the base's, or a silence by a time."""
 
     share: float | None = None
     ms: float | None = None

@@ -40,7 +40,7 @@ _MOST_CHARACTERS = 40
 
 @dataclass(frozen=True)
 class GatedPoint:
-    """A point of either of two sweeps."""
+    """Holds the gate's verdict on a point of either of two sweeps."""
 
     varied: dict[str, Any]
     settings: str  # those values, in words
@@ -67,7 +67,7 @@ class Diff:
 
 @dataclass(frozen=True)
 class Pair:
-    """One run held against its base."""
+    """Holds one run against its base."""
 
     base: SavedRun
     new: SavedRun

@@ -17,7 +17,7 @@ class Chart:
 
 @dataclass(frozen=True)
 class Bar:
-    """A stretch of a turn, placed in fractions of the timeline's width."""
+    """Draws a stretch of a turn, placed in fractions of the timeline's width."""
 
     part: str  # of the breakdown, which gives it its colour
     start: float
@@ -27,7 +27,7 @@ class Bar:
 
 @dataclass(frozen=True)
 class Timeline:
-    """One turn's silence, from the caller's last word."""
+    """Draws one turn's silence, from the caller's last word."""
 
     silence: str
     title: str
@@ -38,7 +38,7 @@ class Timeline:
 
 @dataclass(frozen=True)
 class Player:
-    """A sound file beside the page."""
+    """Plays a sound file that lies beside the page."""
 
     title: str
     file: str
@@ -47,7 +47,7 @@ class Player:
 
 @dataclass(frozen=True)
 class Figure:
-    """A number that is set large, under the answer."""
+    """Sets a number large, under the answer."""
 
     label: str
     value: str
