@@ -25,7 +25,7 @@ from agentsim.reports.wording import (
 from agentsim.results.model import (
     Bounds,
     Check,
-    CostCase,
+    CostCaseResult,
     EngineResult,
     Figures,
     Group,
@@ -146,7 +146,7 @@ def _range(result: Result) -> Iterator[Block]:
     if not (ends := result.ends):
         return
     yield Heading("Range")
-    played: dict[str, CostCase | Result] = {
+    played: dict[str, CostCaseResult | Result] = {
         "fast end": ends.fast,
         "middle": result,
         "slow end, which decides": ends.slow,

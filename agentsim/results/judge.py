@@ -11,7 +11,7 @@ import numpy as np
 
 from agentsim.records.files import ms
 from agentsim.records.warnings import RunWarning
-from agentsim.results.model import Bounds, Check, CostCase, Ends, Result, TopUncertainty, Verdict
+from agentsim.results.model import Bounds, Check, CostCaseResult, Ends, Result, TopUncertainty, Verdict
 from agentsim.results.statistics import (
     ALPHA,
     PERCENTILES,
@@ -98,7 +98,7 @@ def with_ends(middle: Result, *, fast: Result, slow: Result, doubt: TopUncertain
         return middle
     known = {warning.code for warning in middle.warnings}
     added = [warning for warning in slow.warnings if warning.effect != "note" and warning.code not in known]
-    ends = [CostCase(case.verdict, case.slo, case.silence_ms) for case in (fast, slow)]
+    ends = [CostCaseResult(case.verdict, case.slo, case.silence_ms) for case in (fast, slow)]
     judged = [slow, middle, fast] if fast.verdict == "fail" else [slow, middle]
 
     def check(name: str) -> Check:

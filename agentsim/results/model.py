@@ -348,7 +348,7 @@ class Clock:
 
 
 @dataclass(frozen=True)
-class CostCase:
+class CostCaseResult:
     """Describes the same calls on a machine at one end of a prediction's range."""
 
     verdict: Verdict | None
@@ -368,8 +368,8 @@ class TopUncertainty:
 
 @dataclass(frozen=True)
 class Ends:
-    fast: CostCase
-    slow: CostCase
+    fast: CostCaseResult
+    slow: CostCaseResult
     doubt: TopUncertainty | None = None
 
 

@@ -7,7 +7,7 @@ from hdrh.log import HistogramLogReader
 from markdown_it import MarkdownIt
 
 from agentsim.records.facts import GpuSample, ProcessSample, Sample
-from agentsim.records.samples import sample_line
+from agentsim.records.samples import append_sample
 from agentsim.records.turn_log import read_turns
 from agentsim.reports.blocks import Paragraph, Table
 from agentsim.reports.pages.markdown import as_markdown
@@ -160,7 +160,8 @@ def test_a_killed_runs_page_says_so_first_and_draws_its_gpu_apart(tmp_path):
     (folder / "unfinished.json").write_text(json.dumps(unfinished))
     process, cards = ProcessSample(1, 300), {"cuda:0": GpuSample(0.5, 20_000)}
     samples = (Sample(at, 2, 0, 900, process, {"voice": process}, cards) for at in (1, 2))
-    (folder / "samples.jsonl").write_bytes(b"".join(sample_line(sample, 0) for sample in samples))
+    for sample in samples:
+        append_sample(folder, sample, 0)
 
     result, _ = redraw(folder, None)
     assert "in a run that was cut short" in answer(folder)

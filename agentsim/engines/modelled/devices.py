@@ -106,7 +106,7 @@ class Serial(ModelledDevice):
 
 
 @dataclass(slots=True, eq=False)
-class _Group:
+class _TenantSteps:
     """A tenant's steps all advance at one rate, so one odometer serves them all, however many there are."""
 
     tenant: Tenant
@@ -125,8 +125,8 @@ class ProcessorSharing(ModelledDevice):
     def __init__(self, cores: float) -> None:
         super().__init__()
         self._cores = cores
-        self._groups: dict[Tenant, _Group] = {}
-        self._busy: list[_Group] = []
+        self._groups: dict[Tenant, _TenantSteps] = {}
+        self._busy: list[_TenantSteps] = []
         self._order = itertools.count()
         self._updated = 0.0
         self._timer: asyncio.TimerHandle | None = None
@@ -140,7 +140,7 @@ class ProcessorSharing(ModelledDevice):
 
     def _begin(self, now: float, seconds: float, tenant: Tenant, done: Done) -> None:
         if (group := self._groups.get(tenant)) is None:
-            group = self._groups[tenant] = _Group(tenant, len(self._groups))
+            group = self._groups[tenant] = _TenantSteps(tenant, len(self._groups))
         if not self._busy and not tenant.interference and tenant.threads <= self._cores:  # it runs alone
             group.odometer, group.rate, self._updated = 0.0, 1.0, now
             group.steps.append((seconds, -1, done))
@@ -176,7 +176,7 @@ class ProcessorSharing(ModelledDevice):
             self._timer.cancel()
         self._timer = self.loop.call_at(now + soonest, self._finish, first, now + soonest)
 
-    def _finish(self, group: _Group, now: float) -> None:
+    def _finish(self, group: _TenantSteps, now: float) -> None:
         # `done` usually hands over the next step. Planning once, after it, saves a timer for each token.
         self._timer, self._finishing = None, True
         heapq.heappop(group.steps)[2](now)
