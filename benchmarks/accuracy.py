@@ -10,15 +10,22 @@ Each pass plays other calls. The stacks suit a machine of two cores.
 
 import argparse
 import math
+from dataclasses import replace
 from pathlib import Path
 
 from rich.console import Console
 
 from agentsim.cli.output import say
+from agentsim.planning.executor import RunExecutor
+from agentsim.planning.experiment import Experiment
+from agentsim.planning.report import as_blocks
+from agentsim.planning.run_spec import RunSpec
+from agentsim.planning.runner import report
+from agentsim.planning.validate.result import ValidatedPoint, compare, validation_of
+from agentsim.planning.validate.search import predict
+from agentsim.profiles.calibration.report import profile_report
 from agentsim.profiles.calibration.rounds import calibrate
 from agentsim.profiles.files import load_profile
-from agentsim.profiles.validation import Point, ValidatedPoint, compare
-from agentsim.profiles.wording import profile_report, validation_report
 from agentsim.records.files import to_plain, write_json
 from agentsim.reports.terminal import render_blocks
 from agentsim.scenarios.loading import Override, load_scenario
@@ -49,7 +56,7 @@ def between_the_ends(point: ValidatedPoint) -> bool:
 
 def main(out: Path, passes: int, calibration: float, seconds: float, stacks: list[str]) -> None:
     out.mkdir(parents=True)
-    console, points = Console(width=120), {name: list[Point]() for name in stacks}
+    console, points = Console(width=120), {name: list[ValidatedPoint]() for name in stacks}
     for number in range(1, passes + 1):
         new = []
         for name in stacks:
@@ -59,18 +66,18 @@ def main(out: Path, passes: int, calibration: float, seconds: float, stacks: lis
             console.print(render_blocks(profile_report(profile)))
             for calls in loads:
                 run = f"load.concurrency={calls}", f"duration={seconds}s", f"seed={number}"
-                new.append(Point(callcenter(*settings, *QUICK, *run), load_profile(path), name))
-                points[name].append(new[-1])
-        for point in new:
-            say(f"Measuring {point.label}")
-            point.measure()
-            point.predict()
+                new.append((name, Experiment(callcenter(*settings, *QUICK, *run), load_profile(path))))
+        for name, point in new:
+            say(f"Measuring {name} at {point.scenario.load.concurrency} calls")
+            measured = RunSpec(Experiment(point.scenario), keeps_turns=True).play()
+            compared = compare(point.scenario, predict(RunExecutor(), point), [measured])
+            points[name].append(replace(compared, label=f"{compared.label}, {name}"))
 
-    everything = compare([point for own in points.values() for point in own])
+    everything = validation_of("all", [point for own in points.values() for point in own])
     write_json(out / "validation.json", to_plain(everything))
-    console.print(render_blocks(validation_report(everything)))
+    console.print(render_blocks(as_blocks(everything, report(everything))))
     for name, validation in {
-        **{name: compare(own) for name, own in points.items()},
+        **{name: validation_of(name, own) for name, own in points.items()},
         "all": everything,
     }.items():
         errors = validation.mean_absolute_error

@@ -1,14 +1,13 @@
 """`agentsim bench`."""
 
 import re
-from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from agentsim.cli.options import Budget, Json, Out, Overwrite, measuring_time
-from agentsim.errors import INTERRUPTED, BadInput, CannotRun
+from agentsim.cli.options import Budget, Json, Out, OutputOptions, Overwrite, PlanOptions, measuring_time
+from agentsim.errors import BadInput
 
 _MOST_STREAMS = 1000
 
@@ -44,33 +43,16 @@ def bench(
     json: Json = False,
 ) -> None:
     """Time TTS engines alone, by text length and number of streams."""
-    from agentsim.cli.output import say, show
-    from agentsim.planning import executor
-    from agentsim.planning.bench.config import USUAL_TEXTS, BenchConfig, plan_engines, read_texts
-    from agentsim.planning.bench.measuring import Bench
-    from agentsim.planning.bench.report import for_terminal, save
-    from agentsim.records.folders import new_folder
+    from agentsim.cli.plans import answer
+    from agentsim.planning.bench.config import USUAL_TEXTS, BenchConfig, engines_alone
+    from agentsim.planning.bench.search import BenchPlanner
+    from agentsim.readers.bench_texts import read_texts
 
-    allowance = executor.Budget.read(budget)
     config = BenchConfig(
         read_texts(texts or USUAL_TEXTS), runs, _counts(concurrency), measuring_time(duration), language, seed
     )
-    timed = Bench(plan_engines(engines, settings or (), config), config, say, allowance)
-    folder = new_folder(out, "bench", overwrite)  # now, so that one that cannot be made costs no wait
-    try:
-        timed.measure()
-        if any(one.trials for one in timed.findings):
-            show(save(timed, folder), for_terminal, json, folder)
-        elif timed.interrupted:
-            say("Interrupted before anything was measured.")
-        else:
-            raise CannotRun("no engine could be measured; the reasons are above.")
-    finally:
-        if out is None:
-            with suppress(OSError):
-                folder.rmdir()  # which succeeds only if nothing was saved
-    if timed.interrupted:
-        raise typer.Exit(INTERRUPTED)
+    planner = BenchPlanner(engines_alone(engines, settings or (), config), config)
+    answer(planner, PlanOptions(budget=budget, workers=1), OutputOptions(out, overwrite, json))
 
 
 def _counts(written: str | None) -> tuple[int, ...]:

@@ -40,10 +40,10 @@ def calibrate(
 ) -> None:
     """Measure this machine into a profile, to predict from."""
     from agentsim.cli.output import say, show
+    from agentsim.profiles.calibration.report import profile_report
     from agentsim.profiles.calibration.rounds import calibrate as measure
     from agentsim.profiles.estimates.cards import find_card
     from agentsim.profiles.files import check_writable
-    from agentsim.profiles.wording import profile_report
     from agentsim.records.files import write_json
     from agentsim.reports.terminal import render_blocks
 

@@ -5,7 +5,6 @@ from typing import Annotated
 import typer
 
 from agentsim.cli import options
-from agentsim.errors import INTERRUPTED
 
 
 def validate(
@@ -25,25 +24,17 @@ def validate(
     json: options.Json = False,
 ) -> None:
     """Predict, then measure the same calls, and show the error."""
-    from agentsim.cli.output import say, show
-    from agentsim.profiles import validation
+    from agentsim.cli.plans import answer
+    from agentsim.planning.experiment import Experiment
+    from agentsim.planning.validate.search import ValidationPlanner
     from agentsim.profiles.files import load_profile
-    from agentsim.profiles.wording import validation_report
-    from agentsim.records.folders import check_unused
-    from agentsim.reports.terminal import render_blocks
 
     costs = load_profile(profile)
     flags = {"duration": duration, "turns": turns, "seed": seed, "asr": asr, "llm": llm}
-    points = [
-        validation.Point(
-            options.scenario_from(scenario, settings, costs.devices, tts=voice, concurrency=calls, **flags),
-            costs,
-        )
+    scenarios = [
+        options.scenario_from(scenario, settings, costs.devices, tts=voice, concurrency=calls, **flags)
         for voice in options.listed(tts)
         for calls in options.listed(concurrency)
     ]
-    check_unused(out, overwrite)
-    summary, folder = validation.validate(points, repeats, out, say, overwrite)
-    show(summary, lambda summary: render_blocks(validation_report(summary)), json, folder)
-    if summary.interrupted:
-        raise typer.Exit(INTERRUPTED)
+    planner = ValidationPlanner([Experiment(point, costs) for point in scenarios], repeats)
+    answer(planner, options.PlanOptions(workers=1), options.OutputOptions(out, overwrite, json))

@@ -10,6 +10,8 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from agentsim.errors import AgentsimError, BadInput
+from agentsim.planning.bench.report import bench_report
+from agentsim.planning.bench.result import BenchPlan
 from agentsim.planning.capacity.report import capacity_report
 from agentsim.planning.capacity.result import CapacityPlan
 from agentsim.planning.compare.report import compare_report
@@ -22,6 +24,8 @@ from agentsim.planning.recommend.result import RecommendPlan
 from agentsim.planning.report import Report, as_page
 from agentsim.planning.sweep.report import sweep_report
 from agentsim.planning.sweep.result import SweepPlan
+from agentsim.planning.validate.report import validation_report
+from agentsim.planning.validate.result import ValidationPlan
 from agentsim.records.files import as_json, to_plain, write_text, writing
 from agentsim.records.folders import check_unused, clear, clear_kept_runs, new_folder
 from agentsim.records.warnings import RunWarning, warn
@@ -37,6 +41,8 @@ _KINDS: dict[str, tuple[type[Plan], Callable[[Any, Path], Report]]] = {
     "compare": (ComparePlan, compare_report),
     "recommend": (RecommendPlan, recommend_report),
     "sweep": (SweepPlan, sweep_report),
+    "bench": (BenchPlan, bench_report),
+    "validation": (ValidationPlan, validation_report),
 }
 
 

@@ -16,7 +16,7 @@ from agentsim.errors import BadInput, CannotRun
 from agentsim.secrets import hide
 
 FORMAT = 1
-PLANS = ("capacity", "compare", "recommend", "sweep")  # each is saved as KIND.json
+PLANS = ("capacity", "compare", "recommend", "sweep", "bench", "validation")  # each is saved as KIND.json
 Record = TypeVar("Record")
 
 _adapter: Callable[[type], TypeAdapter[Any]] = cache(TypeAdapter)

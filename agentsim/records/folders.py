@@ -15,6 +15,7 @@ EDITABLE = "scenario.yaml"  # `import` and `recommend` write it for the user to 
 SAMPLE = "call-0.wav"  # in the folder of a plan's run, for its page to play
 KEPT_RUNS = "points"  # the folder in which a plan keeps each finished run, under its digest
 PAGES = ("report.html", "report.md")
+BENCH_PAGES = ("report.html", "bench.md")
 
 _KEPT_RUN = f"{KEPT_RUNS}/{'[0-9a-f]' * 20}"
 _OF_A_RUN = (*PAGES, "scenario.json", "turns.jsonl", "samples.jsonl", "silence.hlog")
@@ -27,11 +28,11 @@ _OF_A_PLAN = (
 _CONTENTS: dict[str, tuple[str, ...]] = {
     "result": _OF_A_RUN,
     "unfinished": _OF_A_RUN,
-    "bench": ("bench.md",),
-    "validation": ("point-*-run-*/",),
     "diff": PAGES,
     **dict.fromkeys(PLANS, _OF_A_PLAN),
     "sweep": (*_OF_A_PLAN, "sweep.csv"),
+    "bench": BENCH_PAGES,
+    "validation": (*_OF_A_PLAN, f"point-*-run-*/{SAMPLE}", "point-*-run-*/"),
 }
 
 

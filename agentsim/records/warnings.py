@@ -164,7 +164,7 @@ WARNINGS: dict[tuple[Effect, Audience], dict[str, str]] = {
         "inaudible": "Some of {engine}'s audio never rose above -40 dBFS; check its voice.",
         "unsteady": "{engine}'s slowest run took {more:.0%} longer than its fastest; use a quieter machine, "
         "or more --runs.",
-        "replies_failed": "{engine} at concurrency {streams}: {failed} of {replies} replies failed. The "
+        "replies_failed": "{engine} at concurrency {concurrency}: {failed} of {replies} replies failed. The "
         "first: {cause}",
         #
         # Of profiles.

@@ -25,6 +25,7 @@ MODELLED_PLANS = [
 ]
 PLANS = [*MODELLED_PLANS, "capacity/capacity.json", "capacity-range/capacity.json"]
 SUMMARIES = [*(f"{name}/result.json" for name in RESULTS), *PLANS, "diff/diff.json"]
+SUMMARIES += ["bench/bench.json", "validation/validation.json"]
 # What a prediction finds. Its wording, its intervals and its verdict may improve, and these may not move.
 FIGURES = [
     "turns",
@@ -66,6 +67,11 @@ def changed(new, old, key=""):
     return [change for now, then, name in inside for change in changed(now, then, f"{key}.{name}")]
 
 
+def markdown(folder):
+    (page,) = folder.glob("*.md")
+    return page.read_text()
+
+
 def figures(result):
     return {name: result[name] for name in FIGURES}
 
@@ -80,7 +86,7 @@ def report(folder, *options):
 def test_a_saved_folder_is_drawn_again_and_left_as_it_was(name, tmp_path):
     folder = shutil.copytree(STORED / name, tmp_path / name)
     report(folder)
-    assert re.search("silence|p95|Callers hear", (folder / "report.md").read_text())
+    assert re.search("silence|p95|Callers hear", markdown(folder))
     for file in filter(Path.is_file, (STORED / name).rglob("*")):
         assert (tmp_path / file.relative_to(STORED)).read_bytes() == file.read_bytes()
 
@@ -102,12 +108,14 @@ def test_a_summary_opens_with_every_value_that_it_had(name, tmp_path):
         ("sweep", ["1.04 s", "1.24 s"]),
         ("imported", ["1.46 s", "409 ms"]),
         ("dialled", ["1.00 s", "3 calls dialled"]),
+        ("bench", ["308 ms on piper", "0.117", "piper is smooth at 1"]),
+        ("validation", ["1 of 1 measured medians", "521 ms", "510 ms", "-21.5%"]),
         ("diff", ["789 ms", "+27.0%"]),
     ],
 )
 def test_a_page_that_is_drawn_again_shows_the_stored_figures(name, said, tmp_path):
     report(STORED / name, "--out", tmp_path)
-    page = (tmp_path / "report.md").read_text().replace("\\", "")
+    page = markdown(tmp_path).replace("\\", "")
     assert [figure for figure in said if figure not in page] == []
 
 

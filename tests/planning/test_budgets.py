@@ -5,9 +5,6 @@ from dataclasses import replace
 import pytest
 
 from agentsim.planning import executor as executor_module
-from agentsim.planning.bench.config import BenchConfig, plan_engines
-from agentsim.planning.bench.figures import summarise
-from agentsim.planning.bench.measuring import Bench
 from agentsim.planning.capacity.search import Machine
 from agentsim.planning.capacity.sizing import Demand
 from agentsim.planning.compare.search import ComparePlanner
@@ -88,15 +85,3 @@ def test_a_short_budget_offers_and_prices_no_fleet_from_part_of_its_runs(costing
     summary = ends[fleets.index([("large", 4)])]
     assert summary["tradeoff"] == [] and summary["answer"].endswith("before the search ended.")
     assert left_out(summary) == ["The budget left no time for voice on small. Raise --budget."]
-
-
-def test_a_bench_gives_each_engine_an_equal_share():
-    config = BenchConfig(("a" * 10, "b" * 20, "c" * 1000), runs=5)
-    engines = plan_engines(["quick=0ms", "slow=0ms"], ["quick.per_char=1ms", "slow.per_char=400ms"], config)
-    bench = Bench(engines, config, lambda line: None)
-    bench._budget = Budget(100)  # modelled engines would have none, and only they take exact times
-    bench.measure()
-    result = summarise(bench, {})
-    runs = {name: [len(text.times_ms) for text in one.texts] for name, one in result.engines.items()}
-    assert runs == {"quick": [5, 5, 5], "slow": [3, 3, 0]}
-    assert "slow had 3 of 5 runs on 2 of 3 texts" in result.warnings[0].message

@@ -1,1 +1,1 @@
-"""TTS engines alone: by length of text, and by number of streams."""
+"""Times TTS engines alone, by length of text and by number of streams."""

@@ -1,27 +1,22 @@
-"""What a bench is asked to do: its texts, and its engines as the command line names them."""
+"""Says what a bench is asked to do, and reads its engines as the command line names them."""
 
 import re
-import unicodedata
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 from agentsim.engines.resolved import EngineRef, ResolvedEngine, unlisted_engine
 from agentsim.errors import BadInput
-from agentsim.readers.document import Document, Origin, Place, typed
-from agentsim.readers.text import read_text
-from agentsim.runtime.setup import RunSetup
+from agentsim.planning.experiment import Experiment
+from agentsim.readers.document import Document, Origin, Place
 from agentsim.scenarios.endpoints import Address
 from agentsim.scenarios.loading import Override, build_scenario
-from agentsim.secrets import conceal
 from agentsim.stages.sentences import SentenceSplitter
 
 # Model-written. Numbers are spelt out, so that every engine has the same amount to say, and sentences are of
 # like length throughout, so that a longer text is more work of the same kind.
 USUAL_TEXTS = Path(__file__).with_name("texts.txt")
-MOST_TEXTS, MOST_CHARACTERS = 200, 10_000
 
 _NAMED = re.compile(r"([\w-]+)=(.+)")
 _URL_EXAMPLES = "http://127.0.0.1:8000/v1 or tcp://127.0.0.1:10200"
@@ -46,67 +41,30 @@ class BenchConfig:
         return [sentence for text in self.texts for sentence in (*splitter.push(text), *splitter.flush())]
 
 
-@dataclass(frozen=True)
-class BenchEngine:
-    name: str
-    setup: RunSetup  # of a scenario with no other engine, so it has all the cores
-    settings: dict[str, Any]  # as given, and fit to be shown
-
-
-def plan_engines(words: Sequence[str], assignments: Sequence[str], config: BenchConfig) -> list[BenchEngine]:
+def engines_alone(words: Sequence[str], assignments: Sequence[str], config: BenchConfig) -> list[Experiment]:
     """Each word is ENGINE or NAME=ENGINE, each assignment key=value or NAME.key=value. Raises BadInput."""
-    entries: dict[str, ResolvedEngine] = {}
-    for entry in map(_entry, words):
-        if entry.name in entries:
-            raise BadInput(f"{entry.name} is given twice; name each one, like a=piper b=piper")
-        entries[entry.name] = entry
-    overrides = _addressed([Override.parse(each) for each in assignments], list(entries))
+    engines: dict[str, ResolvedEngine] = {}
+    for engine in map(_engine, words):
+        if engine.name in engines:
+            raise BadInput(f"{engine.name} is given twice; name each one, like a=piper b=piper")
+        engines[engine.name] = engine
+    overrides = [*map(Override.parse, assignments)]
     return [
-        _alone(entry, [one for one in overrides if one.key[0] == name], config)
-        for name, entry in entries.items()
+        _alone(engine, _overrides_for(name, overrides, engines), config) for name, engine in engines.items()
     ]
 
 
-def read_texts(path: Path) -> tuple[str, ...]:
-    """One text a line, shortest first. Blank lines and repeats are left out."""
-    texts: dict[str, None] = {}
-    for number, line in enumerate(read_text(path).split("\n"), 1):
-        if not (text := _as_seen(line)):
-            continue
-        if not any(char.isalnum() for char in text):
-            raise BadInput(f"{path}:{number}: has nothing to pronounce; remove the line")
-        if len(text) > MOST_CHARACTERS:
-            raise BadInput(f"{path}:{number}: over the limit of {MOST_CHARACTERS:,} characters; shorten it")
-        texts[text] = None
-    if not 0 < len(texts) <= MOST_TEXTS:
-        raise BadInput(f"{path}: has {len(texts):,} texts; give 1 to {MOST_TEXTS}, one on each line")
-    return tuple(sorted(texts, key=len))
-
-
-def _as_seen(line: str) -> str:
-    """Characters are the unit of work, so those that an editor does not show must not be counted."""
-    line = re.sub(r"\x1b\[[\d;]*m", "", line)  # the colours of text that was saved from a terminal
-    line = " ".join(unicodedata.normalize("NFC", line).split())
-    shown = (char for char in line if unicodedata.category(char) != "Cc" and char not in "\ufeff\u200b\xad")
-    return "".join(shown).strip()
-
-
-def _alone(entry: ResolvedEngine, overrides: list[Override], config: BenchConfig) -> BenchEngine:
-    stack = {
-        "asr": "none",
-        "llm": "none",
-        "tts": entry.name,
-        "engines": {entry.name: {"kind": entry.kind} | entry.settings},
-    }
+def _alone(engine: ResolvedEngine, overrides: list[Override], config: BenchConfig) -> Experiment:
+    """The scenario has no other engine, so this one has all the cores."""
+    stack = {"asr": "none", "llm": "none", "tts": engine.name}
+    engines = {engine.name: {"kind": engine.kind} | engine.settings}
     calls = {"dialogues": [{"turns": [{"caller": "Go", "agent": config.texts[0]}]}]}
-    run = {"language": config.language, "seed": config.seed, "baseline": False, "calls": calls}
-    changes = [replace(one, key=("engines", *one.key)) for one in overrides]
-    scenario = build_scenario(Document(run | stack, _COMMAND_LINE), changes)
-    settings = {key: value for key, value in typed(scenario.engines[entry.name]).items() if key != "kind"}
-    return BenchEngine(entry.name, RunSetup.of(scenario), conceal(settings))
+    run = {"name": "tts", "language": config.language, "seed": config.seed, "baseline": False}
+    document = Document(run | stack | {"engines": engines, "calls": calls}, _COMMAND_LINE)
+    return Experiment(build_scenario(document, overrides))
 
 
-def _entry(word: str) -> ResolvedEngine:
+def _engine(word: str) -> ResolvedEngine:
     name, engine = named.groups() if (named := _NAMED.fullmatch(word)) else (None, word)
     if "://" in engine:
         address = _address(engine)
@@ -125,15 +83,13 @@ def _address(url: str) -> Address:
         raise BadInput(f"a server's URL: {error}; write it like {_URL_EXAMPLES}") from None
 
 
-def _addressed(overrides: Sequence[Override], names: Sequence[str]) -> list[Override]:
-    """Each with an engine's name as its first key. Those for one engine come last, so that they win."""
-    for_all, for_one = [], []
+def _overrides_for(name: str, overrides: Sequence[Override], names: Container[str]) -> list[Override]:
+    """Lists those for every engine and then those for this one, so that its own win."""
+    shared, own = list[Override](), list[Override]()
     for override in overrides:
         key = tuple(map(str, override.key))
         # A name may have dots of its own, as 127.0.0.1:8000 does.
-        cut = next((cut for cut in range(len(key) - 1, 0, -1) if ".".join(key[:cut]) in names), None)
-        if cut is None:
-            for_all += [replace(override, key=(name, *key)) for name in names]
-        else:
-            for_one.append(replace(override, key=(".".join(key[:cut]), *key[cut:])))
-    return for_all + for_one
+        cut = next((cut for cut in range(len(key) - 1, 0, -1) if ".".join(key[:cut]) in names), 0)
+        if not cut or ".".join(key[:cut]) == name:
+            (own if cut else shared).append(replace(override, key=("engines", name, *key[cut:])))
+    return shared + own

@@ -58,7 +58,9 @@ def test_piper_is_measured_and_recorded_while_a_dead_server_is_listed(dead_url):
     markdown = Path("out/bench.md").read_text()
     assert "| piper | cpu x" in markdown
     assert "down was left out" in markdown
-    assert "hunter2" not in ran.stdout + ran.stderr + markdown
+    page = Path("out/report.html").read_text()
+    assert f'src="{piper["wav"]}' in page
+    assert "hunter2" not in ran.stdout + ran.stderr + markdown + page
 
 
 @pytest.mark.anyio

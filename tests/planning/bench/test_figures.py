@@ -8,11 +8,19 @@ import pytest
 from pytest import approx
 from rich.console import Console
 
-from agentsim.planning.bench.config import USUAL_TEXTS, BenchConfig, plan_engines, read_texts
-from agentsim.planning.bench.figures import fixed_cost, summarise
-from agentsim.planning.bench.measuring import Bench
-from agentsim.planning.bench.report import as_markdown, for_terminal
+from agentsim.planning.bench.config import USUAL_TEXTS, BenchConfig, engines_alone
+from agentsim.planning.bench.result import fixed_cost
+from agentsim.planning.bench.search import BenchPlanner
+from agentsim.planning.bench.streams import streams_run
+from agentsim.planning.bench.timing import EngineTimings, time_texts
+from agentsim.planning.executor import BUDGET_SPENT, Budget, RunExecutor
+from agentsim.planning.report import as_blocks, as_page
+from agentsim.planning.runner import report, run_plan
+from agentsim.readers.bench_texts import read_texts
 from agentsim.records.files import to_plain
+from agentsim.reports.pages.markdown import as_markdown
+from agentsim.reports.terminal import render_blocks
+from agentsim.runtime.clocks import on_virtual_clock
 from agentsim.stages.stage import Stage
 
 TEXTS = read_texts(USUAL_TEXTS)
@@ -21,9 +29,8 @@ TWO_SECONDS = "This one is thirty characters."
 
 def result_of(engines, settings="", say=lambda line: None, texts=TEXTS, **options):
     config = BenchConfig(texts, **options)
-    bench = Bench(plan_engines(engines.split(), settings.split(), config), config, say)
-    bench.measure()
-    return summarise(bench, wavs={})
+    planner = BenchPlanner(engines_alone(engines.split(), settings.split(), config), config)
+    return run_plan(planner, RunExecutor(say=say), saving=False).plan
 
 
 def summary_of(*arguments, **options):
@@ -127,7 +134,7 @@ def test_ctrl_c_during_the_streams_keeps_those_that_had_finished():
 
     summary = summary_of("80ms", say=say, runs=1, streams=(1, 2, 4))
     assert summary["interrupted"]
-    assert [each["concurrency"] for each in summary["engines"]["80ms"]["streams"]] == [1]
+    assert [load["concurrency"] for load in summary["engines"]["80ms"]["streams"]] == [1]
 
 
 def test_every_engine_gets_the_same_streams():
@@ -159,9 +166,27 @@ def test_the_tables_fit_80_columns_and_show_names_as_they_are():
     names = ("[bold]a|b", "speech.internal.example.com:8880")
     summary = replace(timed, engines=dict(zip(names, timed.engines.values(), strict=True)))
     screen = StringIO()
-    Console(file=screen, width=80).print(for_terminal(summary))
+    Console(file=screen, width=80).print(render_blocks(as_blocks(summary, report(summary))))
 
     assert "…" not in screen.getvalue()
     assert screen.getvalue().count("12.0 GB") == 2
     assert "[bold]a|b" in screen.getvalue()
-    assert "| \\[bold\\]a\\|b | modelled |" in as_markdown(summary)
+    assert "| \\[bold\\]a\\|b | modelled |" in as_markdown(as_page(summary, report(summary)))
+
+
+def test_each_engine_has_an_equal_share_of_a_budget():
+    config, executor = BenchConfig(("a" * 10, "b" * 20, "c" * 1000), runs=5), RunExecutor(Budget(100))
+    costs = ["quick.per_char=1ms", "slow.per_char=400ms"]
+    engines = [*map(EngineTimings, engines_alone(["quick=0ms", "slow=0ms"], costs, config))]
+    on_virtual_clock(lambda: time_texts(executor, engines, config, []))
+    runs = {engine.name: [len(engine.trials.get(text, ())) for text in config.texts] for engine in engines}
+    assert runs == {"quick": [5, 5, 5], "slow": [3, 3, 0]}
+    assert [*executor.endings] == [BUDGET_SPENT]
+
+
+@pytest.mark.parametrize(("budget", "least", "most"), [(1000, 60, 60), (70, 20, 50), (1, 5, 5)])
+def test_a_short_budget_shortens_the_streams_and_says_so(budget, least, most):
+    config, executor = BenchConfig(("Yes.",), duration=60), RunExecutor(Budget(budget))
+    (engine,) = map(EngineTimings, engines_alone(["80ms"], [], config))
+    assert least <= streams_run(executor, engine, config, 2).experiment.scenario.duration <= most
+    assert (BUDGET_SPENT in executor.endings) == (most < 60)

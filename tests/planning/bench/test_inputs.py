@@ -1,32 +1,42 @@
 import pytest
 
 from agentsim.errors import BadInput
-from agentsim.planning.bench.config import BenchConfig, plan_engines, read_texts
+from agentsim.planning.bench.config import BenchConfig, engines_alone
+from agentsim.planning.bench.result import engine_figures
+from agentsim.planning.bench.timing import EngineTimings
+from agentsim.readers.bench_texts import read_texts
+
+CONFIG = BenchConfig(("Yes.",))
 
 
 def planned(engines, settings):
-    return plan_engines(engines, settings, BenchConfig(("Yes.",)))
+    return [engine.setup() for engine in engines_alone(engines, settings, CONFIG)]
+
+
+def shown_settings(engines, settings):
+    timings = map(EngineTimings, engines_alone(engines, settings, CONFIG))
+    return {engine.name: engine_figures(engine, CONFIG, [], [], None).settings for engine in timings}
 
 
 def test_a_setting_goes_to_every_engine_unless_it_names_one():
-    one, two, third = planned(["one=piper", "two=piper", "supertonic-5"], ["one.threads=1", "threads=2"])
-    assert (one.name, one.settings) == ("one", {"threads": 1})
-    assert (two.name, two.settings) == ("two", {"threads": 2})
-    assert third.settings == {"steps": 5, "threads": 2}
+    shown = shown_settings(["one=piper", "two=piper", "supertonic-5"], ["one.threads=1", "threads=2"])
+    assert shown == {"one": {"threads": 1}, "two": {"threads": 2}, "supertonic-5": {"steps": 5, "threads": 2}}
 
 
 def test_replicas_divide_the_cores(monkeypatch):
     monkeypatch.setattr("agentsim.engines.stack.performance_cores", lambda: 8)
-    engines = planned(["a=piper", "b=piper"], ["b.replicas=2"])
-    assert [one.setup.stack.duty.threads for one in engines] == [8, 4]
+    setups = planned(["a=piper", "b=piper"], ["b.replicas=2"])
+    assert [setup.stack.duty.threads for setup in setups] == [8, 4]
 
 
 def test_a_url_names_a_server_by_its_host_and_keeps_its_secrets():
     urls = ["http://me:hunter2@127.0.0.1:8880/v1?key=sesame", "tcp://127.0.0.1:10200"]
-    openai, wyoming = planned(urls, ["127.0.0.1:8880.options.speed=1.5"])
-    assert (openai.name, openai.setup.stack.spec("tts").entry.kind) == ("127.0.0.1:8880", "openai-tts")
-    assert openai.settings == {"url": "http://127.0.0.1:8880/v1", "options": {"speed": 1.5}}
-    assert (wyoming.name, wyoming.setup.stack.spec("tts").entry.kind) == ("127.0.0.1:10200", "wyoming-tts")
+    settings = ["127.0.0.1:8880.options.speed=1.5"]
+    shown = shown_settings(urls, settings)
+    assert [*shown] == ["127.0.0.1:8880", "127.0.0.1:10200"]
+    assert shown["127.0.0.1:8880"] == {"url": "http://127.0.0.1:8880/v1", "options": {"speed": 1.5}}
+    kinds = [setup.stack.spec("tts").entry.kind for setup in planned(urls, settings)]
+    assert kinds == ["openai-tts", "wyoming-tts"]
 
 
 @pytest.mark.parametrize(

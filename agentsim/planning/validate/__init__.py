@@ -1,0 +1,1 @@
+"""Sets a profile's predictions against measured runs of the same calls."""
