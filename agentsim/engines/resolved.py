@@ -5,16 +5,9 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
+from agentsim.engines import kinds
 from agentsim.engines.interface import EngineSpec
-from agentsim.engines.kinds import (
-    BUILT_IN,
-    KINDS,
-    all_kinds,
-    import_kind,
-    plays_any_stage,
-    plug_in_target,
-    split_target,
-)
+from agentsim.engines.kinds import BUILT_IN, KINDS, plays_any_stage
 from agentsim.engines.local.spec import LocalSpec
 from agentsim.engines.modelled.spec import Hardware
 from agentsim.readers.document import Origin
@@ -37,7 +30,7 @@ class ResolvedEngine(EngineEntry):
     def kind_class(self) -> Any:
         """The class behind its kind: a local `Adapter`, or an `EngineSpec`."""
         with (origin := self.origin.at("kind")).blamed():
-            return import_kind(self.kind, beside=origin.place.folder)
+            return kinds.import_kind(self.kind, beside=origin.place.folder)
 
     @cached_property
     def stage(self) -> StageName:
@@ -83,7 +76,7 @@ class ResolvedEngine(EngineEntry):
             self.check(self.settings_class)
             return
         with self.origin.at("kind").blamed():
-            split_target(plug_in_target(self.kind))
+            kinds.split_target(kinds.plug_in_target(self.kind))
 
 
 class EngineRef(NamedTuple):
@@ -146,7 +139,7 @@ def unlisted_engine(ref: EngineRef, listed: Iterable[str] = ()) -> ResolvedEngin
         raise origin.error(str(error)) from None
     if "://" in name:
         raise origin.error("takes an engine's name; list a server under `engines`, with its kind and url")
-    plug_ins = [kind for kind in all_kinds() if kind not in KINDS]
+    plug_ins = [kind for kind in kinds.all_kinds() if kind not in KINDS]
     if name in plug_ins or ":" in name:
         return ResolvedEngine(name, name, {}, origin)
     known = suggest(name, dict.fromkeys([*listed, *BUILT_IN, *plug_ins]))

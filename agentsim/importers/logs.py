@@ -13,29 +13,14 @@ from agentsim.importers.filler import filler
 from agentsim.importers.log_lines import PREFIX, shipped
 from agentsim.importers.logged import FRAMEWORKS, LONGEST_DELAY, AgentSpeech, LoggedCall
 from agentsim.importers.pairing import PATIENCE, PairedCall, pair_turns
+from agentsim.readers.document import data_file
 from agentsim.readers.fields import Fields, find, read_json
 from agentsim.readers.text import files_under, read_text
 
 MAX_LOG_BYTES = 250_000_000  # of one file, unpacked
 MAX_DAMAGED_RECORDS = 1_000  # in one file
 
-# Why something was skipped, as result.json names it, and as a person is told.
-REASONS = {
-    "no_latency": "replies whose latency is missing, zero or negative",
-    "latency_disagrees": "logged latencies that the timestamps contradict, replaced by theirs",
-    "impossible_time": "times that cannot be true",
-    "caller_went_on": f"lines after which the caller went on within {PATIENCE:g} s, joined to the next",
-    "caller_hung_up": f"last lines after which the call ended within {PATIENCE:g} s",
-    "agent_hung_up": "last lines after which the agent ended the call",
-    "no_turns": "calls in which the caller took no turn",
-    "no_times": "reports or spans with no time",
-    "no_turn_span": "spans whose turn is in none of the files",
-    "duplicate": "reports or spans that were read already",
-    "damaged": "records that are not whole JSON",
-    "not_a_log": "records that are neither a report nor a trace",
-    "empty_file": "files with no record",
-}
-
+REASONS = {name: text.format(patience=PATIENCE) for name, text in data_file(__file__, "skipped.yaml").items()}
 _SUFFIXES = {".json", ".jsonl", ".ndjson", ".log", ".txt"}
 _WANTED = "name LiveKit's session reports or log, Pipecat's traces or DEBUG log, or call reports from Vapi, "
 _WANTED += "Retell or ElevenLabs"

@@ -8,32 +8,14 @@ from pydantic import BaseModel
 
 from agentsim.engines.kinds import BUILT_IN
 from agentsim.engines.resolved import ResolvedEngine
+from agentsim.readers.document import data_file
 from agentsim.scenarios.loading import Override, with_changes
 from agentsim.scenarios.schema import Scenario
 from agentsim.secrets import conceal
 
-# A model follows these itself, under the second name, so they need not be what was calibrated.
-FOLLOWED = {
-    "replicas": "replicas",
-    "slots": "slots",
-    "sequences": "slots",
-    "context": "context",
-    "step_tokens": "step_tokens",
-    "prefix_cache": "prefix_cache",
-}
-# These choose among a profile's engines, however they are spelt.
-_MATCHED = {"kind", "stage", "model", "file", "runtime", "quantisation", "device"}
-# These say how to reach an engine, and some may hold a secret.
-_UNRELATED = {
-    "python",
-    "url",
-    "api_key_env",
-    "headers",
-    "process",
-    "warmup_timeout",
-    "max_tokens",
-    "accept_licence",
-}
+_SETTINGS = data_file(__file__, "settings.yaml")
+FOLLOWED: dict[str, str] = _SETTINGS["followed"]
+_MATCHED, _UNRELATED = _SETTINGS["matched"], _SETTINGS["unrelated"]
 
 
 def describe(entry: ResolvedEngine, default_threads: int | None) -> dict[str, Any]:

@@ -39,9 +39,8 @@ def predicted_setup(scenario: Scenario, profile: Profile, draw: int = 0) -> RunS
     """`draw` picks the luck of the modelled costs, and leaves the calls as they are. Raises BadInput."""
     prediction = _Prediction.of(scenario, profile, draw)
     setup = prediction.setup(dict.fromkeys(prediction.matches, profile.end or "middle"))
-    return (
-        replace(setup, with_range=prediction.with_range) if prediction.in_doubt and not profile.end else setup
-    )
+    plays_range = prediction.in_doubt and not profile.end
+    return replace(setup, with_range=prediction.with_range) if plays_range else setup
 
 
 def has_uncertainty(scenario: Scenario, profile: Profile) -> bool:
@@ -79,9 +78,8 @@ class _Prediction:
     def setup(self, ends: Mapping[str, CostCase]) -> RunSetup:
         """With those engines at those ends, and the others at the middle."""
         scenario, calls = self.scenario, self.scenario.calls
-        if (
-            pace := self.profile.caller_chars_per_second
-        ) and "chars_per_second" not in calls.model_fields_set:
+        pace = self.profile.caller_chars_per_second
+        if pace and "chars_per_second" not in calls.model_fields_set:
             calls = calls.model_copy(update={"chars_per_second": pace})
         written = scenario.model_copy(update={"calls": calls})
         engines = {name: match.settings(ends.get(name, "middle")) for name, match in self.matches.items()}
@@ -208,12 +206,9 @@ class _Prediction:
             yield warn("estimated_costs", card=profile.card, models=estimated)
         if published := models("published", "assumed"):
             yield warn("single_stream_profile", profile=profile.name, models=published)
-        if differing := [
-            f"{name} has {', '.join(one.differences)}"
-            for name, one in self.matches.items()
-            if one.differences
-        ]:
-            yield warn("engine_differs", differences="; ".join(differing))
+        differences = {name: ", ".join(match.differences) for name, match in self.matches.items()}
+        if differing := "; ".join(f"{name} has {words}" for name, words in differences.items() if words):
+            yield warn("engine_differs", differences=differing)
         for name, device in profile.devices.items():
             used = self._devices[name]
             if profile.engines and (used.cores, used.sharing) != (device.cores, device.sharing):
@@ -226,10 +221,11 @@ def _settles(end: CostCase, sample: Result, middle: Result) -> bool:
     """Whether more of this end would add nothing. A pass always rests on the whole of the slow end."""
     if end == "slow":
         return sample.verdict in ("fail", None) and _plainly_quicker(middle, sample)
-    return _plainly_quicker(sample, middle) and all(one.code != "still_rising" for one in sample.warnings)
+    rising = any(warning.code == "still_rising" for warning in sample.warnings)
+    return _plainly_quicker(sample, middle) and not rising
 
 
-def _plainly_quicker(one: Result, other: Result) -> bool:
-    bounds, silence = one.silence_bounds_ms, other.silence_ms
+def _plainly_quicker(result: Result, other: Result) -> bool:
+    bounds, silence = result.silence_bounds_ms, other.silence_ms
     pairs = (bounds["p50"].high, silence.p50), (bounds["p95"].high, silence.p95)
     return all((at_most or math.inf) <= (theirs or math.inf) for at_most, theirs in pairs)

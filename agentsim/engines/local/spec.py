@@ -14,14 +14,9 @@ from typing import Any
 
 from agentsim.engines.interface import Duty, Engine, EngineSpec, Needs
 from agentsim.engines.libraries import present_devices, require_libraries
+from agentsim.engines.local import memory
 from agentsim.engines.local.adapter import Adapter, Files, LlmSettings, Settings, deal_options
-from agentsim.engines.local.memory import (
-    HOST,
-    INTERPRETER_MB,
-    DoesNotFit,
-    overfull_pools,
-    require_room_for_copies,
-)
+from agentsim.engines.local.memory import HOST, INTERPRETER_MB, DoesNotFit
 from agentsim.engines.local.process import Launch, option_names
 from agentsim.engines.local.replica import LocalReplica, lost
 from agentsim.engines.local.wire import LoadModel, Ready, Refused
@@ -83,7 +78,7 @@ class LocalSpec(EngineSpec):
         if self._files is None:
             self.prepare(duty)
         assert self._files
-        if pools := overfull_pools([self.least_memory(duty)]):
+        if pools := memory.overfull_pools([self.least_memory(duty)]):
             raise DoesNotFit(*pools)
         duty = self._own(duty)
         launch = self._launch(self._files, duty)
@@ -99,7 +94,7 @@ class LocalSpec(EngineSpec):
             tasks.start_soon(first.run)
             if len(replicas) > _LOADED_UNSEEN:
                 self._accept(await first.loaded())
-                require_room_for_copies(self.name, pids(), len(replicas))
+                memory.require_room_for_copies(self.name, pids(), len(replicas))
             for replica in others:
                 tasks.start_soon(replica.run)
             loaded = [self._accept(await replica.loaded()) for replica in replicas]

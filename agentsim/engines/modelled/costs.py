@@ -28,6 +28,8 @@ def _tokens_or_auto(value: Any) -> Any:
     return value
 
 
+_PoolSize = Annotated[int | Literal["auto"] | None, BeforeValidator(_tokens_or_auto)]
+_Devices = Annotated[list[str], BeforeValidator(_one_or_more), OrWrittenAs({"type": ["string", "null"]})]
 _AudioStep = Annotated[Seconds, AfterValidator(_countable)]
 
 
@@ -55,10 +57,7 @@ class Costs(Section):
     host: HostCosts | None = None
     scale: _Factor = 1.0  # on every time
     jitter: Share = 0.0  # the sigma of a lognormal factor on all of a request's costs
-    # Replicas take these in turn.
-    device: Annotated[
-        list[str], BeforeValidator(_one_or_more), OrWrittenAs({"type": ["string", "null"]})
-    ] = []
+    device: _Devices = []  # replicas take these in turn
     replicas: int = Field(1, ge=1, le=4096)
     tensor_parallel: int = Field(1, ge=1, le=64)  # the devices that one replica spans
     slots: int | None = Field(None, ge=1)
@@ -107,9 +106,7 @@ class LlmCosts(Costs):
     step_tokens: int = Field(512, ge=1)
     context: int | None = Field(None, ge=1)
     prefix_cache: Literal["shared", "per_call", "none"] = "shared"
-    kv_tokens: Annotated[int | Literal["auto"] | None, BeforeValidator(_tokens_or_auto)] = (
-        None  # a paged pool
-    )
+    kv_tokens: _PoolSize = None  # of a paged KV cache
     max_tokens: int | None = Field(None, ge=1)
     token_chars: int | None = Field(None, ge=1, le=100)
     message_tokens: int = Field(0, ge=0, le=1000)  # that the chat template adds to each message

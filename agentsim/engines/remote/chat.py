@@ -1,6 +1,5 @@
 """The client of a streamed chat completion, for generated replies and scripted ones."""
 
-import json
 from collections.abc import AsyncGenerator, Sequence
 from contextlib import aclosing, suppress
 from typing import TYPE_CHECKING, Any
@@ -112,8 +111,8 @@ class ChatClient(Client[Generate]):
         """Yields what there is to speak after each read, which may be nothing. Closing it early hangs up."""
         marked = self._marks.marked(request.call, request.messages)
         messages = [{"role": role, "content": content} for role, content in marked]
-        body = json.dumps({**self._fields, **fields, self._limit_field: limit, "messages": messages})
-        async with self._http.post(f"{self.address.path}/chat/completions", body.encode()) as response:
+        body = {**self._fields, **fields, self._limit_field: limit, "messages": messages}
+        async with self._http.post(f"{self.address.path}/chat/completions", json=body) as response:
             if response.headers.get("Content-Type", "").startswith(("application/json", "text/html")):
                 raise ServerFault(f"the answer is not a stream: {await self._http.complaint(response)}")
             began, first_tokens = 0.0, 0
@@ -187,5 +186,5 @@ class ChatClient(Client[Generate]):
                 # llama-server reads `content`, and vLLM the others.
                 body = {"content": text, "prompt": text, "add_special_tokens": False}
                 body |= {"model": self._fields["model"]} if "model" in self._fields else {}
-                counted[text] = len((await self._http.ask(path, json.dumps(body).encode()))["tokens"])
+                counted[text] = len((await self._http.ask(path, json=body))["tokens"])
         return counted

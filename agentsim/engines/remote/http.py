@@ -28,25 +28,23 @@ _LONGEST_BODY = 4 << 20
 class Http:
     def __init__(self, address: Address, headers: dict[str, str]) -> None:
         self.address = address
+        headers = {name: value for name, value in headers.items() if name != "Content-Type"}  # the body's own
         self._kept = self._session(headers, keepalive_timeout=_IDLE_SECONDS)
         self._single_use = self._session(headers, force_close=True)
         self._url = cache(lambda path: URL(address.url(path)))
         self.versions: dict[str, str] = {}
 
     @asynccontextmanager
-    async def post(
-        self, path: str, body: bytes, content_type: str = "application/json"
-    ) -> AsyncIterator[aiohttp.ClientResponse]:
-        """Posts a request. Leaving before the body's end closes the connection. Raises ServerFault.
+    async def post(self, path: str, **body: Any) -> AsyncIterator[aiohttp.ClientResponse]:
+        """Posts aiohttp's `json` or `data`. Leaving before the answer's end hangs up. Raises ServerFault.
 
         aiohttp sends a request again when a kept connection drops, but only if its method is idempotent.
         That is why there is no `get`.
         """
         # llama-server promises to keep a connection and drops it after a stream, under the next request.
         session = self._single_use if self.versions.get("server") == "llama.cpp" else self._kept
-        headers = {"Content-Type": content_type}
         with _as_server_faults():
-            async with session.post(self._url(path), data=body, headers=headers) as answer:
+            async with session.post(self._url(path), **body) as answer:
                 yield answer
 
     @asynccontextmanager
@@ -71,9 +69,9 @@ class Http:
         if message.data not in (0, aiohttp.WSCloseCode.OK):
             raise ServerFault(f"the server closed the stream with code {message.data}: {message.extra}")
 
-    async def ask(self, path: str, body: bytes, content_type: str = "application/json") -> Any:
+    async def ask(self, path: str, **body: Any) -> Any:
         """Posts a request, and reads its answer as JSON."""
-        async with self.post(path, body, content_type) as response:
+        async with self.post(path, **body) as response:
             return _from_json(await _read_text(response))
 
     async def complaint(self, response: aiohttp.ClientResponse) -> str:

@@ -2,7 +2,6 @@
 
 import json
 import re
-import secrets
 from typing import TYPE_CHECKING, Any, Literal
 
 from pydantic import Field
@@ -65,22 +64,20 @@ class _OpenAiAsrClient(Client[Transcribe]):
     def __init__(self, http: "Http", fields: dict[str, Any]) -> None:
         super().__init__(http.address, http.versions)
         self._http = http
-        # Only the file changes between requests, so the rest of the form is written once.
-        boundary = secrets.token_hex(16)
-        part = f"--{boundary}\r\nContent-Disposition: form-data; name="
-        form = "".join(
-            f'{part}"{key}"\r\n\r\n{item if isinstance(item, str) else json.dumps(item)}\r\n'
+        self._fields = [
+            (key, item if isinstance(item, str) else json.dumps(item))
             for key, value in fields.items()
             for item in (value if isinstance(value, list) else [value])
-        )
-        file = f'{part}"file"; filename="caller.wav"\r\nContent-Type: audio/wav\r\n\r\n'
-        self._before, self._after = (form + file).encode(), f"\r\n--{boundary}--\r\n".encode()
-        self._content_type = f"multipart/form-data; boundary={boundary}"
+        ]
 
     async def exchange(self, request: Transcribe, delivery: Delivery) -> None:
+        from aiohttp import FormData
+
         assert request.audio.samples is not None
-        form = b"".join((self._before, wav_file(request.audio.samples, request.audio.rate), self._after))
-        answer = await self._http.ask(f"{self.address.path}/audio/transcriptions", form, self._content_type)
+        form = FormData(self._fields, quote_fields=False)  # a name such as include[] keeps its brackets
+        clip = wav_file(request.audio.samples, request.audio.rate)
+        form.add_field("file", clip, filename="caller.wav", content_type="audio/wav")
+        answer = await self._http.ask(f"{self.address.path}/audio/transcriptions", data=form)
         if not isinstance(answer, dict) or not isinstance(answer.get("text"), str):
             raise ServerFault(f"the answer has no transcript: {error_message(answer)}")
         delivery.text(answer["text"].strip())
@@ -92,8 +89,8 @@ class _OpenAiTtsClient(Client[Speak]):
         self._http, self._fields, self._bare = http, fields, bare
 
     async def exchange(self, request: Speak, delivery: Delivery) -> None:
-        body = json.dumps({**self._fields, "input": request.text}).encode()
-        async with self._http.post(f"{self.address.path}/audio/speech", body) as response:
+        body = {**self._fields, "input": request.text}
+        async with self._http.post(f"{self.address.path}/audio/speech", json=body) as response:
             # Any bytes can be played as samples, so what is plainly something else must be caught here.
             content_type = response.headers.get("Content-Type", "").lower()
             if content_type.startswith(("application/json", "text/")):

@@ -9,7 +9,7 @@ from pydantic import Field
 
 from agentsim.errors import BadInput
 from agentsim.profiles.estimates.names import find_name, nearest_names, words
-from agentsim.readers.document import Document
+from agentsim.readers.document import Document, data_file
 from agentsim.readers.text import read_text
 from agentsim.scenarios.checking import Section, check
 from agentsim.scenarios.schema import Device
@@ -22,7 +22,6 @@ Architecture = Literal[
 _Figure = Annotated[float, Field(ge=0.01, le=1e6)]
 
 _HOST = Device.model_validate({"kind": "cpu", "cores": 8, "memory": "64GB"})
-_BUNDLED = Path(__file__).with_name("cards.yaml")
 _MB_PER_GIB = 2**30 / 1e6
 _MOST_THREADS = 16  # that one request gains from
 # Words in a driver's name for a card that make it another card.
@@ -101,7 +100,7 @@ def card_named(gpu_name: str) -> str | None:
 
 @cache
 def _bundled() -> dict[str, Card]:
-    return _parse(read_text(_BUNDLED), _BUNDLED)
+    return {name: Card.model_validate(sheet) for name, sheet in data_file(__file__, "cards.yaml").items()}
 
 
 @lru_cache(maxsize=4)

@@ -10,26 +10,15 @@ from pydantic import AliasChoices, BaseModel, ConfigDict, Field
 from agentsim.engines.local.models.hub import ModelSource
 from agentsim.errors import BadInput
 from agentsim.profiles.estimates.configs import check_config, is_folder, read_config
-from agentsim.profiles.estimates.names import nearest_names, squeezed, words
+from agentsim.profiles.estimates.names import nearest_names, squeezed, words_of_model
 from agentsim.profiles.estimates.quantisation import SPELLINGS, quantisation_named
 from agentsim.readers.document import data_file
 
 _Size = Annotated[int, Field(ge=1, le=10_000_000)]
 
-# Words in a model's name that say how it was tuned or packed, and not what shape it has.
-_PACKAGING = {"meta", "instruct", "it", "chat", "hf", "base", "gguf", "quantized", "dynamic", "v0.3"}
-# Keys of architectures whose work is not attention followed by a feed-forward layer.
-_OTHER_LAYERS = (
-    "hybrid_override_pattern",
-    "mamba_d_state",
-    "state_size",
-    "is_encoder_decoder",
-    "block_configs",
-    "full_attention_interval",
-)
+_WORDS = data_file(__file__, "llm_words.yaml")
 # A key of this kind that LlmShape does not read may hide most of a model's weights.
 _SIZING = re.compile(r"expert|moe_|intermediate_size")
-_ATTENTION = ("full_attention", "sliding_attention", "chunked_attention")
 _CALL_TOKENS = 1024  # about what a call holds, to compare with a sliding window
 
 
@@ -148,7 +137,7 @@ class LlmShape(BaseModel):
 
 def llm_key(name: str) -> str:
     """Gives one key for all the spellings and packings of one shape, such as `llama3.1:8b` and its hub id."""
-    parts = [word for word in words(name.rstrip("/").rpartition("/")[2]) if word not in _PACKAGING]
+    parts = [word for word in words_of_model(name) if word not in _WORDS["packaging"]]
     packings = {squeezed(spelling) for spelling in SPELLINGS}
     while size := next((size for size in (3, 2, 1) if parts and "".join(parts[-size:]) in packings), 0):
         del parts[-size:]
@@ -174,8 +163,8 @@ def find_llm(model: str) -> tuple[str, LlmShape]:
     fix = f"{nearest_names(model, catalogued_llms())}. Or give a hub id, or a folder with a config.json"
     config, title = read_config(model, fix), ModelSource(model).title
     layers = config.get("layer_types")
-    unusual = isinstance(layers, list) and any(layer not in _ATTENTION for layer in layers)
-    if unusual or any(map(config.get, _OTHER_LAYERS)):
+    unusual = isinstance(layers, list) and any(layer not in _WORDS["attention"] for layer in layers)
+    if unusual or any(map(config.get, _WORDS["other_layers"])):
         raise BadInput(
             f"{title} is not a plain transformer decoder, so it cannot be estimated; "
             "calibrate it, or name a model of about its size"

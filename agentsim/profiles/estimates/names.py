@@ -13,6 +13,11 @@ def words(name: str) -> list[str]:
     return re.findall(r"[a-z0-9]+(?:(?<=\d)\.\d[a-z0-9]*)*", name.lower())
 
 
+def words_of_model(name: str) -> list[str]:
+    """Splits the last part of a hub id or a path into words."""
+    return words(name.rstrip("/").rpartition("/")[2])
+
+
 @lru_cache(maxsize=4096)
 def squeezed(name: str) -> str:
     """Gives one key for `RTX 4090`, `rtx-4090` and `rtx4090`."""

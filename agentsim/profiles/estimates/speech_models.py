@@ -12,7 +12,7 @@ from pydantic import BaseModel, Field
 from agentsim.engines.local.models.hub import ModelSource
 from agentsim.errors import BadInput
 from agentsim.profiles.estimates.configs import check_config, read_config
-from agentsim.profiles.estimates.names import nearest_names, squeezed, words
+from agentsim.profiles.estimates.names import nearest_names, squeezed, words_of_model
 from agentsim.profiles.estimates.quantisation import quantisation_named
 from agentsim.readers.document import data_file
 from agentsim.records.turn import StageName
@@ -109,7 +109,7 @@ SPEECH_MODELS: dict[str, SpeechModel] = {
 @lru_cache
 def speech_key(name: str, stage: StageName) -> str | None:
     """Finds the catalogue's name for a hub id or another spelling. All of a voice's versions cost alike."""
-    parts = words(name.rstrip("/").rpartition("/")[2])
+    parts = words_of_model(name)
     names = _catalogue(stage)
     if stage == "tts":
         return next((voice for voice in names if any(part.startswith(voice) for part in parts)), None)

@@ -59,7 +59,7 @@ class Whisper(AsrAdapter):
         source = ModelSource(settings.model)
         config = source.file("config.json")
         match read_json(config).get("model_type", "ctranslate2"):
-            case "whisper" if source.first_of(*WEIGHTS, "model.bin").name in WEIGHTS:
+            case "whisper" if source.file(*WEIGHTS, "model.bin").name in WEIGHTS:
                 checkpoint = Checkpoint(source)
                 folder = checkpoint.converted(to_ctranslate2.TARGET, to_ctranslate2.convert_whisper)
                 version = checkpoint.version
@@ -128,7 +128,7 @@ def _load(files: Files, kind: str, index: int, threads: int, options: dict[str, 
 def _fetch_converted(source: ModelSource) -> Path:
     # The weights come last, so that their presence shows that the optional file was looked for.
     source.file("tokenizer.json")
-    source.first_of("vocabulary.json", "vocabulary.txt")
+    source.file("vocabulary.json", "vocabulary.txt")
     if not source.has_on_disk("model.bin"):
         source.optional("preprocessor_config.json")
     return source.file("model.bin")

@@ -20,7 +20,7 @@ Tensor = NDArray[np.float32]
 class Checkpoint:
     def __init__(self, source: ModelSource) -> None:
         self.source = source
-        self.shards = [source.first_of(*WEIGHTS)]
+        self.shards = [source.file(*WEIGHTS)]
         if self.shards[0].suffix == ".json":
             names = read_json(self.shards[0]).get("weight_map") or {"": WEIGHTS[0]}
             self.shards = [source.file(name) for name in sorted(set(names.values()))]

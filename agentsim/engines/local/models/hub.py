@@ -44,12 +44,8 @@ class ModelSource:
     def has_on_disk(self, name: str) -> bool:
         return self._on_disk(name) is not None
 
-    def file(self, name: str) -> Path:
-        """Finds or downloads one file. Raises CannotRun."""
-        return self.first_of(name)
-
-    def first_of(self, *names: str) -> Path:
-        """Finds a file that goes by several names. One that is on this disk wins. Raises CannotRun."""
+    def file(self, *names: str) -> Path:
+        """Finds or downloads a file by any of its names. One that is on this disk wins. Raises CannotRun."""
         for name in names:
             if found := self._on_disk(name):
                 return found
