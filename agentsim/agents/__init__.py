@@ -1,1 +1,1 @@
-"""The line between a caller and whatever answers it."""
+"""Holds the line between a caller and whatever answers it."""

@@ -1,4 +1,4 @@
-"""A running agent as one more thing that answers. Its calls' audio is in the hands of diallers."""
+"""Lets a running agent answer the callers. Its calls' audio is in the hands of diallers."""
 
 import math
 from collections import Counter
@@ -50,7 +50,7 @@ class DialledAgent:
 
 
 class DialledLine:
-    """A Line for the caller, and the HandsetEvents for its handset."""
+    """Acts as a Line for the caller, and as the HandsetEvents for its handset."""
 
     def __init__(self, agent: DialledAgent, dialler: Dialler, call: int, recording: AudioSink | None) -> None:
         self.dialler = dialler

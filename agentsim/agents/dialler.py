@@ -185,7 +185,7 @@ class Dialler:
 
 
 class DiallerLink:
-    """Method calls between agentsim and one of its diallers, which share a clock and an interpreter."""
+    """Carries method calls between agentsim and a dialler, which share a clock and an interpreter."""
 
     def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         self._reader, self._writer = reader, writer

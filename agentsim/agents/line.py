@@ -1,4 +1,4 @@
-"""The line between a caller and whatever answers: speech goes in, and sound and "stop playing" come out.
+"""A line joins a caller to whatever answers: speech goes in, and sound and "stop playing" come out.
 
 Everything on it carries its moment, in seconds on the event loop's clock, and that moment may be still to
 come. So speech crosses as one timed span, which only a transport cuts into frames, and a prediction spends
@@ -14,7 +14,7 @@ from agentsim.scenarios.calls import Call
 
 
 class ReplyListener(Protocol):
-    """The caller's ear for one reply. It gets `sound` any number of times, and then `stop` or `end`."""
+    """Hears one reply for the caller. It gets `sound` any number of times, and then `stop` or `end`."""
 
     @property
     def turn(self) -> Turn:
@@ -40,7 +40,7 @@ class ReplyListener(Protocol):
 
 
 class Line(Protocol):
-    """One connected call. No method waits."""
+    """Carries one connected call. No method waits."""
 
     def greet(self, listener: ReplyListener, at: float) -> None:
         """The caller begins by listening, for the agent to speak first."""

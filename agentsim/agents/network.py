@@ -1,4 +1,4 @@
-"""The network between caller and agent: the same delay each way, applied here and nowhere else."""
+"""The network between caller and agent has the same delay each way, applied here and nowhere else."""
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager

@@ -1,4 +1,4 @@
-"""The phone's buffer: a chunk plays from its arrival, or after the chunk before it, whichever is later."""
+"""The phone's buffer plays a chunk from its arrival, or after the chunk before it, whichever is later."""
 
 import math
 from collections import deque

@@ -35,7 +35,7 @@ class ReplyEvents(Protocol):
 
 @dataclass
 class _Talkspurt:
-    """The agent's speech, with the pauses in it."""
+    """Covers one stretch of the agent's speech, with the pauses in it."""
 
     reply: int | None  # None if it is stray
     began: float

@@ -1,1 +1,1 @@
-"""Sound, as callers, agents and engines all handle it."""
+"""Holds the sound that callers, agents and engines all handle."""

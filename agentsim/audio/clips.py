@@ -1,4 +1,4 @@
-"""A stretch of sound, and its bytes on a line: 16-bit PCM, and the telephone's mu-law and A-law.
+"""Holds a stretch of sound, and codes it as 16-bit PCM or as the telephone's mu-law and A-law.
 
 Worker processes import this module, so it needs only numpy.
 """
@@ -25,7 +25,7 @@ _STATIC = 0.25 * 32768
 
 @dataclass(frozen=True, slots=True)
 class Audio:
-    """Mono sound. Modelled audio has a length and no samples."""
+    """Holds mono sound. Modelled audio has a length and no samples."""
 
     seconds: float
     samples: Samples | None = None

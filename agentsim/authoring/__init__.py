@@ -1,1 +1,1 @@
-"""Help with writing a scenario: a starter file for this machine, and a JSON Schema for editors."""
+"""Helps to write a scenario, with a starter file for this machine and a JSON Schema for editors."""

@@ -1,4 +1,4 @@
-"""The JSON Schema of a scenario file, for editors, from the types of the scenario and of each kind of engine.
+"""Builds a scenario's JSON Schema, for editors, from the types of the scenario and of each kind of engine.
 
 Rules that span several keys are left to the loader.
 """

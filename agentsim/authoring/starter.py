@@ -1,4 +1,4 @@
-"""A first scenario, with engines and a load that suit the machine, and a Makefile that plays it."""
+"""Writes a first scenario, with engines and a load that suit the machine, and a Makefile that plays it."""
 
 import shlex
 from collections.abc import Sequence

@@ -1,1 +1,1 @@
-"""One small interface, and the local, remote and modelled engines behind it."""
+"""Holds one small interface, and the local, remote and modelled engines behind it."""

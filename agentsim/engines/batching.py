@@ -1,4 +1,4 @@
-"""Continuous batching with one KV sequence per call, as a state machine with no I/O and no clock.
+"""Does continuous batching with one KV sequence per call, as a state machine with no I/O and no clock.
 
 The real LLM worker and the modelled LLM both drive it, so they admit, batch and evict alike.
 

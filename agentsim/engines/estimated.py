@@ -1,4 +1,4 @@
-"""An engine that is only a model's name and a runtime's. A profile turns it into a modelled one."""
+"""An estimated engine names only a model and a runtime. A profile turns it into a modelled one."""
 
 from typing import Literal
 
@@ -35,7 +35,7 @@ class EstimatedLlm(EstimatedSettings):
 
 
 class EstimatedSpec:
-    """A kind that has settings, but cannot be made: a profile must replace it first."""
+    """This kind has settings, but cannot be made: a profile must replace it first."""
 
     runs = "modelled"
     about = About(devices=(), licence=None)

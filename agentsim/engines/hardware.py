@@ -1,4 +1,4 @@
-"""This machine, as much of it as this process may use."""
+"""Describes as much of this machine as this process may use."""
 
 import os
 import platform

@@ -1,4 +1,4 @@
-"""What every engine is: a request goes in, chunks stream out, and it can be cancelled.
+"""In every engine, a request goes in, chunks stream out, and the request can be cancelled.
 
 Engines report through callbacks rather than as coroutines, because a step that cannot be stopped
 outlives the turn that asked for it: the turn leaves at once, and the slot is held until `Listener.end`.
@@ -32,7 +32,7 @@ def opening(system_prompt: str) -> list[Message]:
 
 @dataclass(slots=True)
 class Transcribe:
-    """A request for ASR, answered with pieces of text that join into the transcript."""
+    """Asks the ASR, which answers with pieces of text that join into the transcript."""
 
     call: int
     audio: Audio  # at CALLER_RATE
@@ -42,7 +42,7 @@ class Transcribe:
 
 @dataclass(slots=True)
 class Generate:
-    """A request for the LLM, answered with pieces of text that join into the reply."""
+    """Asks the LLM, which answers with pieces of text that join into the reply."""
 
     call: int
     messages: tuple[Message, ...]  # the system prompt if any, the history, and last the caller's words
@@ -51,7 +51,7 @@ class Generate:
 
 @dataclass(slots=True)
 class Speak:
-    """A request for TTS, answered with audio. Text that has nothing to pronounce gets none, and no error."""
+    """Asks the TTS for audio. Text that has nothing to pronounce gets none, and no error."""
 
     call: int
     text: str
@@ -63,7 +63,7 @@ Chunk = str | Audio
 
 @dataclass(slots=True)
 class EngineReport:
-    """What only the engine knows about a request that has ended. The rest is timed outside it."""
+    """Holds what only the engine knows about a request that has ended. The rest is timed outside it."""
 
     error: str | None = None
     started: float | None = None  # on the event loop's clock, which in a measured run is time.monotonic()
@@ -80,7 +80,7 @@ class Listener(Protocol):
         """Takes more of the answer, which is never empty."""
 
     def end(self, report: EngineReport) -> None:
-        """Is called exactly once, when the request holds nothing any more: done, failed or cancelled."""
+        """Takes the report exactly once, when the request is done, failed or cancelled and holds nothing."""
 
 
 Cancel = Callable[[], None]
@@ -88,15 +88,15 @@ Cancel = Callable[[], None]
 
 class Replica(Protocol):
     def submit(self, request: Request, listener: Listener) -> Cancel:
-        """Begin a request, and return at once. The caller keeps within the engine's `slots`."""
+        """Begins a request, and returns at once. The caller keeps within the engine's `slots`."""
 
     def end_call(self, call: int) -> None:
-        """Let go of whatever was kept for this call."""
+        """Lets go of whatever was kept for this call."""
 
 
 @dataclass(frozen=True)
 class Engine:
-    """An engine that is loaded, warm and ready."""
+    """Describes an engine that is loaded, warm and ready."""
 
     facts: EngineFacts
     replicas: Sequence[Replica]
@@ -108,7 +108,7 @@ class Engine:
 
 @dataclass(frozen=True)
 class Duty:
-    """What a run will ask of its engines, which they need to know before they load."""
+    """Says what a run will ask of its engines, which they need to know before they load."""
 
     language: str = "en"
     system_prompt: str = ""
@@ -120,13 +120,13 @@ class Duty:
 
     @property
     def base_language(self) -> str:
-        """The language without its region, such as `pt` for pt-BR."""
+        """Gives the language without its region, such as `pt` for pt-BR."""
         return base_language(self.language)
 
 
 @dataclass(frozen=True)
 class About:
-    """An engine's row in `agentsim engines`."""
+    """Gives an engine's row in `agentsim engines`."""
 
     packages: dict[str, str] = field(default_factory=dict)  # module to import: its distribution
     extra: str | None = None  # the agentsim extra that installs them
@@ -142,7 +142,7 @@ Needs = dict[str, dict[str, float]]  # MB by part, under the name of the memory 
 
 
 class EngineSpec(ABC):
-    """An engine whose settings have been checked, and of which nothing is fetched or loaded yet."""
+    """Stands for an engine whose settings are checked, and of which nothing is fetched or loaded yet."""
 
     runs: ClassVar[Runs]
     name: str
@@ -159,7 +159,7 @@ class EngineSpec(ABC):
         return
 
     def prepare(self, duty: Duty) -> None:
-        """Fetch and convert what it needs, showing progress on stderr. Raises CannotRun."""
+        """Fetches and converts what it needs, showing progress on stderr. Raises CannotRun."""
         return
 
     def least_memory(self, duty: Duty) -> Needs:
@@ -168,4 +168,4 @@ class EngineSpec(ABC):
 
     @abstractmethod
     def open(self, duty: Duty) -> AbstractAsyncContextManager[Engine]:
-        """Load and warm up, or raise CannotRun. Leaving, however, ends every process and connection."""
+        """Loads and warms up. Leaving in any way ends every process and connection. Raises CannotRun."""

@@ -58,7 +58,7 @@ def plug_in_target(kind: str) -> str:
 
 @dataclass(frozen=True, kw_only=True)
 class KindListing:
-    """A row of `agentsim engines`."""
+    """Holds a row of `agentsim engines`."""
 
     kind: str
     names: tuple[str, ...] = ()  # that need no entry under `engines`

@@ -1,4 +1,4 @@
-"""Whether an engine's libraries are installed, how to install them, and which devices they can use here.
+"""Says whether an engine's libraries are installed, how to install them, and which devices they can use.
 
 None of them is imported into this process.
 """

@@ -1,4 +1,4 @@
-"""NVIDIA cards, through NVML. Without the `nvidia` extra or a driver there are none."""
+"""Finds NVIDIA cards through NVML. Without the `nvidia` extra or a driver there are none."""
 
 import os
 from collections.abc import Callable, Sequence

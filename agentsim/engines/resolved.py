@@ -21,14 +21,14 @@ PER_CALL = "per_call"
 
 
 class ResolvedEngine(EngineEntry):
-    """An engine's entry with all that follows from its kind. Any property may raise BadInput.
+    """Adds to an engine's entry all that follows from its kind. Any property may raise BadInput.
 
     Each is worked out on first use, because importing a plug-in that is listed but unused would run its code.
     """
 
     @cached_property
     def kind_class(self) -> Any:
-        """The class behind its kind: a local `Adapter`, or an `EngineSpec`."""
+        """Imports the class behind its kind: a local `Adapter`, or an `EngineSpec`."""
         with (origin := self.origin.at("kind")).blamed():
             return kinds.import_kind(self.kind, beside=origin.place.folder)
 
@@ -80,7 +80,7 @@ class ResolvedEngine(EngineEntry):
 
 
 class EngineRef(NamedTuple):
-    """A place where a scenario or an option names an engine for a stage."""
+    """Marks a place where a scenario or an option names an engine for a stage."""
 
     stage: StageName
     name: str  # as written there, so a delay's is its length

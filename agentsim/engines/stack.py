@@ -1,4 +1,4 @@
-"""The engines of one run: where its scenario names them, their checked settings, and their memory."""
+"""Gathers the engines of one run, with their checked settings and their memory."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
@@ -21,7 +21,7 @@ from agentsim.scenarios.system_prompt import filled, shared_part
 
 @dataclass(frozen=True)
 class Stack:
-    """The engines of one run. It cannot serve another, since its modelled devices hold state."""
+    """Holds the engines of one run. It cannot serve another, since its modelled devices hold state."""
 
     specs: dict[tuple[StageName, str], EngineSpec]  # by stage and name, in the order of `engine_refs`
     duty: Duty
@@ -34,7 +34,7 @@ class Stack:
 
     @property
     def live(self) -> dict[tuple[StageName, str], EngineSpec]:
-        """The engines that are loaded while calls come in."""
+        """Gives the engines that are loaded while calls come in."""
         return {key: spec for key, spec in self.specs.items() if key != ("tts", self.renderer)}
 
     @property
@@ -47,7 +47,7 @@ class Stack:
         return spec is not None and spec.is_real
 
     def prepare(self) -> None:
-        """Fetch the models. Raises CannotRun, and before any download, BadInput for a library's option."""
+        """Fetches the models. Raises CannotRun, and before any download, BadInput for a library's option."""
         require_together(spec.libraries for spec in self.specs.values() if spec.libraries)
         for spec in self.specs.values():
             spec.check(self.duty)

@@ -1,1 +1,1 @@
-"""Production logs, as turn records and a scenario."""
+"""Turns production logs into turn records and a scenario."""

@@ -1,4 +1,4 @@
-"""Words that mean nothing, in the place of words that must not leave the building."""
+"""Puts words that mean nothing in the place of words that must not leave the building."""
 
 import re
 import unicodedata

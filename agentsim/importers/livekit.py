@@ -1,4 +1,4 @@
-"""LiveKit Agents' session reports, chat histories and printed metrics lines, from Python or Node.js."""
+"""Reads LiveKit Agents' session reports, chat histories and printed metrics lines, from Python or Node.js."""
 
 import re
 from collections import Counter, defaultdict
@@ -39,7 +39,7 @@ def _items(report: Fields) -> list[Fields]:
 
 
 class SessionReport:
-    """One session report, whose impossible values are left out and counted."""
+    """Reads one session report, whose impossible values are left out and counted."""
 
     def __init__(self, report: Fields, skipped: Counter[str]) -> None:
         self._report, self._skipped, self._events = report, skipped, report.parts("events")

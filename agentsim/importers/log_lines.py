@@ -1,4 +1,4 @@
-"""What a process printed, as timed entries, whatever wrapped its lines or put a prefix before them."""
+"""Reads what a process printed as timed entries, whatever wrapped its lines or put a prefix before them."""
 
 import re
 from collections import defaultdict

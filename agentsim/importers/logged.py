@@ -1,4 +1,4 @@
-"""A call as a log tells it, whichever framework wrote the log.
+"""Describes a call as a log tells it, whichever framework wrote the log.
 
 Times are seconds since the epoch, and None is what the log does not say. There is no field for a room, a
 participant or an id, so none can reach an output.
@@ -22,7 +22,7 @@ _MILLISECONDS_FROM = 30  # no stage usually takes 30 s, or as little as 30 ms
 
 @dataclass(frozen=True)
 class LoggedRequest:
-    """One request to the LLM or the TTS."""
+    """Times one request to the LLM or the TTS."""
 
     model: str
     began: float

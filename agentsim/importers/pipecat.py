@@ -1,4 +1,4 @@
-"""Pipecat's OpenTelemetry traces and its DEBUG log, as calls.
+"""Reads Pipecat's OpenTelemetry traces and its DEBUG log as calls.
 
 Spans nest as conversation > turn > stt, llm and tts, in the JSON of OTLP, the console exporter or Jaeger.
 An `stt` span runs from the start of speech to the transcript, and its `metrics.ttfb` from the end of speech.

@@ -1,4 +1,4 @@
-"""The call reports of Vapi, Retell and ElevenLabs: a transcript, and the latency of each reply."""
+"""Reads the call reports of Vapi, Retell and ElevenLabs, which hold a transcript and each reply's latency."""
 
 import re
 from dataclasses import dataclass, replace
@@ -21,7 +21,7 @@ _AGENT_HUNG_UP = re.compile(
 
 @dataclass(frozen=True)
 class _Latency:
-    """The delays of one reply, in seconds."""
+    """Holds the delays of one reply, in seconds."""
 
     silence: float | None = None
     llm: float | None = None

@@ -1,1 +1,1 @@
-"""A machine's costs: measured by calibration or published, and checked by validation."""
+"""A profile holds a machine's costs, which are calibrated or published, and are checked by validation."""

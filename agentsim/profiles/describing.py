@@ -1,4 +1,4 @@
-"""What identifies an engine to a profile: its kind, and the settings that its costs depend on."""
+"""A profile knows an engine by its kind, and by the settings that its costs depend on."""
 
 import json
 from collections.abc import Mapping

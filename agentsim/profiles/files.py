@@ -1,4 +1,4 @@
-"""Finding and reading profiles."""
+"""Finds and reads profiles."""
 
 import json
 import os

@@ -1,4 +1,4 @@
-"""The costs of each real engine of a scenario: the profile's for the same model, or else an estimate.
+"""Gives each real engine of a scenario the profile's costs for the same model, or else an estimate.
 
 Another model's timings never stand in.
 """

@@ -36,7 +36,7 @@ _SAMPLE_SHARE = 1 / 3  # of the run; a larger sample would waste too much where 
 
 
 def predicted_setup(scenario: Scenario, profile: Profile, draw: int = 0) -> RunSetup:
-    """`draw` picks the luck of the modelled costs, and leaves the calls as they are. Raises BadInput."""
+    """Sets up a prediction. `draw` reseeds the modelled costs, and not the calls. Raises BadInput."""
     prediction = _Prediction.of(scenario, profile, draw)
     setup = prediction.setup(dict.fromkeys(prediction.matches, profile.end or "middle"))
     plays_range = prediction.in_doubt and not profile.end
@@ -48,13 +48,13 @@ def has_uncertainty(scenario: Scenario, profile: Profile) -> bool:
 
 
 def cost_source(scenario: Scenario, profile: Profile) -> Provenance:
-    """The weakest among the engines in use."""
+    """Gives the weakest source of costs among the engines in use."""
     sources = (match.source for match in match_engines(scenario, profile).values())
     return min(sources, key=_WEAKEST_FIRST.index, default="assumed")
 
 
 def biggest_doubt(scenario: Scenario, profile: Profile) -> TopUncertainty | None:
-    """The engine whose range matters most at this scenario's load. None if none has a range."""
+    """Finds the engine whose range matters most at this scenario's load, if any has a range."""
     return _Prediction.of(scenario, profile).biggest_doubt()
 
 
@@ -76,7 +76,7 @@ class _Prediction:
         return [name for name, match in self.matches.items() if match.profiled.fast or match.profiled.slow]
 
     def setup(self, ends: Mapping[str, CostCase]) -> RunSetup:
-        """With those engines at those ends, and the others at the middle."""
+        """Sets up a run with those engines at those ends, and the others at the middle."""
         scenario, calls = self.scenario, self.scenario.calls
         pace = self.profile.caller_chars_per_second
         if pace and "chars_per_second" not in calls.model_fields_set:
@@ -125,7 +125,7 @@ class _Prediction:
         return TopUncertainty(name, self.matches[name].source, *self._remedy(name))
 
     def _play_end(self, end: CostCase, middle: Result, observer: RunObserver) -> Result:
-        """For as long as the middle, unless the load is steady and its first turns already settle it."""
+        """Plays an end as long as the middle, unless the load is steady and its first turns settle it."""
         ends, load = dict.fromkeys(self.matches, end), self.scenario.load
         scored_for = (middle.clock.scored_until_ms - middle.clock.scored_from_ms) / 1000
         seconds = max(_SAMPLE_SECONDS, scored_for * _SAMPLE_TURNS / middle.turns.scored)
@@ -136,14 +136,14 @@ class _Prediction:
         return self._play(ends, observer).result
 
     def _silence_if_slow(self, name: str) -> float:
-        """The mean of the slowest quarter of the first turns, with only this engine at its slow end."""
+        """Averages the slowest quarter of the first turns, with only this engine at its slow end."""
         brief = {"baseline": False, "duration": None, "turns": _TURNS_TO_WEIGH}
         silences = self._play({name: "slow"}, RunObserver(), **brief).tally.series().silences
         slowest = np.sort(np.minimum(silences, self.scenario.turn_taking.timeout))[silences.size * 3 // 4 :]
         return float(slowest.mean()) if slowest.size else 0.0
 
     def _play(self, ends: Mapping[str, CostCase], observer: RunObserver, **keys: object) -> Played:
-        """With those keys of the scenario changed."""
+        """Plays the scenario with those keys changed."""
         changed = replace(self, scenario=self.scenario.model_copy(update=keys))
         played = play(changed.setup(ends).prepared(), observer=observer)
         if played.result.interrupted:
@@ -151,7 +151,7 @@ class _Prediction:
         return played
 
     def _remedy(self, name: str) -> tuple[str, str]:
-        """What would narrow that engine's range, in words and as a command."""
+        """Says what would narrow that engine's range, in words and as a command."""
         scenario, profile, source = self.scenario, self.profile, self.matches[name].source
         opening = f"The engine that widens this range most is {name}, whose costs are {source}."
         command = ["agentsim", "calibrate", PurePath(scenario.origin.place.label).name.partition(":")[0]]
@@ -218,7 +218,7 @@ class _Prediction:
 
 
 def _settles(end: CostCase, sample: Result, middle: Result) -> bool:
-    """Whether more of this end would add nothing. A pass always rests on the whole of the slow end."""
+    """True if more of this end would add nothing. A pass always rests on the whole of the slow end."""
     if end == "slow":
         return sample.verdict in ("fail", None) and _plainly_quicker(middle, sample)
     rising = any(warning.code == "still_rising" for warning in sample.warnings)

@@ -1,4 +1,4 @@
-"""A profile: one machine's devices, and what each engine costs on them."""
+"""A profile holds one machine's devices, and what each engine costs on them."""
 
 from typing import Any, Literal, Self
 
@@ -16,7 +16,7 @@ CostCase = Literal["fast", "middle", "slow"]  # of the range in which an engine'
 
 
 class CostSource(Section):
-    """Where one of an engine's costs came from."""
+    """Says where one of an engine's costs came from."""
 
     source: Provenance
     note: str  # for a published figure, the publication; for an assumed one, the reasoning
@@ -64,7 +64,7 @@ class Profile(Section):
 
     @property
     def end(self) -> CostCase | None:
-        """The one end that is played. With none, a prediction plays all three."""
+        """Gives the one end that is played. With none, a prediction plays all three."""
         return self._end
 
     def at(self, end: CostCase) -> "Profile":

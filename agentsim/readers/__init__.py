@@ -1,1 +1,1 @@
-"""Readers of the files that users bring. They know nothing of a scenario's schema."""
+"""Reads the files that users bring, and knows nothing of a scenario's schema."""

@@ -1,4 +1,4 @@
-"""YAML that remembers where each value was written, so that any later check can name the line."""
+"""Reads YAML and remembers where each value was written, so that any later check can name the line."""
 
 import json
 import math
@@ -33,7 +33,7 @@ def data_file(module_file: str, name: str) -> Any:
 
 
 class Bare(str):
-    """An unquoted scalar. It stays text until a schema asks for more, so `No` and `10:30` can be words."""
+    """Marks an unquoted scalar, which stays text until a schema asks, so `No` and `10:30` can be words."""
 
 
 def typed(value: Any) -> Any:
@@ -64,7 +64,7 @@ class Place:
 
 @dataclass(frozen=True)
 class Origin:
-    """Where the values at and under one key of a document were written."""
+    """Says where the values at and under one key of a document were written."""
 
     places: dict[Key, Place] = field(default_factory=lambda: {(): Place("built-in", Path())})
     key: Key = ()
@@ -107,7 +107,7 @@ class Origin:
 
 
 class Document:
-    """Plain dicts, lists and text, which other files and options can be written into."""
+    """Holds plain dicts, lists and text, which other files and options can be written into."""
 
     def __init__(self, data: Any, origin: Origin, files_read: dict[str, Any] | None = None) -> None:
         self.data, self.origin = data, origin

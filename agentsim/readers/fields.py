@@ -1,4 +1,4 @@
-"""Users' JSON, for transcripts and logs alike: its objects' keys have one spelling, and its numbers are text.
+"""Reads users' JSON, for transcripts and logs alike. Keys get one spelling, and numbers stay text.
 
 Exports and log shippers write any value in any type, so one that is not what it should be counts as missing.
 """
@@ -22,7 +22,7 @@ _NEXT_RECORD, _LINE_WITH_A_RECORD = re.compile(rf"\s*{_RECORD}"), re.compile(rf"
 
 
 class Fields(dict[str, Any]):
-    """An object or a row, by `plain_name`. Given several names, a method takes the first that has a value."""
+    """Holds an object or a row by `plain_name`. Of several names, a method takes the first with a value."""
 
     __slots__ = ()
 

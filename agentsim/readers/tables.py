@@ -1,4 +1,4 @@
-"""CSV and TSV as people and spreadsheets save them. What could be misread is refused, with its line."""
+"""Reads CSV and TSV as people and spreadsheets save them. What could be misread is refused, with its line."""
 
 import csv
 import io

@@ -1,4 +1,4 @@
-"""Users' text files: finding them, reading them however they were saved, and settling how names are spelt."""
+"""Finds users' text files, reads them however they were saved, and settles how names are spelt."""
 
 import gzip
 import io

@@ -1,1 +1,1 @@
-"""The scenario file, and the seeded calls that it stands for."""
+"""Defines the scenario file, and the seeded calls that it stands for."""

@@ -1,4 +1,4 @@
-"""The `agent` keys: a running agent to dial. docs/dialling.md describes them for users."""
+"""The `agent` keys name a running agent to dial. docs/dialling.md describes them for users."""
 
 import re
 from typing import Any, Literal, Self

@@ -37,7 +37,7 @@ NAME: Form = {"type": "string", "minLength": 1}  # or a path
 
 
 class Section(BaseModel):
-    """A mapping in a file, in which unknown keys are errors."""
+    """Checks a mapping in a file, in which unknown keys are errors."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
 

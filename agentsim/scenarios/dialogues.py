@@ -1,4 +1,4 @@
-"""The `calls` keys: what callers say, and what the agent replies. docs/calls.md describes them for users."""
+"""The `calls` keys give what callers say and what the agent replies. docs/calls.md describes them."""
 
 import re
 import unicodedata
@@ -83,7 +83,7 @@ class Dialogue(Section):
 
 
 class TranscriptSettings(Section):
-    """The keys of `calls` that say how transcripts are read, where the usual names do not."""
+    """These keys of `calls` say how transcripts are read, where the usual names do not."""
 
     speakers: dict[str, Literal["caller", "agent", "nobody"]] | None = None
     fields: dict[Literal["speaker", "text", "caller", "agent", "call", "order"], Words] | None = None

@@ -1,4 +1,4 @@
-"""Where a server or a dialled agent is, and the headers that go with each request to it."""
+"""Says where a server or a dialled agent is, and the headers that go with each request to it."""
 
 import base64
 import os
@@ -16,7 +16,7 @@ from agentsim.secrets import HIDDEN, conceal, remember
 
 
 class FromEnvironment(Section):
-    """A secret, written `{env: NAME}`."""
+    """Names a secret, and is written `{env: NAME}`."""
 
     env: str
 
@@ -68,7 +68,7 @@ def read_secret(variable: str, origin: Origin) -> str:
 
 
 class Address:
-    """A URL that prints without its secrets. Raises ValueError, with a message that does not repeat it."""
+    """Holds a URL that prints without its secrets. Raises ValueError, which does not repeat the URL."""
 
     def __init__(self, url: str) -> None:
         self._shown: str = conceal(url, "url")

@@ -1,4 +1,4 @@
-"""An engine as a scenario names it: by an entry under `engines`, or by a delay in place of a name."""
+"""A scenario names an engine by an entry under `engines`, or gives a delay in place of a name."""
 
 import re
 from collections.abc import Collection

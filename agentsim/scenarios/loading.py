@@ -27,7 +27,7 @@ _TOKEN = re.compile(rf"(?:^|(?<=[\[{{,:]))\s*(?:{_QUOTED})|.", re.DOTALL)
 
 @dataclass(frozen=True)
 class Override:
-    """One value changed from outside the file."""
+    """Changes one value from outside the file."""
 
     key: Key
     value: str  # YAML

@@ -1,4 +1,4 @@
-"""The `tts` key: one engine's name, or a policy for which engine speaks what."""
+"""The `tts` key is one engine's name, or a policy for which engine speaks what."""
 
 from collections.abc import Callable, Iterator
 from typing import Any, Literal, Self

@@ -1,4 +1,4 @@
-"""A scenario file's top-level keys. docs/scenario.md describes them for users."""
+"""Defines a scenario file's top-level keys. docs/scenario.md describes them for users."""
 
 import math
 import re
@@ -72,7 +72,7 @@ class Device(Section):
 
 @dataclass
 class _Memo:
-    """What was worked out from the last few sets of calls. It has no part in a scenario's equality."""
+    """Keeps what was worked out from the last few sets of calls. It has no part in a scenario's equality."""
 
     entries: list[tuple[object, dict[Hashable, Any]]] = field(default_factory=list, compare=False)
 

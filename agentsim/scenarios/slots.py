@@ -1,4 +1,4 @@
-"""The values that make one call's words differ from another's: `{name}`, `{amount}`, `{date2}`."""
+"""Slots such as `{name}`, `{amount}` and `{date2}` make one call's words differ from another's."""
 
 import re
 from collections.abc import Callable, Mapping

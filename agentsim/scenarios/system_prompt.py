@@ -1,4 +1,4 @@
-"""A system prompt that changes: `{time}` on every turn, and `{call}` with every call."""
+"""A system prompt may hold `{time}`, which changes every turn, and `{call}`, which changes every call."""
 
 import re
 from functools import lru_cache

@@ -1,4 +1,4 @@
-"""The `turn_taking` keys: how the agent's framework takes turns with the caller."""
+"""The `turn_taking` keys say how the agent's framework takes turns with the caller."""
 
 from typing import Annotated, Any, Self
 

@@ -1,4 +1,4 @@
-"""Quantities as people write them ("300ms", "24GB", "12/min", "1%"), and as plain floats inside."""
+"""Reads quantities as people write them ("300ms", "24GB", "12/min", "1%"), and keeps them as floats."""
 
 import math
 import re
@@ -62,7 +62,7 @@ def _positive(value: float) -> float:
 
 @dataclass(frozen=True, slots=True)
 class Spread:
-    """A duration that is exact, or lognormal."""
+    """Holds a duration that is exact, or lognormal."""
 
     median: float = 0.0
     sigma: float = 0.0

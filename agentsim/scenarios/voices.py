@@ -1,4 +1,4 @@
-"""The Piper voices that callers speak in."""
+"""Chooses the Piper voices that callers speak in."""
 
 from agentsim.languages import for_language
 from agentsim.readers.document import data_file

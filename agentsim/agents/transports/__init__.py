@@ -1,1 +1,1 @@
-"""The protocols that a running agent may speak, a file each. Each has a `connect`, which is a `Connect`."""
+"""Each protocol that a running agent may speak has a file here, whose `connect` is a `Connect`."""

@@ -1,4 +1,4 @@
-"""What every transport does: connect, send the caller's frames, and put the agent's audio in a playout."""
+"""Every transport connects, sends the caller's frames, and puts the agent's audio in a playout."""
 
 from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager
@@ -17,7 +17,7 @@ FRAME_SECONDS = 0.02
 
 @dataclass(frozen=True)
 class Destination:
-    """An agent's settings, with the secrets that they name."""
+    """Holds an agent's settings, with the secrets that they name."""
 
     settings: AgentSettings
     headers: dict[str, str] = field(default_factory=dict, repr=False)
@@ -35,7 +35,7 @@ class Destination:
 
 
 class AnsweredCall(Protocol):
-    """One answered call. Each method raises CallFailed."""
+    """Carries the audio of one answered call. Each method raises CallFailed."""
 
     @property
     def rate(self) -> int:

@@ -1,4 +1,4 @@
-"""Bare 16-bit mono samples in binary WebSocket messages, both ways. Text messages are ignored."""
+"""Carries bare 16-bit mono samples in binary WebSocket messages, both ways. Text messages are ignored."""
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager

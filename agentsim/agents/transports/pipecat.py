@@ -1,4 +1,4 @@
-"""Pipecat's WebSocket transport, whose messages are protobuf frames, with or without its runner's /start."""
+"""Speaks Pipecat's WebSocket transport of protobuf frames, with or without its runner's /start."""
 
 import json
 from collections.abc import AsyncIterator

@@ -1,4 +1,4 @@
-"""OpenAI's Realtime protocol, which speech-to-speech servers speak too. The server detects the turns."""
+"""Speaks OpenAI's Realtime protocol, as speech-to-speech servers do too. The server detects the turns."""
 
 import json
 from base64 import b64decode, b64encode

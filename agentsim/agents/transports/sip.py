@@ -1,4 +1,4 @@
-"""SIP over UDP with G.711 in RTP. aiosipua keeps the dialog, and each call has two sockets of its own.
+"""Speaks SIP over UDP with G.711 in RTP. aiosipua keeps the dialog, and each call has two sockets.
 
 The audio skips the library's jitter buffer, whose delay would be counted as the agent's.
 """

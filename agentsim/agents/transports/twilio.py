@@ -1,4 +1,4 @@
-"""Twilio's Media Streams, as Twilio would call a bot, and the dialects of Telnyx, Plivo and Exotel."""
+"""Calls a bot over Media Streams as Twilio would, or in the dialect of Telnyx, Plivo or Exotel."""
 
 import hmac
 import itertools

@@ -1,4 +1,4 @@
-"""What the WebSocket transports share. It goes only where the scenario says, and follows no redirect."""
+"""Opens the WebSocket transports' sockets. It goes only where the scenario says, and follows no redirect."""
 
 import json
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping
@@ -60,7 +60,7 @@ def understanding(protocol: str) -> Iterator[None]:
 
 
 class WebEndpoint:
-    """An agent's socket or webhook. Secrets go only to the host and port that the scenario names."""
+    """Reaches an agent's socket or webhook. Secrets go only to the scenario's host and port."""
 
     def __init__(self, destination: Destination) -> None:
         settings = destination.settings

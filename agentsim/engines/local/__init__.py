@@ -1,1 +1,1 @@
-"""Engines that run on this machine, each replica in a process of its own."""
+"""These engines run on this machine, each replica in a process of its own."""

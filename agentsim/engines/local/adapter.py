@@ -1,4 +1,4 @@
-"""What a library needs around it to become a local engine: its settings, its files, and one method.
+"""An adapter makes a library a local engine, by giving it settings, files and one method.
 
 An adapter's module is imported twice. agentsim's own process reads `Settings`, `about` and `fetch`, and
 must not pay for the library; the worker, perhaps in another interpreter that has only numpy and the
@@ -26,7 +26,7 @@ from agentsim.records.turn import StageName
 
 @dataclass(frozen=True, kw_only=True)
 class Settings:
-    """The keys that every local engine takes. Values are JSON types, since they cross to the worker.
+    """Holds the keys that every local engine takes. They cross to the worker, so values are JSON types.
 
     A field named in `paths` may be a path relative to the scenario file, and arrives absolute if it is.
     """
@@ -53,7 +53,7 @@ class Settings:
 
 @dataclass(frozen=True)
 class Files:
-    """A model on this machine's disk."""
+    """Locates a model on this machine's disk."""
 
     model: str  # its name in reports
     paths: dict[str, str] = field(default_factory=dict)
@@ -61,7 +61,7 @@ class Files:
 
 
 class Adapter(ABC):
-    """A library as a local engine. `__init__` runs in the worker, and loads it on `duty.threads` threads."""
+    """Makes a library a local engine. `__init__` loads it in the worker, on `duty.threads` threads."""
 
     runs: ClassVar[Runs] = "local"
     stage: ClassVar[StageName]
@@ -78,7 +78,7 @@ class Adapter(ABC):
 
     @classmethod
     def fetch(cls, settings: Any, duty: Duty) -> Files:
-        """Find, download or convert the model, before any worker starts. Raises CannotRun."""
+        """Finds, downloads or converts the model, before any worker starts. Raises CannotRun."""
         return Files(cls.__name__)
 
     @classmethod
@@ -129,7 +129,7 @@ class LlmSettings(Settings):
 
 
 class LlmAdapter(Adapter):
-    """A model that decodes many KV sequences in one step. The worker does the scheduling."""
+    """Wraps a model that decodes many KV sequences in one step. The worker does the scheduling."""
 
     stage = "llm"
     Settings: ClassVar[type[LlmSettings]] = LlmSettings
@@ -148,11 +148,11 @@ class LlmAdapter(Adapter):
 
     @abstractmethod
     def share(self, tokens: list[int]) -> None:
-        """Make every sequence hold just these tokens."""
+        """Makes every sequence hold just these tokens."""
 
     @abstractmethod
     def step(self, feeds: Sequence[Feed[int]]) -> list[int]:
-        """Decode one batch, and sample a token for each feed that `yields`."""
+        """Decodes one batch, and samples a token for each feed that `yields`."""
 
 
 def as_floats(audio: Audio) -> NDArray[np.float32]:

@@ -1,4 +1,4 @@
-"""Whether real engines can fit in this machine's memory.
+"""Checks whether real engines can fit in this machine's memory.
 
 Every figure is the least that they could need, against all the memory there is, free or not. So a stack that
 is refused cannot fit, and one that is let through still may not.

@@ -1,4 +1,4 @@
-"""One worker process, from agentsim's side: started, spoken to, and killed."""
+"""Starts one worker process, speaks to it, and kills it."""
 
 import asyncio
 import json

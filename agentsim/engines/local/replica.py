@@ -1,4 +1,4 @@
-"""A replica that outlives its worker processes.
+"""A local replica outlives its worker processes.
 
 Invariants:
 - Every request is in `_requests` from `submit` until its listener is told of its end, which is once.
@@ -69,7 +69,7 @@ class LocalReplica:
             self._serving.send(EndCall(call))
 
     async def run(self) -> None:
-        """Keep a worker alive, until cancelled or until there is no hope of one."""
+        """Keeps a worker alive, until cancelled or until there is no hope of one."""
         try:
             while not self._closed:
                 await self._run_worker()

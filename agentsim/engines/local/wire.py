@@ -1,4 +1,4 @@
-"""What agentsim and a worker say to each other, and how it is written.
+"""Defines what agentsim and a worker say to each other, and how it is written.
 
 A frame is two lengths, a JSON header, and the raw samples of the message's audio if it has any.
 Nothing is pickled, since the two ends may be different interpreters.
@@ -20,7 +20,7 @@ from agentsim.engines.local.adapter import Files
 
 @dataclass(frozen=True, slots=True)
 class LoadModel:
-    """The first order. It is answered with Ready or Refused."""
+    """This is the first order, and is answered with Ready or Refused."""
 
     adapter: str  # module:Class
     home: str | None  # the file of its top-level module or package
@@ -139,7 +139,7 @@ class Decoder:
 
 
 class WorkerSocket:
-    """The worker's end of the socket."""
+    """Holds the worker's end of the socket."""
 
     def __init__(self, descriptor: int) -> None:
         self._socket = socket.socket(fileno=descriptor)

@@ -1,1 +1,1 @@
-"""Engines that are a cost model on a modelled device."""
+"""These engines are cost models on modelled devices."""

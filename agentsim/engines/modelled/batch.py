@@ -1,4 +1,4 @@
-"""The loop of a modelled batch: take the requests at hand, run one step for them all, and repeat.
+"""A modelled batch takes the requests at hand, runs one step for them all, and repeats.
 
 As in the real worker, new requests and cancellations are seen between steps.
 """

@@ -1,4 +1,4 @@
-"""The keys of a modelled engine: what its work costs on an idle device."""
+"""The keys of a modelled engine say what its work costs on an idle device."""
 
 from typing import Annotated, Any, Literal, Self
 

@@ -1,4 +1,4 @@
-"""A measured relation, as straight lines between its points."""
+"""Interpolates a measured relation, with straight lines between its points."""
 
 from bisect import bisect_left
 from collections.abc import Mapping

@@ -1,4 +1,4 @@
-"""Modelled hardware. A cost says how long a step takes alone; its device says how that time stretches.
+"""Models the hardware. A cost says how long a step takes alone; its device says how that time stretches.
 
 A step that has been handed to a device runs to its end, as a kernel or a library call does.
 """

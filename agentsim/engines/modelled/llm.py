@@ -1,4 +1,4 @@
-"""The modelled LLM: the real worker's scheduler, with a cost where the decoding would be."""
+"""The modelled LLM is the real worker's scheduler, with a cost where the decoding would be."""
 
 import math
 from array import array

@@ -1,4 +1,4 @@
-"""A modelled engine, from its entry in a scenario to its replicas on their devices."""
+"""Turns a modelled engine's entry in a scenario into its replicas on their devices."""
 
 import math
 from collections import Counter

@@ -1,4 +1,4 @@
-"""Modelled ASR and TTS: a request is a few steps, each of which may end with a chunk."""
+"""In modelled ASR and TTS, a request is a few steps, each of which may end with a chunk."""
 
 import math
 import re

@@ -1,1 +1,1 @@
-"""Engines behind a URL."""
+"""These engines are servers behind a URL."""

@@ -1,4 +1,4 @@
-"""The client of a streamed chat completion, for generated replies and scripted ones."""
+"""Asks a server for streamed chat completions, for generated replies and scripted ones."""
 
 from collections.abc import AsyncGenerator, Sequence
 from contextlib import aclosing, suppress

@@ -1,4 +1,4 @@
-"""Reads a streamed chat completion, and keeps only what would be spoken. No I/O."""
+"""Reads a streamed chat completion, and keeps only what would be spoken. It does no I/O."""
 
 import json
 from typing import Any

@@ -1,4 +1,4 @@
-"""What each protocol's client must do, and the replica that runs one: a task for each request."""
+"""Defines what each protocol's client must do, and the replica that runs it in a task for each request."""
 
 import errno
 from abc import ABC, abstractmethod
@@ -68,7 +68,7 @@ class Delivery:
 
 
 class Client(ABC, Generic[R]):
-    """One protocol's way to serve one kind of request. Its methods raise ServerFault."""
+    """Serves one kind of request in one protocol. Its methods raise ServerFault."""
 
     hears_live = False
 
@@ -78,10 +78,10 @@ class Client(ABC, Generic[R]):
 
     @abstractmethod
     async def exchange(self, request: R, delivery: Delivery) -> None:
-        """Send the request and deliver its answer. Cancelled, it closes the connection."""
+        """Sends the request and delivers its answer. Cancelled, it closes the connection."""
 
     async def warm_up(self, request: R, delivery: Delivery) -> None:
-        """Show that the server works, and learn what it can do."""
+        """Shows that the server works, and learns what it can do."""
         await self.exchange(request, delivery)
 
     def end_call(self, call: int) -> None:

@@ -1,4 +1,4 @@
-"""POST requests and WebSockets, with nothing hidden: no limit, retry, redirect or time-out.
+"""Makes POST requests and WebSockets, with nothing hidden: no limit, retry, redirect or time-out.
 
 Imported only when an engine opens, since aiohttp is slow to import.
 """
@@ -85,7 +85,7 @@ class Http:
             return text or response.reason or ""
 
     async def drain(self, response: aiohttp.ClientResponse) -> None:
-        """Wait briefly for the end of a body that has said all it had to, so as to keep its connection."""
+        """Waits briefly for the end of a body that has said all it had to, so as to keep its connection."""
         if not response.content.is_eof():
             with anyio.move_on_after(1), suppress(aiohttp.ClientError, HttpProcessingError, OSError):
                 await response.content.wait_eof()

@@ -1,4 +1,4 @@
-"""Servers that speak OpenAI's API: transcription, streamed chat and streamed speech."""
+"""Uses a server that speaks OpenAI's API, for transcription, streamed chat and streamed speech."""
 
 import json
 import re

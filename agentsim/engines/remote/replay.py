@@ -1,4 +1,4 @@
-"""Makes a replayed dialogue cost a chat server what a real one would. No I/O."""
+"""Makes a replayed dialogue cost a chat server what a real one would. It does no I/O."""
 
 import secrets
 from collections.abc import Mapping, Sequence

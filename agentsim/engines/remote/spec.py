@@ -1,4 +1,4 @@
-"""What all servers share: their settings, and how one is opened."""
+"""Holds what all servers share: their settings, and how one is opened."""
 
 import re
 from abc import abstractmethod
@@ -109,7 +109,7 @@ class ServerSpec(EngineSpec, Generic[S]):
 
     @abstractmethod
     def connect(self, duty: Duty) -> AbstractAsyncContextManager[Client[Any]]:
-        """Make a client. It sends nothing yet."""
+        """Makes a client, which sends nothing yet."""
 
     async def _warm_up(self, client: Client[Any], duty: Duty) -> None:
         """Finds out before the run whether the server works. Raises CannotRun, with what to do."""
@@ -161,7 +161,7 @@ class ServerSpec(EngineSpec, Generic[S]):
 
 
 class HttpSpec(ServerSpec[H]):
-    """A server that is reached by HTTP or a WebSocket."""
+    """This kind of server is reached by HTTP or a WebSocket."""
 
     about = About(packages={"aiohttp": "aiohttp"}, devices=(), licence="the server's")
     schemes: ClassVar[tuple[str, ...]] = ("http", "https")

@@ -1,4 +1,4 @@
-"""Bytes to audio as they arrive, wherever the network happened to cut them. No I/O."""
+"""Turns bytes into audio as they arrive, wherever the network happened to cut them. It does no I/O."""
 
 import re
 import struct
@@ -69,7 +69,7 @@ class PcmStream:
 
 
 class SpeechStream:
-    """A WAV file, several end to end, or bare samples if `bare` says how to read them.
+    """Decodes a WAV file, several end to end, or bare samples if `bare` says how to read them.
 
     A WAV header is believed even where bare samples were asked for: played, it would be a click. A server
     that streams cannot know the length, so one of zero or over `longest` seconds is taken to be made up.

@@ -1,4 +1,4 @@
-"""ASR over a WebSocket, which hears the caller while they speak: OpenAI's Realtime protocol, and Deepgram's.
+"""Sends the caller's speech to an ASR as it is spoken, in OpenAI's Realtime protocol or Deepgram's.
 
 Each of the caller's turns has a socket of its own. It opens as they begin, so speech hides the handshake.
 The scenario's endpointing decides when the turn is over, and the server is then told to finish.
@@ -58,7 +58,7 @@ def _in_a_query(value: Any) -> str | list[Any]:
 
 
 class _AsrExchange:
-    """One turn's exchange in one protocol. `send` and `transcript` run side by side."""
+    """Conducts one turn's exchange in one protocol. `send` and `transcript` run side by side."""
 
     def __init__(self, socket: "ClientWebSocketResponse", events: AsyncIterator[Any]) -> None:
         self._socket, self._events = socket, events

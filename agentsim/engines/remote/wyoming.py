@@ -1,4 +1,4 @@
-"""Servers that speak Wyoming, Home Assistant's protocol. As there, each request has its own connection."""
+"""Uses a server that speaks Home Assistant's Wyoming protocol. Each request has its own connection."""
 
 import asyncio
 from collections.abc import AsyncIterator

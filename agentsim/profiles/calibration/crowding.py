@@ -1,4 +1,4 @@
-"""From the mixes to how engines share hardware: each one's device, its threads, and its crowding.
+"""Works out from the mixes how engines share hardware: each one's device, its threads, and its crowding.
 
 Fair shares explain only part of a slowdown. Caches and memory are shared too, and threads that spin at a
 barrier collapse once one of them is descheduled. What fair shares leave unexplained is the crowding.

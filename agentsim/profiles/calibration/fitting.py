@@ -117,7 +117,7 @@ def _prompt_counter(timings: Timings, prefix_cache: str) -> _PromptCounter:
 
 
 def _fit_llm(timings: Timings, counter: _PromptCounter) -> tuple[Fit, float]:
-    """Also gives how badly the fit explains the prompts' reported sizes, or else their times."""
+    """Fits the costs, and says how badly they explain the prompts' reported sizes, or else their times."""
     trials = timings.alone
 
     def first_step(trial: TimedRequest) -> list[float]:

@@ -1,4 +1,4 @@
-"""What a calibration will measure: each real engine that its scenarios name, at each thread count."""
+"""A calibration measures each real engine that its scenarios name, at each thread count."""
 
 import math
 from collections.abc import Iterator, Sequence

@@ -1,4 +1,4 @@
-"""What calibration asks of real engines: requests alone, in batches, and beside each other."""
+"""Times real engines' requests alone, in batches, and beside each other."""
 
 import itertools
 from collections.abc import Iterator, Mapping
@@ -23,7 +23,7 @@ Asked = tuple[Request, Request | None]  # and the one before it in its call
 
 @dataclass(frozen=True)
 class Mix:
-    """An engine's trials while `loops` requests ran without pause on each named engine, itself included."""
+    """Holds an engine's trials while `loops` requests ran without pause on each engine, itself included."""
 
     loops: Mapping[str, int]
     trials: list[TimedRequest]
@@ -32,7 +32,7 @@ class Mix:
 
 @dataclass
 class Timings:
-    """All that was seen of one engine."""
+    """Holds all that was seen of one engine."""
 
     shared_prompt: str = ""
     rounds: list[list[TimedRequest]] = field(default_factory=list)  # the trials alone
@@ -49,7 +49,7 @@ class Timings:
 
 
 class TimedEngine:
-    """An engine under calibration, with an endless supply of the scenario's requests."""
+    """Gives an engine under calibration an endless supply of the scenario's requests."""
 
     _numbers = itertools.count()
 
@@ -110,7 +110,7 @@ class TimedEngine:
 
     @property
     def stagger(self) -> float:
-        """The span over which a server's loops begin. In lockstep they would share every batch."""
+        """Gives the span over which a server's loops begin. In lockstep they would share every batch."""
         return self.timings.rounds[-1][-1].timing.running if self.facts.server else 0.0
 
     async def keep_busy(self, loop: int, trials: list[TimedRequest], counted_from: float) -> None:

@@ -1,1 +1,1 @@
-"""Costs estimated from a card's sheet, a model's shape and a runtime's fitted efficiencies."""
+"""Estimates costs from a card's sheet, a model's shape and a runtime's fitted efficiencies."""

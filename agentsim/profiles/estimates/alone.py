@@ -1,4 +1,4 @@
-"""One estimated engine, played by itself in the way that benchmarks load a server."""
+"""Plays one estimated engine by itself, in the way that benchmarks load a server."""
 
 import math
 from collections.abc import Sequence
@@ -49,7 +49,7 @@ class Workload:
 
 @dataclass(frozen=True)
 class MedianTimes:
-    """The median times of a workload's requests, in seconds, with their time in the queue."""
+    """Holds the median times of a workload's requests, in seconds, with their time in the queue."""
 
     first: float  # until the first output
     request: float

@@ -1,4 +1,4 @@
-"""The catalogue of cards and Apple chips, and the machine that is assumed around one."""
+"""Holds the catalogue of cards and Apple chips, and the machine that is assumed around one."""
 
 import os
 from functools import cache, lru_cache
@@ -29,7 +29,7 @@ _VARIANTS = {"ti", "super", "d", "laptop", "mobile", "nvl", "pcie", "pro", "max"
 
 
 class Card(Section):
-    """What a maker's sheet says. Rates are dense, where sheets often give twice that for sparse matrices."""
+    """Holds a maker's sheet. Rates are dense, where sheets often give twice that for sparse matrices."""
 
     title: str = ""
     architecture: Architecture = "other"

@@ -1,4 +1,4 @@
-"""A model's config.json, from a folder or from the Hugging Face hub. No weights are fetched."""
+"""Reads a model's config.json, from a folder or from the Hugging Face hub. No weights are fetched."""
 
 import json
 from typing import Any, TypeVar

@@ -1,4 +1,4 @@
-"""An engine's entry with all that it leaves open settled: which model runs, in which runtime, and where."""
+"""Settles all that an engine's entry leaves open: which model runs, in which runtime, and where."""
 
 import re
 from collections.abc import Mapping
@@ -97,7 +97,7 @@ def _card_number(name: str) -> int:
 def _runtime(
     written: str | None, model: LlmShape | SpeechModel, stage: StageName, card: Card, on_cpu: bool
 ) -> tuple[str, Backend]:
-    """On an Apple chip, one that has no Metal back end runs on the CPU."""
+    """Chooses a runtime and a back end. On an Apple chip, one that lacks Metal runs on the CPU."""
     wanted = model.runtimes if written is None else (runtimes.runtime_named(written),)
     if wanted[0] not in model.runtimes:
         raise BadInput(f"this model has no estimate on {written!r}; use one of: {', '.join(model.runtimes)}")

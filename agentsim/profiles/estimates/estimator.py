@@ -1,4 +1,4 @@
-"""From an engine's entry and a card to an ordinary entry of a profile, with a fast and a slow end."""
+"""Turns an engine's entry and a card into an ordinary entry of a profile, with a fast and a slow end."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass

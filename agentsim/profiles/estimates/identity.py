@@ -1,4 +1,4 @@
-"""What an engine's entry says of its model, its runtime and its quantisation, whatever its kind."""
+"""Reads what an engine's entry says of its model, its runtime and its quantisation, whatever its kind."""
 
 import os
 from collections.abc import Mapping
@@ -13,7 +13,7 @@ from agentsim.records.turn import StageName
 
 
 class ModelIdentity(NamedTuple):
-    """An engine's model, runtime and quantisation as written, each None where the entry leaves it open."""
+    """Holds a model, a runtime and a quantisation as written, each None where the entry leaves it open."""
 
     model: str | None
     runtime: str | None

@@ -1,4 +1,4 @@
-"""What `agentsim cards` says: the catalogue, or one engine's times on each card."""
+"""Lists the catalogue, or one engine's times on each card, for `agentsim cards`."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict

@@ -1,4 +1,4 @@
-"""An LLM's shape, from the catalogue or from its config.json: the sizes that its costs follow from."""
+"""Finds the sizes that an LLM's costs follow from, in the catalogue or in its config.json."""
 
 import re
 from functools import cache, lru_cache
@@ -23,12 +23,12 @@ _CALL_TOKENS = 1024  # about what a call holds, to compare with a sliding window
 
 
 def _any_of(*keys: str) -> Any:
-    """A count that families of models call by different names."""
+    """Declares a count that families of models call by different names."""
     return Field(None, ge=0, validation_alias=AliasChoices(*keys))
 
 
 class LlmShape(BaseModel):
-    """The keys of a config.json that matter here. Every count of parameters leaves out norms and biases."""
+    """Holds the keys of a config.json that matter here. Counts of parameters leave out norms and biases."""
 
     model_config = ConfigDict(frozen=True, defer_build=True)
     family: ClassVar[str] = "llm"
@@ -63,12 +63,12 @@ class LlmShape(BaseModel):
 
     @property
     def table_parameters(self) -> int:
-        """The size of a vocabulary table. A step reads the output's whole, and a row of the input's."""
+        """Sizes one vocabulary table. A step reads the output's whole, and a row of the input's."""
         return self.vocab_size * self.hidden_size
 
     @property
     def dense_parameters(self) -> int:
-        """The parameters that every token passes through: the layers, less the routed experts."""
+        """Counts the parameters that every token passes through: the layers, less the routed experts."""
         heads = self.num_attention_heads + (self.num_key_value_heads or self.num_attention_heads)
         attention = 2 * heads * self._head_size * self.num_hidden_layers
         shared = self.shared_expert_intermediate_size or (self.n_shared_experts or 0) * self._expert_size
@@ -82,17 +82,17 @@ class LlmShape(BaseModel):
 
     @property
     def expert_share(self) -> float:
-        """The share of the experts that one token is routed to."""
+        """Gives the share of the experts that one token is routed to."""
         return min(1.0, (self.num_experts_per_tok or 1) / self.num_experts) if self.num_experts else 0.0
 
     @property
     def attention_width(self) -> int:
-        """The width of all the attention heads, summed over the layers."""
+        """Gives the width of all the attention heads, summed over the layers."""
         return self.num_hidden_layers * self.num_attention_heads * self._head_size
 
     @property
     def kv_values(self) -> float:
-        """The numbers that the KV cache holds for each token of a call."""
+        """Counts the numbers that the KV cache holds for each token of a call."""
         per_layer = 2 * (self.num_key_value_heads or self.num_attention_heads) * self._head_size
         if self.kv_lora_rank:
             per_layer = self.kv_lora_rank + self.qk_rope_head_dim

@@ -1,4 +1,4 @@
-"""Finding a name in a catalogue however it is spelt, and what to say when it is not there."""
+"""Finds a name in a catalogue however it is spelt, and suggests others when it is not there."""
 
 import re
 from collections.abc import Iterable

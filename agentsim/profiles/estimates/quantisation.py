@@ -1,4 +1,4 @@
-"""The formats that weights are kept in."""
+"""Names the formats that weights are kept in."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""What a model costs on a card, as a roofline: the time to read its memory, and the time to multiply.
+"""A roofline gives a model's cost on a card, from the time to read its memory and the time to multiply.
 
 An LLM's step reads the weights once, whatever its size. Each sequence in it adds its multiplications and the
 reading of its KV cache, and each prompt token its multiplications.
@@ -28,7 +28,7 @@ _DIGIT_CHARS = 4  # a digit is spoken as a word
 
 
 class LlmCostModel:
-    """The costs of one replica of an LLM, with sizes in MB. The runtime's defaults fill in the rest."""
+    """Costs one replica of an LLM, with sizes in MB. The runtime's defaults fill in the rest."""
 
     window = None
 
@@ -112,7 +112,7 @@ class LlmCostModel:
 
 
 class SpeechCostModel:
-    """The costs of one replica of a speech model: a part for each request, and one for each second."""
+    """Costs one replica of a speech model, with a part for each request and one for each second."""
 
     cards = 1
 

@@ -1,4 +1,4 @@
-"""The runtimes that can be estimated, and how near each comes to a card's sheet.
+"""Lists the runtimes that can be estimated, and how near each comes to a card's sheet.
 
 efficiencies.json is written by benchmarks/estimates/fit.py. Every time in an estimate is a sum of terms, each
 of which is an amount of work times one of these coefficients.
@@ -38,7 +38,7 @@ def runtime_named(name: str) -> str | None:
 
 @dataclass(frozen=True)
 class Coefficients:
-    """How near one runtime comes to the sheet, for one stage on one kind of processor."""
+    """Says how near one runtime comes to the sheet, for one stage on one kind of processor."""
 
     memory: float = 0.0  # the time to read from memory, over what the bandwidth would allow
     hbm: float = 0.0  # added to that on HBM, of which less can be used

@@ -1,4 +1,4 @@
-"""The speech models that can be estimated, each as the work that a request makes.
+"""Describes each speech model that can be estimated as the work that a request makes.
 
 The amounts are counted from each architecture's layer sizes, and are good to perhaps a third.
 """
@@ -23,7 +23,7 @@ _OPENING_TOKENS = 3  # decoding steps that a transcript takes before its words a
 
 @dataclass(frozen=True)
 class Ops:
-    """What a part of a model asks of the hardware."""
+    """Counts what a part of a model asks of the hardware."""
 
     gflop: float = 0.0
     weights: float = 0.0  # millions of parameters read from memory
@@ -50,7 +50,7 @@ class SpeechModel:
 
 
 def _token(parameters: float, layers: float) -> Ops:
-    """One step of a decoder."""
+    """Counts the work of one step of a decoder."""
     return Ops(gflop=2 * parameters / 1000, weights=parameters, layers=layers)
 
 
@@ -71,7 +71,7 @@ def _whisper(width: int, encoder_layers: int, decoder_layers: int) -> SpeechMode
 
 
 def _parakeet(parameters: float, layers: int, decoder_steps: float) -> SpeechModel:
-    """A conformer at 12.5 frames a second, whose block is worth two layers. A transducer then takes steps."""
+    """A conformer's block is worth two layers, at 12.5 frames a second. A transducer then takes steps."""
     second = (
         Ops(gflop=2 * 12.5 * parameters / 1000 + 2, activations=3 * layers) + _token(9, 2) * decoder_steps
     )

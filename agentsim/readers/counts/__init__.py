@@ -1,1 +1,1 @@
-"""A phone system's export of calls, read as calls per interval or as arrivals."""
+"""Reads a phone system's export of calls, as calls per interval or as arrivals."""

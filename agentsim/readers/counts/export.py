@@ -1,4 +1,4 @@
-"""A phone system's export, as calls per interval or as arrivals. Each choice is noted for the user."""
+"""Finds the calls per interval, or the arrivals, in an export. Each choice is noted for the user."""
 
 import re
 from collections import Counter
@@ -34,7 +34,7 @@ _MOST_LABELS = 100  # a column with more different values holds ids, times or nu
 
 
 class Export:
-    """A file of call counts. The arguments are the keys of `load.counts`. Raises BadInput."""
+    """Reads a file of call counts. The arguments are the keys of `load.counts`. Raises BadInput."""
 
     def __init__(
         self,

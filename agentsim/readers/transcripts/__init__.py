@@ -1,1 +1,1 @@
-"""Users' transcripts as dialogues: the utterances are found wherever they sit, and paired into turns."""
+"""Reads users' transcripts as dialogues. Utterances are found wherever they sit, and paired into turns."""

@@ -1,4 +1,4 @@
-"""Transcripts as text: `Caller: ...` and `Agent: ...`, with whatever times and headings stand around them."""
+"""Reads transcripts such as `Caller: ...` and `Agent: ...`, with any times and headings around them."""
 
 import re
 from collections import Counter

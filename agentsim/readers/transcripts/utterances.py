@@ -1,4 +1,4 @@
-"""What every transcript is read into, and the names that vocabulary.yaml gives its speakers and fields."""
+"""Every transcript is read into utterances, by the names of speakers and fields in vocabulary.yaml."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -32,7 +32,7 @@ class Utterance:
 
 @dataclass
 class Transcript:
-    """What was said in one call."""
+    """Holds what was said in one call."""
 
     utterances: list[Utterance] = field(default_factory=list)
     kind: str | None = None

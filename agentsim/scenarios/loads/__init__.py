@@ -1,1 +1,1 @@
-"""Who calls when: the `load` keys, and the arrivals that they stand for."""
+"""Defines the `load` keys, and the arrivals that they stand for."""

@@ -1,4 +1,4 @@
-"""The `load` keys: who calls when. docs/load.md describes them for users."""
+"""The `load` keys say who calls when. docs/load.md describes them for users."""
 
 import math
 import re
@@ -63,7 +63,7 @@ Moment = Annotated[datetime, PlainValidator(_read_moment), PlainSerializer(write
 
 
 class CountFile(Section):
-    """The keys under `load.counts` that say how to read the file."""
+    """These keys under `load.counts` say how to read the file."""
 
     file: Words | None = None
     column: Words | list[Words] | None = None

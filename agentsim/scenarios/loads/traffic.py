@@ -1,4 +1,4 @@
-"""The kinds of load, a class each, with any scale applied.
+"""Each kind of load has a class here, with any scale applied.
 
 Times are seconds from the start of the run, and depend on the seed alone. `call` is a typical call's length.
 """

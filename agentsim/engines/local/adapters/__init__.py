@@ -1,1 +1,1 @@
-"""One file for each library."""
+"""Each library has one file here."""

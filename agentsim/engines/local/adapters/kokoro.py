@@ -1,4 +1,4 @@
-"""Kokoro, on onnxruntime."""
+"""Runs Kokoro on onnxruntime."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass

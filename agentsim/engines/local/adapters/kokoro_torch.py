@@ -1,4 +1,4 @@
-"""Kokoro on PyTorch, as its makers run it."""
+"""Runs Kokoro on PyTorch, as its makers do."""
 
 import re
 from collections.abc import Iterator
@@ -169,7 +169,7 @@ def _load(config: str, weights: str) -> Any:
 
 
 def _fill(part: Any, saved: dict[str, Any]) -> list[str]:
-    """Load one part of the model, and name the parameters that were left as they were."""
+    """Loads one part of the model, and names the parameters that were left as they were."""
     import torch
 
     left = part.load_state_dict({k.removeprefix("module."): v for k, v in saved.items()}, strict=False)

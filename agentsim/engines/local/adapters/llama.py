@@ -1,4 +1,4 @@
-"""llama.cpp, through its C interface: the high-level `Llama` class holds only one sequence."""
+"""Runs llama.cpp through its C interface, since the high-level `Llama` class holds only one sequence."""
 
 import math
 import re

@@ -1,4 +1,4 @@
-"""Moonshine, on onnxruntime. It pads nothing, so its cost follows the length of the speech."""
+"""Runs Moonshine on onnxruntime. It pads nothing, so its cost follows the length of the speech."""
 
 import math
 from collections.abc import Iterator

@@ -1,4 +1,4 @@
-"""onnxruntime sessions that keep to their threads, and say which device they really run on."""
+"""Opens onnxruntime sessions that keep to their threads, and say which device they really run on."""
 
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any

@@ -1,4 +1,4 @@
-"""NVIDIA's Parakeet, on onnx-asr and onnxruntime."""
+"""Runs NVIDIA's Parakeet on onnx-asr and onnxruntime."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass

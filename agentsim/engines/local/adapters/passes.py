@@ -1,4 +1,4 @@
-"""Cutting text that is too long for one pass through a model, where a speaker would pause."""
+"""Cuts text that is too long for one pass through a model, where a speaker would pause."""
 
 import re
 from collections.abc import Callable, Iterator

@@ -1,4 +1,4 @@
-"""Piper, on onnxruntime."""
+"""Runs Piper on onnxruntime."""
 
 import json
 import re

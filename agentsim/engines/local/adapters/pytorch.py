@@ -1,4 +1,4 @@
-"""PyTorch kept to its threads, on a device that it really has, and the same from run to run."""
+"""Keeps PyTorch to its threads, on a device that it really has, and the same from run to run."""
 
 import zlib
 from typing import Any

@@ -1,4 +1,4 @@
-"""Supertonic, whose `steps` of denoising trade quality for speed."""
+"""Runs Supertonic, whose `steps` of denoising trade quality for speed."""
 
 import re
 import zlib
@@ -41,7 +41,7 @@ class SupertonicSettings(onnx.OnnxSettings):
 
 
 class Supertonic(TtsAdapter):
-    """Supertonic, built from the library's parts and not its `TTS` class.
+    """Builds Supertonic from the library's parts, and not with its `TTS` class.
 
     That class runs only on the CPU, lets idle threads spin, holds back a long text's audio until the last
     of it is made, and can answer one missing file by replacing the whole folder.

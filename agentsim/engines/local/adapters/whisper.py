@@ -1,4 +1,4 @@
-"""Whisper, on faster-whisper and CTranslate2."""
+"""Runs Whisper on faster-whisper and CTranslate2."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""XTTS v2, streamed by coqui-tts, in a built-in voice or one cloned from a clip."""
+"""Streams XTTS v2 with coqui-tts, in a built-in voice or one cloned from a clip."""
 
 import json
 import os

@@ -1,1 +1,1 @@
-"""Finding, downloading and converting models, which happens before any worker starts."""
+"""Finds, downloads and converts models, before any worker starts."""

@@ -1,4 +1,4 @@
-"""Things that are slow to make and are made once: converted models, the callers' speech."""
+"""Keeps what is slow to make and is made once, such as converted models and the callers' speech."""
 
 import os
 import re

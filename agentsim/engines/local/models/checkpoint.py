@@ -1,4 +1,4 @@
-"""A model as transformers saves it: JSON files, and safetensors in one file or in shards."""
+"""Reads a model as transformers saves it: JSON files, and safetensors in one file or in shards."""
 
 import json
 from collections.abc import Callable

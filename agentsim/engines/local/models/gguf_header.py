@@ -1,4 +1,4 @@
-"""What a GGUF file's header says of its KV cache.
+"""Reads what a GGUF file's header says of its KV cache.
 
 The gguf library reads the whole vocabulary first, which takes seconds. The model's shape comes before it.
 """

@@ -1,4 +1,4 @@
-"""Where a model's files are: the user's own folder, else AGENTSIM_MODELS, else the Hugging Face hub.
+"""Finds a model's files in the user's own folder, else in AGENTSIM_MODELS, else on the Hugging Face hub.
 
 Files are fetched one by one as they are asked for, and one that is on this disk costs no request.
 """
@@ -18,7 +18,7 @@ _SAMPLE = 1 << 16  # bytes
 
 @dataclass(frozen=True)
 class ModelSource:
-    """A model's folder, here or on the hub."""
+    """Stands for a model's folder, here or on the hub."""
 
     name: str  # an absolute path, or a hub id
     local_name: str | None = None  # its folder inside AGENTSIM_MODELS, if not the hub id

@@ -1,4 +1,4 @@
-"""A Whisper checkpoint as a CTranslate2 folder. CTranslate2's own converter needs torch."""
+"""Writes a Whisper checkpoint as a CTranslate2 folder. CTranslate2's own converter needs torch."""
 
 import shutil
 import sys

@@ -1,4 +1,4 @@
-"""A Llama or Qwen checkpoint as a Q8_0 GGUF file. llama.cpp's own converter needs torch.
+"""Writes a Llama or Qwen checkpoint as a Q8_0 GGUF file. llama.cpp's own converter needs torch.
 
 A model that is converted wrongly still runs, and talks nonsense. So whatever is not known is refused.
 """

@@ -1,1 +1,1 @@
-"""What runs inside a replica's process. It may be another interpreter, so this needs only numpy."""
+"""This runs inside a replica's process, which may be another interpreter, so it needs only numpy."""

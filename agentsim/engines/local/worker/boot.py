@@ -1,4 +1,4 @@
-"""The script that a worker's interpreter is given: boot.py SOCKET_FD ENGINE_NAME, or boot.py --options.
+"""A worker's interpreter runs this script, as boot.py SOCKET_FD ENGINE_NAME or as boot.py --options.
 
 It runs before agentsim can be imported, so it uses only the standard library.
 """
@@ -13,7 +13,7 @@ from pathlib import Path
 
 
 def import_from(name: str, file: str) -> None:
-    """Import one module or package without opening the rest of its folder to imports.
+    """Imports one module or package without opening the rest of its folder to imports.
 
     That folder may be agentsim's site-packages, whose libraries are what `python:` is there to avoid.
     """

@@ -1,4 +1,4 @@
-"""llama.cpp's weights on their device, the KV cache of every sequence, and the step that decodes a batch."""
+"""Loads llama.cpp's weights on their device, keeps every sequence's KV cache, and decodes each batch."""
 
 import ctypes
 import math

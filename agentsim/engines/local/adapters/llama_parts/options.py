@@ -1,4 +1,4 @@
-"""The names that llama-cpp's `options` may have. They are agentsim's own, so checking needs no library."""
+"""Lists the names that llama-cpp's `options` may have. They are our own, so checking needs no library."""
 
 from typing import Any
 
