@@ -55,6 +55,14 @@ async def test_transcription_uploads_the_callers_audio_with_the_language_and_opt
     }
 
 
+async def test_an_upload_stays_a_form_whatever_the_headers_say_and_a_list_is_sent_item_by_item():
+    settings = {"headers": {"content-type": "application/json"}, "options": {"include[]": ["words", 2]}}
+    async with served("openai-asr", works, **settings) as (engine, server):
+        answer = await ask(engine, REQUESTS["openai-asr"])
+    assert answer.text == "Hello there."
+    assert server.requests[0].getall("include[]") == ["words", "2"]
+
+
 async def test_pcm_is_played_at_the_stated_rate_though_a_sample_is_split():
     handler = sends(TONE.tobytes()[:1001], TONE.tobytes()[1001:], content_type="audio/pcm")
     async with served("openai-tts", handler, voice="amy", sample_rate=8000) as (engine, server):
