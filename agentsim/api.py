@@ -83,7 +83,7 @@ def run(
     experiment, folder = load(scenario, changes, profile=profile, **keys)._experiment, _unused(out)
 
     def run_once(stop: Event) -> dict[str, Any]:
-        setup, observer = experiment.setup().prepared(), RunObserver(seen_enough=lambda _: stop.is_set())
+        setup, observer = experiment.setup().prepared(), RunObserver(cancelled=stop.is_set)
         return to_plain(play(setup, folder and new_folder(folder, ""), observer).result)
 
     return _to_its_end(run_once)

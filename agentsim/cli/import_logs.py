@@ -10,6 +10,7 @@ from agentsim.cli import options
 from agentsim.errors import BadInput
 
 
+@options.grouped
 def import_logs(
     files: Annotated[
         list[Path],
@@ -22,10 +23,8 @@ def import_logs(
         bool, typer.Option("--redact", help="Replace all words with filler of the same length.")
     ] = False,
     settings: options.Settings = None,
-    out: options.Out = None,
-    overwrite: options.Overwrite = False,
-    json: options.Json = False,
-    check: options.Check = False,
+    *,
+    output: options.OutputOptions,
 ) -> None:
     """Turn production logs into a result, and a scenario that replays them."""
     from agentsim.cli.output import say, show
@@ -36,16 +35,16 @@ def import_logs(
     from agentsim.scenarios.loading import Override
 
     overrides = [Override.parse(setting) for setting in settings or ()]
-    if check and not any(override.key[0] == "slo" for override in overrides):
+    if output.check and not any(override.key[0] == "slo" for override in overrides):
         raise BadInput("--check: a log has no SLO of its own; give one, as in --set slo.silence_p95=1200ms")
-    check_unused(out, overwrite, editable=True)
+    check_unused(output.out, output.overwrite, editable=True)
     imported = Import(read_logs(files, redact), overrides)
-    folder = new_folder(out, imported.scenario.name, overwrite, editable=True)
+    folder = new_folder(output.out, imported.scenario.name, output.overwrite, editable=True)
     result = imported.save(folder)
-    show(result, render_result, json, folder)
+    show(result, render_result, output.json, folder)
     run = f"agentsim run {shlex.quote(str(folder / SCENARIO))}"
     say(f"\nReplay these calls with the log's delays:\n  {run}")
     say("Predict five times this traffic on an M5 Max, with open models in their place:")
     say(f"  {run} --set load.scale=5 --profile m5-max --asr whisper --llm smollm --tts kokoro")
-    if check:
+    if output.check:
         raise typer.Exit(options.check_status(result.verdict))

@@ -34,8 +34,7 @@ def capacity(
     update: options.Update = False,
 ) -> None:
     """Find the most calls that meet the SLO, and the machines that a demand needs."""
-    from agentsim.cli.fleets import demand_from, header_from, machines_from
-    from agentsim.cli.plans import answer
+    from agentsim.cli.plans import answer, demand_from, header_from, machines_from
     from agentsim.planning.capacity.load_axis import SearchOptions
     from agentsim.planning.capacity.search import CapacityPlanner
 
@@ -79,8 +78,7 @@ def recommend(
     confirm: Annotated[bool, Option("--confirm", help="Then measure the choice on this machine.")] = False,
 ) -> None:
     """Choose the voice and settings to ship, and the cheapest fleet to run them on."""
-    from agentsim.cli.fleets import demand_from, header_from, machines_from
-    from agentsim.cli.plans import answer
+    from agentsim.cli.plans import answer, demand_from, header_from, machines_from
     from agentsim.planning.recommend.planner import RecommendOptions, RecommendPlanner
     from agentsim.planning.recommend.ratings import Requirements
 

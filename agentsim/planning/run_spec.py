@@ -88,7 +88,7 @@ class RunSpec:
             scoring = progress.phase in ("scoring", "finishing")
             on_progress(progress)
 
-        observer = RunObserver(listen, watch, lambda tally: cancelled())
+        observer = RunObserver(listen, watch, cancelled)
         played = play(self.prepared(), folder, observer, 0 if saves_a_call else None, baseline)
         result, tally = played.result, played.tally
         if result.turns.failed == result.turns.scored > 0 and not (

@@ -105,7 +105,7 @@ class _Prediction:
         if middle.interrupted or middle.stopped_early or not middle.turns.scored:
             return middle
         watcher = RunObserver(
-            on_progress=lambda _: observer.on_progress(Progress("range")), seen_enough=observer.seen_enough
+            on_progress=lambda _: observer.on_progress(Progress("range")), cancelled=observer.cancelled
         )
         # A miss at the middle is one at the slow end too, but a pass has yet to be shown.
         unproven = replace(middle, verdict="inconclusive" if middle.verdict == "pass" else middle.verdict)

@@ -9,21 +9,11 @@ from pydantic import Field
 
 from agentsim.records.facts import EngineFacts, MemoryPool, Sample
 from agentsim.records.summaries import MachineSummary, ProfileSummary, ScenarioSummary
-from agentsim.records.turn import RequestTiming, Turn
+from agentsim.records.turn import RequestTiming, Turn, Work
 from agentsim.records.warnings import RunWarning
 
 Basis = Literal["measured", "predicted", "mixed", "imported"]
 Phase = Literal["loading", "trial", "baseline", "warm-up", "scoring", "finishing", "range"]
-
-
-@dataclass
-class Renderings:
-    """Sums one engine's work off the live path."""
-
-    count: int = 0
-    running: float = 0.0
-    audio: float = 0.0
-    device_seconds: float = 0.0
 
 
 @dataclass
@@ -35,15 +25,8 @@ class RoutingRecord:
     learned_hits: int = 0
     replayed_hits: int = 0  # those on a sentence that only one dialogue has ever said
     background: list[tuple[float, float]] = field(default_factory=list)  # when such work was under way
-    renderings: dict[str, Renderings] = field(default_factory=dict)
+    renderings: dict[str, Work] = field(default_factory=dict)  # and its sums, by engine
     background_error: str | None = None
-
-    def add_rendering(self, job: RequestTiming) -> None:
-        done = self.renderings.setdefault(job.engine, Renderings())
-        done.count += 1
-        done.running += job.running
-        done.audio += job.audio
-        done.device_seconds += job.device_seconds or 0.0
 
 
 @dataclass

@@ -43,6 +43,31 @@ class RequestTiming:
 
 
 @dataclass(slots=True)
+class Work:
+    """Holds sums over requests."""
+
+    jobs: int = 0
+    running: float = 0.0
+    work: float = 0.0
+    prompt_tokens: int = 0
+    audio: float = 0.0
+    device_seconds: float = 0.0
+    alone: float = 0.0  # of those whose engine knew it
+
+    def __add__(self, other: "Work") -> "Work":
+        return Work(*(getattr(self, name) + getattr(other, name) for name in self.__slots__))
+
+    def add(self, job: RequestTiming) -> None:
+        self.jobs += 1
+        self.running += job.running
+        self.work += job.work
+        self.prompt_tokens += job.prompt_tokens
+        self.audio += job.audio
+        self.device_seconds += job.device_seconds or 0.0
+        self.alone += job.alone or 0.0
+
+
+@dataclass(slots=True)
 class Turn:
     """The caller says one thing, and the agent replies."""
 

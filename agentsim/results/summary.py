@@ -12,31 +12,12 @@ from agentsim.records.facts import MemoryPool
 from agentsim.records.files import moment_ms, ms, timestamp
 from agentsim.records.run import Run
 from agentsim.records.turn import STAGES
+from agentsim.results import model
 from agentsim.results.breakdown import PARTS
-from agentsim.results.engines import describe_engine, engine_accounts
+from agentsim.results.engines import describe_engine, describe_routing, engine_accounts
 from agentsim.results.judge import judge, verdict_of
 from agentsim.results.machine import describe_agent, describe_generator, describe_usage
-from agentsim.results.model import (
-    BargeInResult,
-    Bounds,
-    Check,
-    Clock,
-    ColdTurns,
-    Figures,
-    LineBlocking,
-    Memory,
-    Misheard,
-    PlayedLoad,
-    Result,
-    Saturation,
-    Silence,
-    TimeSpan,
-    Turns,
-    Underruns,
-    WordErrors,
-)
 from agentsim.results.over_time import RunOverTime
-from agentsim.results.routing import describe_routing
 from agentsim.results.saturation import find_saturation
 from agentsim.results.statistics import PERCENTILES, percentiles, ranked, ratio
 from agentsim.results.tail import explain, find_tail
@@ -49,11 +30,11 @@ _MOST_MISHEARD = 3
 _version = cache(version)
 
 
-def summarise(run: Run, tally: Tally) -> Result:
+def summarise(run: Run, tally: Tally) -> model.Result:
     series = tally.series()
     timeline = RunOverTime(run, tally.load, series)
     estimates = percentiles(series.silences, dependence=series.dependence)
-    bounds = {name: Bounds(ms(estimate.low), ms(estimate.high)) for name, estimate in estimates.items()}
+    bounds = {name: model.Bounds(ms(estimate.low), ms(estimate.high)) for name, estimate in estimates.items()}
     worst_span, checks = _checks(run, series, timeline)
     accounts, alone, parts = engine_accounts(run, tally), _tally_baseline(run), _breakdown(run, tally)
     tail, errors = find_tail(tally, checks), _word_errors(run, tally)
@@ -61,7 +42,7 @@ def summarise(run: Run, tally: Tally) -> Result:
     why = [explain(tail, tally) if tail else "", saturation.sentence]
     greetings, tool_calls = group(np.array(tally.greetings)), group(tally.split_by("tool")[0])
     over_time = timeline.describe()
-    result = Result(
+    result = model.Result(
         name=run.scenario["name"],
         basis=run.basis,
         verdict=None,
@@ -69,7 +50,9 @@ def summarise(run: Run, tally: Tally) -> Result:
         stopped_early=run.stopped_early,
         slo=checks,
         worst_span=worst_span,
-        turns=Turns(tally.scored, tally.answered, tally.outcomes["timed_out"], tally.outcomes["failed"]),
+        turns=model.Turns(
+            tally.scored, tally.answered, tally.outcomes["timed_out"], tally.outcomes["failed"]
+        ),
         calls=run.calls,
         agent=describe_agent(run, over_time),
         recordings=run.recordings,
@@ -79,10 +62,10 @@ def summarise(run: Run, tally: Tally) -> Result:
         breakdown_ms=parts,
         tail=tail,
         underrun_rate=series.underrun_rate,
-        underruns=Underruns(tally.gaps.count if run.played else None, tally.gaps.in_ms()),
+        underruns=model.Underruns(tally.gaps.count if run.played else None, tally.gaps.in_ms()),
         bottleneck=bottleneck,
         saturation=replace(saturation, sentence=" ".join(filter(None, why))),
-        load=PlayedLoad(
+        load=model.PlayedLoad(
             run.calls_started,
             mean_calls=ratio(run.mean_calls, 1),
             turns_per_second=ratio(tally.answered, run.scored_until - run.scored_from),
@@ -103,7 +86,7 @@ def summarise(run: Run, tally: Tally) -> Result:
         usage=describe_usage(run),
         generator=describe_generator(tally),
         warnings=[],
-        clock=Clock(
+        clock=model.Clock(
             run.origin if run.machine else None,
             *(moment_ms(moment - run.origin) for moment in (run.scored_from, run.scored_until, run.ended)),
         ),
@@ -115,21 +98,23 @@ def summarise(run: Run, tally: Tally) -> Result:
     )
     warnings = find_warnings(result, tally, series, timeline)
     if any(warning.code == "generator_lag" and warning.effect != "note" for warning in warnings):
-        unfair = Saturation("agentsim's own lag is in the engines' times, so none of them is blamed.")
+        unfair = model.Saturation("agentsim's own lag is in the engines' times, so none of them is blamed.")
         result = replace(result, bottleneck=None, saturation=unfair)
     verdict = verdict_of(checks, warnings) if run.fits else "does_not_fit"
     return replace(result, warnings=warnings, verdict=verdict)
 
 
-def _percentiles(seconds: Seconds) -> Silence:
+def _percentiles(seconds: Seconds) -> model.Silence:
     answered = seconds[np.isfinite(seconds)]
-    return Silence(
+    return model.Silence(
         **{name: ms(ranked(seconds, fraction)) for name, fraction in (PERCENTILES | {"max": 1}).items()},
         mean=ms(float(answered.mean())) if answered.size else None,
     )
 
 
-def _checks(run: Run, series: TurnSeries, timeline: RunOverTime) -> tuple[TimeSpan | None, dict[str, Check]]:
+def _checks(
+    run: Run, series: TurnSeries, timeline: RunOverTime
+) -> tuple[model.TimeSpan | None, dict[str, model.Check]]:
     """A changing load is judged on its worst span, unless it is only the whole that shows a miss."""
     whole = judge(run.slo, series, alpha=run.alpha)
     span, checks = timeline.worst_span() or (None, {})
@@ -138,12 +123,12 @@ def _checks(run: Run, series: TurnSeries, timeline: RunOverTime) -> tuple[TimeSp
     return None, whole.checks
 
 
-def _memory(pool: MemoryPool) -> Memory:
+def _memory(pool: MemoryPool) -> model.Memory:
     parts = {name: round(megabytes, 1) for name, megabytes in pool.parts.items()}
-    return Memory(pool.size, round(pool.needed, 1), pool.fits, parts)
+    return model.Memory(pool.size, round(pool.needed, 1), pool.fits, parts)
 
 
-def _breakdown(run: Run, tally: Tally) -> Figures:
+def _breakdown(run: Run, tally: Tally) -> model.Figures:
     """A part is None where nothing shows it, which is not to say that it took no time."""
     band, unseen = tally.band(), set[str]()
     if not run.played:
@@ -160,29 +145,29 @@ def _tally_baseline(run: Run) -> Tally:
     return tally
 
 
-def _barge_in(run: Run, tally: Tally) -> BargeInResult | None:
+def _barge_in(run: Run, tally: Tally) -> model.BargeInResult | None:
     if not tally.barged_in:
         return None
     discarded = ms(tally.discarded) if run.played and not run.calls else None
     stops = tally.stops.in_ms() if run.calls else None  # the pipeline's is one of its settings
-    return BargeInResult(tally.barged_in, ratio(tally.barged_in, tally.answered), discarded, stops)
+    return model.BargeInResult(tally.barged_in, ratio(tally.barged_in, tally.answered), discarded, stops)
 
 
-def _cold(tally: Tally, after: float) -> ColdTurns | None:
+def _cold(tally: Tally, after: float) -> model.ColdTurns | None:
     cold, warm = (group(part, "p50", "p95", "max") for part in tally.split_by("cold"))
-    return ColdTurns(moment_ms(after), cold, warm) if cold.turns else None
+    return model.ColdTurns(moment_ms(after), cold, warm) if cold.turns else None
 
 
-def _lines(run: Run, limit: int | None) -> LineBlocking | None:
+def _lines(run: Run, limit: int | None) -> model.LineBlocking | None:
     if not limit:
         return None
     if run.unfinished:  # a call that is turned away leaves no turn
-        return LineBlocking(limit, None, None, None)
+        return model.LineBlocking(limit, None, None, None)
     offered, blocked = run.calls_offered, run.calls_blocked
-    return LineBlocking(limit, offered, blocked, round(blocked / offered, 6) if offered else None)
+    return model.LineBlocking(limit, offered, blocked, round(blocked / offered, 6) if offered else None)
 
 
-def _word_errors(run: Run, tally: Tally) -> WordErrors | None:
+def _word_errors(run: Run, tally: Tally) -> model.WordErrors | None:
     """A fast ASR that mishears its callers is no bargain."""
     real = any(engine.stage == "asr" and engine.source == "measured" for engine in run.engines)
     if not (tally.transcripts and real):
@@ -194,10 +179,10 @@ def _word_errors(run: Run, tally: Tally) -> WordErrors | None:
     scores = sorted((score for score in scores if score[1]), key=lambda score: -score[0])
     if not scores:
         return None
-    return WordErrors(
+    return model.WordErrors(
         unit="character" if counts_characters(language) else "word",
         turns=sum(len(turns) for _, _, turns in scores),
         words=sum(words * len(turns) for _, words, turns in scores),
         errors=sum(errors * len(turns) for errors, _, turns in scores),
-        worst=[Misheard(*turns[0]) for errors, _, turns in scores[:_MOST_MISHEARD] if errors],
+        worst=[model.Misheard(*turns[0]) for errors, _, turns in scores[:_MOST_MISHEARD] if errors],
     )

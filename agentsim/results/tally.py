@@ -11,7 +11,7 @@ import numpy as np
 
 from agentsim.records.files import ms
 from agentsim.records.run import Run
-from agentsim.records.turn import RequestTiming, Turn
+from agentsim.records.turn import RequestTiming, Turn, Work
 from agentsim.results.accumulators import Distribution, Level
 from agentsim.results.breakdown import breakdown, wasted_by_barge_in
 from agentsim.results.model import Group
@@ -23,31 +23,6 @@ from agentsim.scenarios.loads.traffic import OpenLoop, SteadyRate
 _MOST_CAUSES = 20
 _WORST_TURNS = 5
 _WORST_UNANSWERED = 2  # they are much alike, and would crowd out the slow replies
-
-
-@dataclass(slots=True)
-class Work:
-    """Holds sums over requests."""
-
-    jobs: int = 0
-    running: float = 0.0
-    work: float = 0.0
-    prompt_tokens: int = 0
-    audio: float = 0.0
-    device_seconds: float = 0.0
-    alone: float = 0.0  # of those whose engine knew it
-
-    def __add__(self, other: "Work") -> "Work":
-        return Work(*(getattr(self, name) + getattr(other, name) for name in self.__slots__))
-
-    def add(self, job: RequestTiming) -> None:
-        self.jobs += 1
-        self.running += job.running
-        self.work += job.work
-        self.prompt_tokens += job.prompt_tokens
-        self.audio += job.audio
-        self.device_seconds += job.device_seconds or 0.0
-        self.alone += job.alone or 0.0
 
 
 @dataclass(slots=True)

@@ -212,7 +212,7 @@ class _ActiveRun:
             self._told = news
         queues = {stage.engine.facts.name: (stage.waiting, stage.running) for stage in self._stages}
         self._observer.on_progress(window.progress(queues))
-        self._record.stopped_early = bool(self._failure or self._observer.seen_enough(self._tally))
+        self._record.stopped_early = bool(self._failure or self._observer.cancelled())
         return not self._record.stopped_early
 
     def _checkpoint(self, window: ScoringWindow) -> bool:

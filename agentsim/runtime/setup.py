@@ -17,7 +17,6 @@ from agentsim.records.summaries import ProfileSummary
 from agentsim.records.turn import Turn
 from agentsim.records.warnings import RunWarning, warn
 from agentsim.results.model import Result
-from agentsim.results.tally import Tally
 from agentsim.runtime.caller_speech import caller_scripts, plan_voices, recorded_speech, synthesised_speech
 from agentsim.runtime.dialling import destination_of
 from agentsim.runtime.sequential import SequentialTest
@@ -33,7 +32,7 @@ class RunObserver:
     on_turn: Callable[[Turn], None] = lambda turn: None
     on_progress: Callable[[Progress], None] = lambda progress: None
     # Asked twice a second, or in a prediction after each batch of turns. A run so ended cannot pass.
-    seen_enough: Callable[[Tally], bool] = lambda tally: False
+    cancelled: Callable[[], bool] = lambda: False
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,7 @@ from agentsim.audio.clips import Audio
 from agentsim.engines.interface import Speak
 from agentsim.errors import CannotRun
 from agentsim.records.run import RoutingRecord
+from agentsim.records.turn import Work
 from agentsim.stages.stage import RequestFailed, Stage
 from agentsim.waiting import wake
 
@@ -78,7 +79,7 @@ class BackgroundRenderer:
             return []
         finally:
             self._end(stage.now())
-        self._record.add_rendering(job)
+        self._record.renderings.setdefault(job.engine, Work()).add(job)
         return chunks
 
     def _begin(self, now: float) -> None:

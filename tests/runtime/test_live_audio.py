@@ -31,7 +31,7 @@ async def test_a_run_that_is_stopped_while_callers_speak_leaves_at_once_with_no_
         seen = []
 
         def play_until_queued():
-            return play_setup(setup, on_progress=seen.append, seen_enough=lambda _: seen[-1].calls == 3)
+            return play_setup(setup, on_progress=seen.append, cancelled=lambda: seen[-1].calls == 3)
 
         result = (await anyio.to_thread.run_sync(play_until_queued)).result
     assert seen[-1].queues["ear"] == (2, 1)

@@ -12,10 +12,9 @@ from itertools import accumulate
 from agentsim.planning.compare.result import Speed
 from agentsim.planning.run_spec import RunOutcome
 from agentsim.records.files import ms
-from agentsim.records.turn import RequestTiming, Turn
+from agentsim.records.turn import RequestTiming, Turn, Work
 from agentsim.results.engines import fit_alone
 from agentsim.results.statistics import nearest_rank, ratio
-from agentsim.results.tally import Work
 
 
 def replies_in(run: RunOutcome, full: RunOutcome) -> list[list[RequestTiming]]:
