@@ -59,21 +59,19 @@ def machine_warnings(tally: Tally, result: Result) -> Iterator[RunWarning]:
     samples = run.scored_samples
     if len(samples) >= 3 and run.cores and any(sample.engines for sample in samples):
         servers = any(engine.server for engine in run.engines)
-        for warning in disturbances([samples], run.cores, began=run.scored_from, servers=servers):
+        for warning in disturbances(samples, run.cores, began=run.scored_from, servers=servers):
             # What else runs beside a dialled agent may well be its own engines.
             too_large = any(least > _NOISE * limit for least, limit in misses)
             yield warning.as_note() if too_large or run.calls else warning
 
 
 def disturbances(
-    spells: Sequence[Sequence[Sample]], cores: float, *, began: float = 0.0, servers: bool = False
+    samples: Sequence[Sample], cores: float, *, began: float = 0.0, servers: bool = False
 ) -> Iterator[RunWarning]:
-    """Warns of what else had the CPU in the worst spell. A sample stands for the time since the last."""
-    others = steal = 0.0
-    for samples in spells:
-        spans = [later - earlier for earlier, later in pairwise([began, *(sample.at for sample in samples)])]
-        others = max(others, fmean([_other_cores(sample) for sample in samples], spans))
-        steal = max(steal, fmean([sample.steal or 0.0 for sample in samples], spans))
+    """Warns of what else had the CPU. A sample stands for the time since the last."""
+    spans = [later - earlier for earlier, later in pairwise([began, *(sample.at for sample in samples)])]
+    others = fmean([_other_cores(sample) for sample in samples], spans)
+    steal = fmean([sample.steal or 0.0 for sample in samples], spans)
     if others > max(_LEAST_OTHER_CORES, _OTHER_LOAD * cores):
         unless = " If that is a server under test, set its `process`." if servers else ""
         yield warn("other_load", cores=others, unless=unless)

@@ -59,7 +59,7 @@ class BenchPlanner(Planner):
         streams, warnings = _play_streams(replace(executor, folder=None), engines, config)
         if samples and samples[-1].at >= 1:  # CPU time comes in ticks
             servers = any(engine.stage and engine.stage.engine.facts.server for engine in engines)
-            warnings += disturbances([samples], usable_cores(), servers=servers)
+            warnings += disturbances(samples, usable_cores(), servers=servers)
         figures = {}
         for engine in engines:
             wav = _save_wav(engine, executor)

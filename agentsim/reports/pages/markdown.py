@@ -25,11 +25,7 @@ def as_markdown(page: Page) -> str:
     blocks.append(Warnings(page.warnings))
     blocks += [block for block in page.body if not isinstance(block, Chart | Timeline)]
     blocks += [Heading("How this was made"), Table(["", ""], page.facts, labels=(0, 1))]
-    return blocks_as_markdown(f"{page.subject}: {page.name}", blocks)
-
-
-def blocks_as_markdown(title: str, blocks: Sequence[Block]) -> str:
-    parts = [f"# {_text(title)}", *map(_block, _without_bare_headings(blocks))]
+    parts = ["# " + _text(f"{page.subject}: {page.name}"), *map(_block, _without_bare_headings(blocks))]
     return "\n\n".join(filter(None, parts)) + "\n"
 
 
