@@ -14,14 +14,8 @@ from agentsim.engines.modelled.llm import prompt_tokens
 from agentsim.engines.resolved import EngineRef, ResolvedEngine, engine_refs, resolve
 from agentsim.engines.stack import threads_each
 from agentsim.errors import BadInput
-from agentsim.profiles.describing import (
-    FOLLOWED,
-    but_for_threads,
-    describe,
-    differences,
-    name_without_threads,
-    with_default_model,
-)
+from agentsim.profiles import describing
+from agentsim.profiles.describing import FOLLOWED, but_for_threads, describe, differences
 from agentsim.profiles.estimates.deployments import device_names
 from agentsim.profiles.estimates.estimator import estimate
 from agentsim.profiles.estimates.identity import same_model
@@ -133,7 +127,7 @@ def _profiled(entry: ResolvedEngine, threads: int | None, profile: Profile) -> M
         name: engine
         for name, engine in profile.engines.items()
         if engine.costs["stage"] == entry.stage
-        and same_model(entry, with_default_model(entry, engine.describes))
+        and same_model(entry, describing.with_default_model(entry, engine.describes))
         and _same_processor(wanted.get("device"), engine, profile)
     }
 
@@ -142,7 +136,7 @@ def _profiled(entry: ResolvedEngine, threads: int | None, profile: Profile) -> M
         described = same[name].describes
         others = differences(entry, but_for_threads(wanted), but_for_threads(described))
         apart = abs(wanted.get("threads", 0) - described.get("threads", 0))
-        return len(others), apart, name_without_threads(name, described) != entry.name
+        return len(others), apart, describing.name_without_threads(name, described) != entry.name
 
     if (best := min(same, key=distance, default=None)) is None:
         return None
