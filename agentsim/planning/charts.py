@@ -34,7 +34,7 @@ _Lines = dict[str, list[_Placed]]  # by the name of their series
 
 def silence_charts(points: Sequence[Point], holds: int = 0) -> Iterator[Chart]:
     """`holds` is a number of calls to mark."""
-    if not (points := [one for one in points if one.turns.scored or one.verdict == "does_not_fit"]):
+    if not (points := [point for point in points if point.turns.scored or point.verdict == "does_not_fit"]):
         return
     (key, lines), caption = _arranged(points), INTERVALS
     if len(lines) > _MOST_SERIES:
@@ -45,11 +45,13 @@ def silence_charts(points: Sequence[Point], holds: int = 0) -> Iterator[Chart]:
     against, limits = _TITLES.get(key, key), silence_limits(points)
     x = _x_axis(against, [placed.x for line in lines.values() for placed in line])
     for name in limits or ["p95"]:
-        series = _series(lines, lambda one, name=name: (one.silence_ms[name], one.silence_bounds_ms[name]))
+        series = _series(
+            lines, lambda point, name=name: (point.silence_ms[name], point.silence_bounds_ms[name])
+        )
         figure = plotting.silence_figure(series, x, {name: limits[name]} if limits else {}, f"{name} silence")
         yield Chart(f"silence-{name}", f"{name} silence against {against}", caption, _finished(figure, holds))
     if any(point.underrun_rate for point in points):
-        allowed = {check.limit if (check := one.slo.get("underrun_rate")) else None for one in points}
+        allowed = {check.limit if (check := point.slo.get("underrun_rate")) else None for point in points}
         limit = allowed.pop() if len(allowed) == 1 else None
         figure = plotting.underrun_figure(_series(lines, _underruns), x, limit)
         caption = "An underrun is a gap in a reply that has begun to play."
@@ -58,7 +60,7 @@ def silence_charts(points: Sequence[Point], holds: int = 0) -> Iterator[Chart]:
 
 def breakdown_charts(points: Sequence[Point]) -> Iterator[Heading | Chart]:
     """Draws every run if they are few, and else the two ends of each series."""
-    if not (points := [one for one in points if one.turns.scored]):
+    if not (points := [point for point in points if point.turns.scored]):
         return
     _, lines = _arranged(points)
     named = {
@@ -113,17 +115,19 @@ def _upright(name: str, x: float) -> Json:
 
 def _arranged(points: Sequence[Point]) -> tuple[str, _Lines]:
     """Chooses the setting for the axis: the calls if they vary, or else whichever varies most."""
-    spread = {key: len({as_text(one.settings[key]) for one in points}) for key in points[0].settings}
+    spread = {key: len({as_text(point.settings[key]) for point in points}) for key in points[0].settings}
     calls = next((key for key in spread if key.endswith(_CALLS) and spread[key] > 1), None)
     key = calls or max(spread, key=lambda key: spread[key])
-    numeric = all(type(one.settings[key]) in (int, float) for one in points)
+    numeric = all(type(point.settings[key]) in (int, float) for point in points)
     lines: _Lines = defaultdict(list)
     for point in points:
-        one = point.settings
-        rest = [_named(other, value) for other, value in one.items() if other != key and spread[other] > 1]
-        series = ", ".join(rest) or (point.name if key == "tts" else one.get("machine", point.tts))
+        settings = point.settings
+        rest = [
+            _named(other, value) for other, value in settings.items() if other != key and spread[other] > 1
+        ]
+        series = ", ".join(rest) or (point.name if key == "tts" else settings.get("machine", point.tts))
         lines[series].append(
-            _Placed(one[key] if numeric else as_text(one[key]), _named(key, one[key]), point)
+            _Placed(settings[key] if numeric else as_text(settings[key]), _named(key, settings[key]), point)
         )
     for line in lines.values() if numeric else ():
         line.sort(key=lambda placed: placed.x)

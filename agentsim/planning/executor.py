@@ -20,7 +20,7 @@ from agentsim.planning.inputs import Inputs, digest_of
 from agentsim.planning.run_spec import RunOutcome, RunSpec
 from agentsim.planning.workers import Workers
 from agentsim.readers.document import Document
-from agentsim.records.files import from_plain, to_plain, write_json, writing
+from agentsim.records.files import from_plain, to_plain, write_text, writing
 from agentsim.records.folders import KEPT_RUNS, SAMPLE, new_folder
 from agentsim.records.run import Baseline
 from agentsim.records.warnings import RunWarning, warn
@@ -136,9 +136,14 @@ class RunExecutor:
         """Does the work for one item after another, since a measured run needs the machine to itself."""
         return [work(self, item) for item in items]
 
-    def share(self, among: int) -> "RunExecutor":
+    def share(self, among: int, at_once: int = 1) -> "RunExecutor":
         """Returns it with an equal share of the time that is left, for one of that many pieces of work."""
-        return replace(self, budget=self.budget.share(among))
+        return replace(self, budget=self.budget.share(math.ceil(among / at_once)))
+
+    @property
+    def quiet(self) -> "RunExecutor":
+        """This is a copy that says nothing of its runs."""
+        return replace(self, say=lambda line: None)
 
     def check(self) -> None:
         """Raises Stopped if nothing more may be played."""
@@ -174,6 +179,10 @@ class RunExecutor:
         """Names the engines that have no result, if the budget is why."""
         names = ", ".join(dict.fromkeys(engines))
         return [warn("engines_left_out", engines=names)] if names and BUDGET_SPENT in self.endings else []
+
+    @property
+    def is_stopped(self) -> bool:
+        return self._ended or self.budget.spent
 
     @property
     def _ended(self) -> bool:
@@ -222,7 +231,7 @@ class RunExecutor:
         if self.folder and _would_repeat(outcome.result):
             with writing(kept := self.folder / KEPT_RUNS):
                 kept.mkdir(exist_ok=True)
-            write_json(kept / f"{digest}.json", to_plain(outcome))
+            write_text(kept / f"{digest}.json", json.dumps(to_plain(outcome)))
 
 
 def _would_repeat(result: Result) -> bool:

@@ -27,7 +27,7 @@ from agentsim.planning.sweep.result import SweepPlan
 from agentsim.planning.validate.report import validation_report
 from agentsim.planning.validate.result import ValidationPlan
 from agentsim.records.files import as_json, to_plain, write_text, writing
-from agentsim.records.folders import check_unused, clear, clear_kept_runs, new_folder
+from agentsim.records.folders import KEPT_RUNS, check_unused, clear, clear_kept_runs, new_folder
 from agentsim.records.warnings import RunWarning, warn
 from agentsim.reports.pages import write_page
 from agentsim.reports.redrawing import pages_folder
@@ -68,7 +68,7 @@ def run_plan(
     Raises BadInput, and CannotRun if no run could be made.
     """
     earlier, header = None if overwrite else _earlier(planner, out), header or ReportHeader()
-    resuming = earlier is not None and (planner.resumes or earlier.warns_of("unfinished"))
+    resuming = bool(out and earlier and (planner.resumes or _can_go_on(earlier, out)))
     replacing = overwrite or resuming or (update and earlier is not None)
     check_unused(out, replacing, editable=planner.editable)
     planner.prepare(executor)
@@ -91,7 +91,7 @@ def run_plan(
                 if (folder / "turns.jsonl").exists():  # a run knows nothing of the lock
                     check_unused(folder)
                 _save(folder, plan, files)
-                if not planner.resumes:
+                if not (planner.resumes or plan.interrupted or plan.is_broken):
                     clear_kept_runs(folder)
                 if not all((folder / name).is_file() for name in plan.pages):
                     write_page(folder, as_page(plan, report(plan)), plan.pages)
@@ -119,13 +119,18 @@ def _earlier(planner: Planner, out: Path | None) -> Plan | None:
     return None
 
 
+def _can_go_on(plan: Plan, folder: Path) -> bool:
+    """True if it was killed, or ended by a signal or an error and so kept its runs."""
+    return plan.warns_of("unfinished") or any((folder / KEPT_RUNS).glob("*.json"))
+
+
 def _begin(
     planner: Planner, executor: RunExecutor, header: ReportHeader, folder: Path, resuming: bool
 ) -> None:
     """Saves what the folder's kept runs show, so that no answer of other settings outlasts a kill."""
     if not resuming:
         clear(folder, editable=planner.editable)
-    replay = replace(executor, replaying=True, endings={}, say=lambda line: None)
+    replay = replace(executor.quiet, replaying=True, endings={})
     plan, files = _search(planner, replay, header)
     if executor.reused:
         rest = "; the rest follow" if replay.endings else "; nothing is left to run"

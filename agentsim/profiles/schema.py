@@ -67,6 +67,9 @@ class Profile(Section):
         """Gives the one end that is played. With none, a prediction plays all three."""
         return self._end
 
+    def engines_of(self, stage: str) -> list[str]:
+        return [name for name, engine in self.engines.items() if engine.costs["stage"] == stage]
+
     def at(self, end: CostCase) -> "Profile":
         pinned = self.model_copy()
         pinned._end = end

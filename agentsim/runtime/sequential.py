@@ -5,12 +5,13 @@ is another chance of a wrong verdict, so they share one error budget equally (Bo
 """
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from agentsim.results.judge import Judgement
+from agentsim.results.model import Check
 from agentsim.results.statistics import ALPHA
 
-_WORTHWHILE = 1 / 3  # of the most turns, within which a pass should come
 _FUTILE_FROM = 1200  # turns; an earlier figure is too rough to give up on
 
 
@@ -21,7 +22,7 @@ class SequentialTest:
     most_turns: int = 0
     most_seconds: float = math.inf  # of scoring
     alpha: float = ALPHA  # the chance of a wrong verdict, over all its checkpoints
-    stops_if_futile: bool = False  # whether it ends undecided once a pass seems out of reach
+    futile_after: float = math.inf  # turns; it ends undecided as soon as a pass seems to need more
 
     def alpha_at_each(self, first_turns: int) -> float:
         """Returns each checkpoint's share of the error budget, given the turns at the first."""
@@ -29,15 +30,18 @@ class SequentialTest:
 
     def next_checkpoint(self, turns: int, judgement: Judgement) -> int | None:
         """Returns the turns at which to judge an undecided run again, or None if it must end."""
-        if turns >= self.most_turns or (self.stops_if_futile and self._is_futile(turns, judgement)):
+        if turns >= self.most_turns or self.is_futile(turns, judgement.checks):
             return None
         return min(self.most_turns, max(1, 2 * turns))
 
-    def _is_futile(self, turns: int, judgement: Judgement) -> bool:
-        """Assumes that the figures stay, and their intervals narrow with the root of the turns."""
-        narrowing = math.sqrt(turns / max(2 * turns, _WORTHWHILE * self.most_turns))
-        return turns >= _FUTILE_FROM and any(
-            check.value is None
-            or check.value + ((check.high or check.value) - check.value) * narrowing > check.limit
-            for check in judgement.checks.values()
+    def is_futile(self, turns: int, checks: Mapping[str, Check]) -> bool:
+        """Assumes that the figures stay, and that their intervals narrow with the root of the turns.
+
+        The longer side of an interval is the skew of a few turns, which goes as they grow.
+        """
+        narrowing = math.sqrt(turns / max(2 * turns, self.futile_after))
+        return (turns >= _FUTILE_FROM and narrowing > 0) and any(
+            check.value + min(check.high - check.value, check.value - check.low) * narrowing > check.limit
+            for check in checks.values()
+            if check.value is not None and check.high is not None and check.low is not None
         )

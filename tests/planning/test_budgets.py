@@ -20,7 +20,7 @@ from tests.playing import scenario
 
 @pytest.fixture
 def costing(monkeypatch):
-    """Gives a executor with that budget, in which a run takes 10 s, or what is listed for its voice."""
+    """Gives an executor with that budget, in which a run takes 10 s, or what is listed for its voice."""
     now, predict = [0.0], RunExecutor._predict
     monkeypatch.setattr(executor_module, "time", type("Clock", (), {"monotonic": lambda: now[0]}))
 
@@ -85,3 +85,19 @@ def test_a_short_budget_offers_and_prices_no_fleet_from_part_of_its_runs(costing
     summary = ends[fleets.index([("large", 4)])]
     assert summary["tradeoff"] == [] and summary["answer"].endswith("before the search ended.")
     assert left_out(summary) == ["The budget left no time for voice on small. Raise --budget."]
+
+
+@pytest.mark.parametrize("demand", [Demand(), Demand(target_calls=8)], ids=["one machine", "a fleet"])
+@pytest.mark.parametrize("limit", ["1s", "380ms"])
+def test_a_budget_may_end_at_any_run_and_nothing_unconfirmed_passes(costing, demand, limit):
+    machines = [Machine(lockstep("turns=80", f"slo.silence_p95={limit}"))]
+    planner = RecommendPlanner(machines, RecommendOptions(own_length=True, demand=demand))
+    for runs in range(answered(planner)["predictions"] + 1):
+        plan = answered(planner, costing(10 * runs + 1e-3, {}))
+        assert (plan["verdict"] == "pass") == bool(plan["fresh_seed"])
+
+
+def test_a_budget_that_ends_before_the_calibration_recommends_nothing(costing, tmp_path):
+    experiment = lockstep("engines.voice={kind: 'tests.engines.toys:Hummer'}")
+    plan = answered(RecommendPlanner([Machine(experiment)], RecommendOptions()), costing(0, {}), tmp_path)
+    assert (plan["verdict"], plan["choice"]) == ("inconclusive", None)

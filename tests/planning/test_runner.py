@@ -4,7 +4,6 @@ import asyncio
 import json
 import os
 import signal
-import sys
 from dataclasses import replace
 
 import pytest
@@ -121,10 +120,11 @@ def test_check_with_no_slo_is_refused_before_any_run(tmp_path, kind):
 
 
 @pytest.mark.parametrize("kind", OPTIONS)
-def test_a_plan_that_is_killed_goes_on_from_its_finished_runs(tmp_path, monkeypatch, kind):
+@pytest.mark.parametrize("ending", [SystemExit(9), KeyboardInterrupt()], ids=["a kill", "Ctrl-C"])
+def test_a_plan_that_is_killed_goes_on_from_its_finished_runs(tmp_path, monkeypatch, kind, ending):
     def counting(spec, *how):
         if len(played) == dies_after:
-            sys.exit(9)
+            raise ending
         played.append(spec)
         return play(spec, *how)
 
@@ -133,8 +133,10 @@ def test_a_plan_that_is_killed_goes_on_from_its_finished_runs(tmp_path, monkeypa
     (tmp_path / "whole").mkdir()
     whole, runs = plan(tmp_path / "whole", kind, "--json", "--workers", "1").stdout, len(played)
     played, dies_after = [], 1
-    assert plan(tmp_path, kind, "--workers", "1").exit_code == 9
-    assert "it was killed" in " ".join(command(tmp_path, "report", scenario=tmp_path / "out").stdout.split())
+    killed = isinstance(ending, SystemExit)
+    assert plan(tmp_path, kind, "--workers", "1").exit_code == (9 if killed else 130)
+    said = " ".join(command(tmp_path, "report", scenario=tmp_path / "out").stdout.split())
+    assert ("it was killed" in said) == killed
     played, dies_after = [], None
     assert (plan(tmp_path, kind, "--json", "--workers", "1").stdout, len(played)) == (whole, runs - 1)
     assert (tmp_path / "out" / "points").exists() == (kind == "sweep")

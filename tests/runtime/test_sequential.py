@@ -1,5 +1,6 @@
 """A run that is judged at checkpoints, and goes on until it is decided."""
 
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -54,7 +55,8 @@ def test_it_scores_for_no_longer_than_its_seconds():
 def test_a_figure_that_sits_on_its_limit_is_given_up_on_only_where_that_is_allowed():
     at_the_limit = f"slo.silence_p50={played(LOADS[0], 'turns=1200').typed.silence_ms.p50 - 1}ms"
     runs = (
-        played(LOADS[0], "turns=1200", at_the_limit, most_turns=1300, stops_if_futile=on) for on in (1, 0)
+        played(LOADS[0], "turns=1200", at_the_limit, most_turns=1300, futile_after=turns)
+        for turns in (1300, math.inf)
     )
     assert [run.typed.turns.scored for run in runs] == [1200, 1300]
 

@@ -22,6 +22,7 @@ _TURNS_A_CALL = 4  # at the least, so that a run of many calls is not over in a 
 _SCREENING_TURNS = 600
 _SCREENING_SECONDS = 30.0  # on the wall clock, where a few calls make few turns
 _SCREENING_ALPHA = 0.002  # a short run may be one burst of slow turns, so it decides only what is plain
+_LONG_ALPHA = ALPHA - _SCREENING_ALPHA
 _MEASURED_TURNS = 400
 _TURNS_WITH_A_RANGE = 19_200  # by then the doubt of a run is far inside that of the costs
 _SMALLEST_RATE = 1e-4
@@ -72,24 +73,23 @@ class LoadAxis:
         """It shows roughly where the figures lie at that load."""
         if self.experiment.on_wall_clock:
             return self._run(load, SequentialTest(_FIRST_TURNS, _SCREENING_SECONDS, _SCREENING_ALPHA))
-        turns = max(_SCREENING_TURNS, min(2 * self.turns_to_pass, SEARCH_TURNS // 4))
+        turns = max(_SCREENING_TURNS, min(round(1.4 * self.turns_to_pass), SEARCH_TURNS // 4))
         return self._run(load, SequentialTest(turns, alpha=_SCREENING_ALPHA))
 
     def long_run(self, load: float) -> RunSpec:
         """It goes on until that load is decided, or it has its most turns."""
         if self.options.turns or self.options.seconds:
-            turns = self.options.turns or math.ceil(
-                2 * load * (self.options.seconds or 0) / self.turn_seconds
-            )
+            in_that_time = load * (self.options.seconds or 0) / self.turn_seconds
+            turns = self.options.turns or math.ceil(2 * in_that_time)
         elif self.experiment.on_wall_clock:
-            turns = max(_MEASURED_TURNS, round(1.5 * self.turns_to_pass))
+            turns = max(_MEASURED_TURNS, round(1.1 * self.turns_to_pass))
         else:
             usual = _TURNS_WITH_A_RANGE if self.experiment.has_uncertainty else SEARCH_TURNS
             turns = max(usual, 4 * self.turns_to_pass)
-        return self._run(load, SequentialTest(turns, alpha=ALPHA - _SCREENING_ALPHA))
+        return self._run(load, SequentialTest(turns, alpha=_LONG_ALPHA))
 
     def first_checkpoint(self, load: float) -> int:
-        return max(_FIRST_TURNS, math.ceil(load * max(_TURNS_A_CALL, self.turns_per_call)))
+        return max(self._fewest_turns, math.ceil(load * max(_TURNS_A_CALL, self.turns_per_call)))
 
     def under(self, load: float, turns: int | None = None) -> Experiment:
         """Puts that load in place of the scenario's. It warms up as a run does by default, or for longer."""
@@ -113,7 +113,10 @@ class LoadAxis:
     @cached_property
     def turns_to_pass(self) -> int:
         """A run needs this many at the least, and more if any of them misses a limit."""
-        return turns_needed(1 - _strictest_allowance(self.experiment))
+        brief = SequentialTest(min(_SCREENING_TURNS, self.options.turns or MAX_TURNS), alpha=_LONG_ALPHA)
+        return turns_needed(
+            1 - _strictest_allowance(self.experiment), brief.alpha_at_each(self._fewest_turns)
+        )
 
     @cached_property
     def turns_per_call(self) -> float:
@@ -122,6 +125,12 @@ class LoadAxis:
     @property
     def turn_seconds(self) -> float:
         return self.experiment.scenario.call_seconds / self.turns_per_call
+
+    @property
+    def _fewest_turns(self) -> int:
+        """A brief prediction is judged only at its end, so that it has all the error budget there."""
+        turns = self.options.turns or MAX_TURNS
+        return turns if turns <= _SCREENING_TURNS and not self.experiment.on_wall_clock else _FIRST_TURNS
 
     def _run(self, load: float, test: SequentialTest) -> RunSpec:
         options, first = self.options, self.first_checkpoint(load)

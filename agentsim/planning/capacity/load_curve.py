@@ -53,6 +53,14 @@ class LoadCurve:
         """Each load has its last run, in ascending order."""
         return {run.load: run for run in sorted(self.runs, key=lambda run: run.load)}
 
+    @property
+    def tested(self) -> dict[float, LoadVerdict]:
+        return {run.load: run for run in self.runs if run.tested}
+
+    @property
+    def left_early(self) -> list[float]:
+        return [run.load for run in self.runs if run.left_early]
+
     @cached_property
     def missed(self) -> float:
         """This is the lowest load that was shown to miss the SLO, or else infinity."""
@@ -117,9 +125,9 @@ class LoadCurve:
 def slo_ratio(result: Result, limits: Mapping[str, float]) -> float:
     """Returns the worst of its figures as a share of its limit. A rate's root grows about as a time does."""
     ratios = [
-        math.inf if check.value is None else (check.value / limits.get(key, check.limit)) ** power
+        (_HIGHEST_RATIO**2 if check.value is None else check.value / (limits.get(key, check.limit) or 1e-9))
+        ** (0.5 if key.endswith("_rate") else 1)
         for key, check in result.slo.items()
-        for power in [0.5 if key.endswith("_rate") else 1]
     ]
     return min(_HIGHEST_RATIO, max([_LOWEST_RATIO, *ratios]))
 

@@ -22,6 +22,8 @@ _NARROW = 0.95  # of a limit
 _CLOSE, _ROUGHLY = 1.1, 1.15  # how near a short run must come to the limit, in a screening and in a sketch
 _SAFE = 0.7  # of the likely limit, where a pass comes soon
 _FINEST = 1.025  # loads that are closer than this are never told apart
+_FASTER = 1.8  # times the calls at one end of a range, that the next is first taken to hold
+_PATIENCE = 0.4, 4  # times its most turns that a pass may seem to need, at a first try and at a second
 _SKETCH_TURNS = 300
 _BOUNDING_TURNS = 4800
 
@@ -35,7 +37,7 @@ class Precision:
     miss: float  # where a load is sought that does not hold
 
 
-_EXACT_COSTS, _UNCERTAIN = Precision(0.965, 0.95, 1.07), Precision(0.945, 0.93, 1.13)
+_EXACT_COSTS, _UNCERTAIN = Precision(0.965, 0.95, 1.07), Precision(0.935, 0.925, 1.14)
 
 
 def max_load(executor: RunExecutor, curve: LoadCurve) -> LoadCurve:
@@ -68,16 +70,15 @@ def sketch(executor: RunExecutor, axis: LoadAxis, guess: float) -> LoadCurve:
     """Screens with fewer and shorter runs, for a figure that need only be roughly right."""
     turns = min(axis.options.turns or math.inf, max(_SKETCH_TURNS, 3 * guess))
     brief = replace(axis, options=replace(axis.options, turns=int(turns)))
-    return replace(screen(replace(executor, say=lambda line: None), brief, guess, _ROUGHLY), axis=axis)
+    return replace(screen(executor.quiet, brief, guess, _ROUGHLY), axis=axis)
 
 
 def best_guess(executor: RunExecutor, axis: LoadAxis, case: CostCase, least: float) -> float:
     """Returns the most calls whose figures meet the SLO at another end of the range, and `least` or more."""
     if least >= axis.loads[-1]:
         return least
-    return max(
-        least, sketch(executor, replace(axis, experiment=axis.experiment.at(case)), 1.8 * least).likely
-    )
+    at_that_end = replace(axis, experiment=axis.experiment.at(case))
+    return max(least, sketch(executor, at_that_end, _FASTER * least).likely)
 
 
 def lowest_miss(executor: RunExecutor, curve: LoadCurve) -> LoadCurve:
@@ -98,7 +99,7 @@ def lowest_miss(executor: RunExecutor, curve: LoadCurve) -> LoadCurve:
 def decided_at(executor: RunExecutor, curve: LoadCurve, load: float) -> LoadCurve:
     """Tests that very load, if the search has left it in doubt."""
     with executor.until_stopped():
-        if curve.met < load < min(curve.missed, curve.ceiling + 1) and load not in _tested(curve):
+        if curve.met < load < min(curve.missed, curve.ceiling + 1) and load not in curve.tested:
             return curve.plus(_long_run(executor, curve, load, to_its_end=True))
     return curve
 
@@ -122,10 +123,9 @@ def confirm(executor: RunExecutor, spec: RunSpec) -> RunOutcome:
         fast = executor.play(RunSpec(fresh.at("fast"), spec.name))
         return outcome if fast.result.verdict in ("pass", "inconclusive") else fast
     if experiment.is_steady and slo_ratio(outcome.result, {}) > _NARROW:
-        as_long = experiment.with_changes({"turns": outcome.result.turns.scored})
-        again = executor.play(
-            RunSpec(as_long, spec.name, SequentialTest(most_seconds=spec.test.most_seconds))
-        )
+        as_long = experiment.with_changes({"turns": min(outcome.result.turns.scored, 2 * _BOUNDING_TURNS)})
+        once = SequentialTest(most_seconds=spec.test.most_seconds)
+        again = executor.play(RunSpec(as_long, spec.name, once))
         return outcome if slo_ratio(again.result, {}) <= 1 else again
     return outcome
 
@@ -148,7 +148,7 @@ def _load_to_screen(curve: LoadCurve, close: float) -> float:
 
 def _load_to_test(curve: LoadCurve, hurried: bool) -> float | None:
     axis, met, limit, precision = curve.axis, curve.met, curve.limit, _precision(curve.axis)
-    doubted = [run for run in _tested(curve).values() if run.finding == "undecided" and run.load > met]
+    doubted = [run for run in curve.tested.values() if run.finding == "undecided" and run.load > met]
     if any(run.result.turns.scored < axis.turns_to_pass for run in doubted):
         return None  # no load could pass in runs so short
     barrier = min([curve.missed, axis.after(curve.ceiling), *(run.load for run in doubted)])
@@ -157,6 +157,7 @@ def _load_to_test(curve: LoadCurve, hurried: bool) -> float | None:
         target = curve.ceiling
     if target >= barrier:  # each try that is undecided goes twice as far under the limit
         target = axis.at_most(barrier - max(limit - barrier, (1 - precision.aim) * limit))
+        target = target if target > met else axis.at_most((met + barrier) / 2)
     if hurried and not (met or doubted) and target >= 10:  # so that the budget does not end with no answer
         target = min(target, axis.at_most(_SAFE * limit))
     if met < precision.enough * axis.at_most(limit) and met < target < barrier:
@@ -164,14 +165,11 @@ def _load_to_test(curve: LoadCurve, hurried: bool) -> float | None:
     # A pass that came at once says that the curve may be flat up to a cliff, and the next costs little too.
     if (held := curve.held) and held.result.turns.scored <= axis.first_checkpoint(met):
         halfway = max(axis.after(met), axis.at_most(min((met + barrier) / 2, 1.25 * met)))
-        if (
-            halfway < min([barrier, *(run.load for run in curve.runs if run.left_early)])
-            and barrier > _FINEST * met
-        ):
+        if halfway < min([barrier, *curve.left_early]) and barrier > _FINEST * met:
             return halfway
     # Where loads are few, the next one is too large a step to leave untried.
     following = axis.after(met)
-    worth_a_try = following <= limit or not any(run.left_early for run in curve.runs if run.load == following)
+    worth_a_try = following <= _FINEST * limit or following not in curve.left_early
     return following if worth_a_try and met < precision.enough * following and following < barrier else None
 
 
@@ -182,23 +180,23 @@ def _precision(axis: LoadAxis) -> Precision:
     return _UNCERTAIN if rough and not axis.options.until_decided else _EXACT_COSTS
 
 
-def _tested(curve: LoadCurve) -> dict[float, LoadVerdict]:
-    return {run.load: run for run in curve.runs if run.tested}
-
-
 def _short_run(executor: RunExecutor, axis: LoadAxis, load: float) -> LoadVerdict:
     return _played(executor, load, axis.short_run(load))
 
 
 def _long_run(executor: RunExecutor, curve: LoadCurve, load: float, to_its_end: bool = False) -> LoadVerdict:
     """A run that seems aimed too high is left early, since its turns so far are enough to aim again."""
-    spec, left = curve.axis.long_run(load), [run.load for run in curve.runs if run.left_early]
+    spec = curve.axis.long_run(load)
     if spec.experiment.on_wall_clock:
         return replace(_played(executor, load, spec), tested=True)
-    may_leave = not (to_its_end or load in left or len(left) > 2 or curve.axis.options.until_decided)
-    outcome = confirm(executor, replace(spec, test=replace(spec.test, stops_if_futile=may_leave)))
-    run = LoadVerdict(load, outcome, tested=True)
-    if may_leave and run.finding == "undecided" and run.result.turns.scored < spec.test.most_turns:
+    most = math.inf if to_its_end or curve.axis.options.until_decided else spec.test.most_turns
+    hasty, patient = (replace(spec.test, futile_after=share * most) for share in _PATIENCE)
+    if curve.axis.at_most(load / _FINEST) < _precision(curve.axis).enough * load:
+        patient = spec.test  # the load below is too far down to settle for
+    outcome = confirm(executor, replace(spec, test=patient if load in curve.left_early else hasty))
+    run, turns = LoadVerdict(load, outcome, tested=True), outcome.result.turns.scored
+    gave_up = run.finding == "undecided" and turns < most and hasty.is_futile(turns, run.result.slo)
+    if gave_up and load not in curve.left_early and not patient.is_futile(turns, run.result.slo):
         run = replace(run, tested=False, left_early=True)
     return _said(executor, spec, run)
 

@@ -210,11 +210,8 @@ def charted(plan: CapacityPlan) -> list[LoadPoint]:
 
 def _machines_table(plan: CapacityPlan) -> Table:
     def row(machine: MachineAnswer) -> list[str]:
-        ends, fleet, guess = (
-            machine.max_calls_range,
-            machine.sizing,
-            _up_to(plan.ceiling, machine.likely_calls),
-        )
+        ends, fleet = machine.max_calls_range, machine.sizing
+        guess = _up_to(plan.ceiling, machine.likely_calls)
         costs = (fleet.cost_per_hour, fleet.cost_per_call_minute, fleet.cost_per_audio_hour) if fleet else ()
         return [
             _label(machine),

@@ -1,6 +1,5 @@
-"""The capacity question: the highest load on each machine, what gives out there, and the fleet to buy."""
+"""The capacity plan finds the highest load on each machine, what gives out there, and the fleet to buy."""
 
-import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields
 
@@ -82,11 +81,7 @@ class CapacityPlanner(Planner):
         axis, left = self._axes[0], executor.budget.left
         calls = axis.at_most(self._wanted)
         seconds = 4 * axis.short_run(calls).longest_seconds + 2 * axis.long_run(calls).longest_seconds
-        ends = (
-            f"It will stop after {format_eta(left)}"
-            if left < seconds
-            else "--budget or Ctrl-C ends it sooner"
-        )
+        ends = f"It stops after {format_eta(left)}" if left < seconds else "--budget or Ctrl-C ends it sooner"
         executor.say(
             f"This takes about {format_eta(seconds)} if the limit is near {counted(calls, 'call')}, "
             "and longer if it is lower, since fewer calls make fewer turns. "
@@ -96,8 +91,7 @@ class CapacityPlanner(Planner):
 
     def search(self, executor: RunExecutor) -> tuple[CapacityPlan, Files]:
         def within_its_share(executor: RunExecutor, place: int) -> _Searched:
-            rounds_left = math.ceil((len(self._machines) - place) / executor.workers.count)
-            return self._search(executor.share(rounds_left), place)
+            return self._search(executor.share(count - place, executor.workers.count), place)
 
         count = len(self._machines)
         searches = executor.map(within_its_share, range(count), f"searching {counted(count, 'machine')}")
@@ -137,24 +131,19 @@ class CapacityPlanner(Planner):
             fastest = int(best_guess(executor, curve.axis, "fast", likely))
         gives_out = breaking_point(curve)
         most = gives_out.calls - 1 if gives_out else None
+        too_many, devices = most is not None and wanted > most, setup.scenario.devices.values()
         answer = MachineAnswer(
             name=machine.name,
             basis=setup.basis,
             source=cost_source(experiment.scenario, experiment.profile) if experiment.profile else None,
-            cards=sum(
-                device.kind == "gpu" for device in setup.scenario.devices.values() if experiment.profile
-            ),
+            cards=sum(device.kind == "gpu" for device in devices if experiment.profile),
             max_calls=calls,
-            max_calls_range=None if fastest is None or executor.endings else (calls, fastest),
+            max_calls_range=None if fastest is None or executor.is_stopped else (calls, fastest),
             undecided=None if most == calls else Undecided(calls + 1, most),
             likely_calls=likely,
             gives_out=gives_out,
             wanted_calls=wanted,
-            verdict="pass"
-            if wanted <= calls
-            else "inconclusive"
-            if most is None or wanted <= most
-            else "fail",
+            verdict="pass" if wanted <= calls else "fail" if too_many else "inconclusive",
             sizing=fleet,
         )
         return _Searched(answer, curve, heard)
@@ -167,10 +156,8 @@ class CapacityPlanner(Planner):
 
     def _of_a_machine(self, searched: _Searched) -> Iterator[RunWarning]:
         curve, needed = searched.curve, searched.curve.axis.turns_to_pass
-        if (
-            not curve.met
-            and 0 < (turns := max([0, *(run.result.turns.scored for run in curve.runs)])) < needed
-        ):
+        turns = max((run.result.turns.scored for run in curve.runs), default=0)
+        if not curve.met and 0 < turns < needed:
             advice = "Allow longer runs, with --turns, --duration or --budget."
             yield warn("few_turns", turns=turns, needs=f"this SLO needs {needed:,}", advice=advice)
         if curve.is_throttled:

@@ -101,10 +101,8 @@ def size_fleet(
         sizes = {lines, *(round(_RESOLUTION**power) for power in range(int(math.log(lines, _RESOLUTION))))}
         axis = replace(curve.axis, loads=sorted(erlangs / size for size in sizes), call_seconds=call_seconds)
         if share := (at_random := max_load(executor, screen(executor, axis, erlangs / groups))).held:
-            groups, heard = (
-                round(erlangs / share.load),
-                Point.of(axis.under(share.load).scenario, share.result),
-            )
+            groups = round(erlangs / share.load)
+            heard = Point.of(axis.under(share.load).scenario, share.result)
         elif at_random.missed == axis.loads[0]:  # a machine with one line has no calls to bunch up
             groups = lines
         else:
@@ -118,10 +116,8 @@ def size_fleet(
     spares = demand.spares if demand.is_given else 0
     machines = groups * group + spares  # a spare can take the place of any machine of a group
 
-    def cost(units_an_hour: float) -> float | None:
-        return (
-            None if price is None or not units_an_hour else float(f"{machines * price / units_an_hour:.6g}")
-        )
+    def cost(an_hour: float) -> float | None:
+        return None if price is None or not an_hour else float(f"{machines * price / an_hour:.6g}")
 
     fleet = Fleet(
         lines=lines,

@@ -69,9 +69,8 @@ def assumptions_in_words(assumed: Assumptions, result: Result) -> str:
     """The calls are as long as they were in that run. A dialled agent has its own prompt and tools."""
     calls, load = f"Calls of {counted(assumed.turns_per_call, 'turn')}", result.load
     if load.mean_calls and load.turns_per_second and result.verdict == "pass":
-        calls += (
-            f" in about {format_seconds(assumed.turns_per_call * load.mean_calls / load.turns_per_second)}"
-        )
+        seconds = assumed.turns_per_call * load.mean_calls / load.turns_per_second
+        calls += f" in about {format_seconds(seconds)}"
     if 1 < len(assumed.kinds) <= _MOST_KINDS:
         calls += f" ({', '.join(f'{percent(share)} {kind}' for kind, share in assumed.kinds.items())})"
     sized_ms = assumed.sized_call_ms

@@ -80,10 +80,10 @@ def load_words(calls: int | None) -> str:
 
 
 def _at_the_widest_load(points: Sequence[Point]) -> list[Point]:
-    """The highest of the loads at which the most engines ran."""
+    """Returns the points at the highest of the loads at which the most engines ran."""
     loads = sorted({point.concurrency or 0 for point in points}, reverse=True)
     groups = [[point for point in points if (point.concurrency or 0) == calls] for calls in loads]
-    return max((group for group in groups if all(one.turns.scored for one in group)), key=len, default=[])
+    return max((group for group in groups if all(point.turns.scored for point in group)), key=len, default=[])
 
 
 def _slowness(point: Point) -> list[float]:
@@ -91,7 +91,7 @@ def _slowness(point: Point) -> list[float]:
 
 
 def _apart(best: Point, second: Point) -> bool:
-    """Whether their intervals are, at the median or in the tail."""
+    """True if their intervals are apart, at the median or in the tail."""
 
     def clear(name: str) -> bool:
         high, low = best.silence_bounds_ms[name].high, second.silence_bounds_ms[name].low
@@ -103,7 +103,7 @@ def _apart(best: Point, second: Point) -> bool:
 
 
 def _held_up_by(point: Point) -> str | None:
-    """The bottleneck, where the TTS neither weighs most on the machine nor takes most of the silence."""
+    """Names the bottleneck, where the TTS neither weighs most on the machine nor is the longest wait."""
     name, parts = point.bottleneck, point.breakdown_ms
     longest = max(STAGES, key=lambda stage: (parts[stage] or 0) + (parts[f"{stage}_queue"] or 0))
     return name if name and "tts" not in (longest, point.engines[name].stage) else None
@@ -137,8 +137,8 @@ def _heard(points: Sequence[Point]) -> Table:
 
 def _contention(rows: Sequence[ContentionRow]) -> Table:
     def cells(*speeds: Speed | None) -> Iterator[str]:
-        yield from (silence(one.first_audio_ms["p50"]) if one else NO_VALUE for one in speeds)
-        yield from (number(one.rtf if one else None, "{:.3f}") for one in speeds)
+        yield from (silence(speed.first_audio_ms["p50"]) if speed else NO_VALUE for speed in speeds)
+        yield from (number(speed.rtf if speed else None, "{:.3f}") for speed in speeds)
 
     headers = ["TTS", "calls", "first audio\nalone", "isolated", "full", "RTF\nalone", "isolated", "full"]
     return Table(headers, [[*_label(row), *cells(row.alone, row.isolated, row.full)] for row in rows])
@@ -146,13 +146,13 @@ def _contention(rows: Sequence[ContentionRow]) -> Table:
 
 def _neighbours(rows: Sequence[ContentionRow]) -> Table:
     def cells(row: ContentionRow) -> Iterator[str]:
-        for one in row.neighbours.values():
-            change = one.full_ms / one.alone_ms if one.full_ms and one.alone_ms else None
-            yield from (format_ms(one.alone_ms), format_ms(one.full_ms), number(change, "{:.2f}x"))
+        for part in row.neighbours.values():
+            change = part.full_ms / part.alone_ms if part.full_ms and part.alone_ms else None
+            yield from (format_ms(part.alone_ms), format_ms(part.full_ms), number(change, "{:.2f}x"))
 
     headers = [word for stage in rows[0].neighbours for word in (f"{stage.upper()}\nalone", "full", "change")]
     return Table(["TTS", "calls", *headers], [[*_label(row), *cells(row)] for row in rows])
 
 
-def _label(one: Point | ContentionRow) -> list[str]:
-    return [one.tts, number(one.concurrency, "{:,}")]
+def _label(row: Point | ContentionRow) -> list[str]:
+    return [row.tts, number(row.concurrency, "{:,}")]

@@ -86,9 +86,7 @@ class ComparePlanner(Planner):
         baselines = voices * (measured[0].seconds - bare[0].seconds)
         runs, left = 2 * len(measured), executor.budget.left
         seconds = baselines + 2 * sum(point.seconds for point in bare)
-        said = (
-            f"This takes about {format_eta(seconds)}: {runs} runs, and longer if they overload the machine."
-        )
+        said = f"This takes about {format_eta(seconds)}: {runs} runs, or longer if they overload the machine."
         if seconds > left:
             each = max(_SHORTEST_SECONDS, bare[0].scoring_within((left - baselines) / runs))
             self._points = [
@@ -103,10 +101,11 @@ class ComparePlanner(Planner):
         """Under a budget every engine has its runs in the full pipeline before any has an isolated one."""
 
         def in_full(executor: RunExecutor, place: int) -> None:
-            rounds_left = math.ceil((len(self._points) - place) / executor.workers.count)
-            self._play(executor.share(rounds_left), self._points[place], taking_apart=False)
+            share = executor.share(len(self._points) - place, 1 if measured else executor.workers.count)
+            self._play(share, self._points[place], taking_apart=False)
 
-        each = executor.in_turn if any(point.on_wall_clock for point in self._points) else executor.map
+        measured = any(point.on_wall_clock for point in self._points)
+        each = executor.in_turn if measured else executor.map
         if math.isfinite(executor.budget.seconds):
             each(in_full, range(len(self._points)), "playing the full pipeline")
         found = each(self._play, self._points, "comparing")
@@ -185,11 +184,8 @@ class ComparePlanner(Planner):
             raise next(iter(errors.values()))
 
     def _warnings(self, played: Sequence[_Contention]) -> Iterator[RunWarning]:
-        scenario, needed, points = (
-            self.experiment.scenario,
-            turns_needed(0.95),
-            [each.point for each in played],
-        )
+        scenario, needed = self.experiment.scenario, turns_needed(0.95)
+        points = [each.point for each in played]
         yield from (each.problem for each in played if each.problem)
         if not scenario.tts.plain:
             yield warn("routing_replaced", routing=scenario.tts.label)
@@ -197,10 +193,8 @@ class ComparePlanner(Planner):
             advice = "Use a longer --duration, or --turns."
             yield warn("few_turns", turns=fewest, needs=f"p95 needs {needed}", advice=advice)
         if scenario.calls.replies == "generated" and any(point.basis != "predicted" for point in points):
-            isolated = (
-                "say the dialogues' replies" if any(each.row.isolated for each in played) else "are left out"
-            )
-            yield warn("generated_replies", isolated=isolated)
+            ran = any(each.row.isolated for each in played)
+            yield warn("generated_replies", isolated="say the dialogues' replies" if ran else "are left out")
         heaviest_first = sorted(points, key=lambda point: -(point.concurrency or 0))
         own = {
             f"At {load_words(point.concurrency)} on {point.tts}": point.warnings for point in heaviest_first
@@ -254,8 +248,7 @@ def _part(result: Result, stage: str) -> float | None:
 def _at_hand(experiment: Experiment) -> Iterator[str]:
     """Lists the scenario's TTS engines, and the profile's."""
     yield from (name for _, name in experiment.scenario.tts.named())
-    if profile := experiment.profile:
-        yield from (name for name, engine in profile.engines.items() if engine.costs["stage"] == "tts")
+    yield from experiment.profile.engines_of("tts") if experiment.profile else ()
 
 
 def _skipped(experiment: Experiment, error: AgentsimError) -> Skipped:

@@ -17,16 +17,8 @@ from agentsim.scenarios.entry import EngineEntry
 from agentsim.scenarios.units import format_duration
 
 # By these keys an engine's requests share a device, a queue, a batch or a cache.
-_SHARING = {
-    "device",
-    "tensor_parallel",
-    "replicas",
-    "slots",
-    "batch",
-    "batching",
-    "kv_tokens",
-    "memory_per_token",
-}
+_SHARING = {"device", "tensor_parallel", "replicas", "slots", "batch", "batching"}
+_SHARING |= {"kv_tokens", "memory_per_token"}
 _TOKENS_A_WORD = 1.3  # of English, where the baseline's call did not show it
 
 
@@ -53,16 +45,16 @@ class StandIns:
         return replace(setup, stack=stack, basis=stack.basis)
 
 
-def _as_timed(plan: EngineSpec, baseline: Baseline) -> dict[str, Any]:
-    jobs = baseline_jobs(baseline, plan.name)
+def _as_timed(spec: EngineSpec, baseline: Baseline) -> dict[str, Any]:
+    jobs = baseline_jobs(baseline, spec.name)
     if (fit := fit_alone(jobs)) is None:
-        raise CannotRun(f"the baseline ended before it had timed {plan.name}. Stop other load and run again")
-    if plan.stage == "asr":
+        raise CannotRun(f"the baseline ended before it had timed {spec.name}. Stop other load and run again")
+    if spec.stage == "asr":
         seconds = {"fixed": fit.fixed, "per_audio_second": fit.per_work}
     else:
         reading = fit.per_prompt_token * fmean(job.prompt_tokens for job in jobs)
         seconds = {"fixed": fit.fixed + reading, "per_token": fit.per_work * _tokens_a_word(baseline)}
-    return {"stage": plan.stage} | {key: format_duration(round(cost, 6)) for key, cost in seconds.items()}
+    return {"stage": spec.stage} | {key: format_duration(round(cost, 6)) for key, cost in seconds.items()}
 
 
 def _tokens_a_word(baseline: Baseline) -> float:

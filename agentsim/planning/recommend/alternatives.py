@@ -30,8 +30,8 @@ def changes_that_fit(executor: RunExecutor, goal: Goal, closest: Contender) -> l
             change = replace(change, machines=fleet.machines, cost_per_hour=fleet.cost_per_hour)
         return change.giving(proven.best.result) if proven.fresh_seed else None
 
-    quiet = replace(executor, say=lambda line: None)
-    return [*filter(None, quiet.map(played, [*single_changes(closest.best)], "trying single changes"))]
+    changes = [*single_changes(closest.best)]
+    return [*filter(None, executor.quiet.map(played, changes, "trying single changes"))]
 
 
 def price_of_the_limit(
@@ -46,7 +46,7 @@ def price_of_the_limit(
         return
     own, bar = round(1000 * own_seconds, 3), choice.outlay if choice else math.inf
     limits = sorted({own, *(round(times * own, -1) for times in _OTHER_LIMITS)} - {0})
-    quiet, brief = replace(executor, say=lambda line: None), _brief(goal)
+    quiet, brief = executor.quiet, _brief(goal)
 
     def screened_at(
         executor: RunExecutor, contender: Contender, limit: float, loads: Sequence[int]
@@ -59,7 +59,7 @@ def price_of_the_limit(
 
     def guess(contender: Contender, limit: float) -> float:
         curve = contender.curve
-        if not curve or min(slo_ratio(run.result, {key: limit}) for run in curve.runs) > 1:
+        if not (curve and curve.runs) or min(slo_ratio(run.result, {key: limit}) for run in curve.runs) > 1:
             return 0
         return min(curve.crossing_for({key: limit}), curve.ceiling)
 

@@ -10,7 +10,6 @@ from agentsim.planning.executor import RunExecutor
 from agentsim.planning.experiment import Experiment
 from agentsim.planning.recommend.ratings import Requirements
 from agentsim.planning.recommend.voices import VoiceOption
-from agentsim.profiles.calibration.rounds import calibrate
 from agentsim.profiles.files import load_profile
 from agentsim.records.files import write_json
 from agentsim.records.turn import STAGES
@@ -40,6 +39,8 @@ def try_fetching(
 
 def calibrated(executor: RunExecutor, experiment: Experiment, voices: Sequence[VoiceOption]) -> Experiment:
     """Calibrates on one thread, and on a stage's share of the cores or else two. Raises Stopped."""
+    from agentsim.profiles.calibration.rounds import calibrate  # here, since its SciPy is slow to import
+
     assert executor.folder
     executor.check()
     names = [voice.name for voice in voices if not voice.problem]
@@ -50,9 +51,8 @@ def calibrated(executor: RunExecutor, experiment: Experiment, voices: Sequence[V
     threads = sorted({1, min(cores, max(2, cores // len(STAGES)))})
     path, within = executor.folder / "profile.json", _SHARE * executor.budget.left
     with on_signals(_interrupt):
-        write_json(
-            path, calibrate(scenarios, "the calibrated machine", _SECONDS, executor.say, threads, within)
-        )
+        profile = calibrate(scenarios, "the calibrated machine", _SECONDS, executor.say, threads, within)
+        write_json(path, profile)
     executor.say(f"Next time, skip this with --profile {path}")
     return replace(experiment, profile=load_profile(path))
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property
 
+from agentsim.planning.capacity.load_curve import slo_ratio
 from agentsim.planning.experiment import Experiment
 from agentsim.planning.recommend.serving import ServingConfig, Tunable, tunables
 from agentsim.results.model import Result
@@ -39,10 +40,7 @@ class Evaluation:
     @property
     def seems_met(self) -> bool:
         """True if its figures are within the SLO, even on too few turns to be sure."""
-        checks = self.result.slo.values()
-        return not self.misses and all(
-            check.value is not None and check.value <= check.limit for check in checks
-        )
+        return not self.misses and slo_ratio(self.result, {}) <= 1
 
     @property
     def falls_short(self) -> bool:
@@ -63,9 +61,8 @@ class Evaluation:
         """
         result, scenario = self.result, self.experiment.scenario
         if not self.fits:
-            return max(
-                pool.needed_mb / (pool.size_mb or 1) for pool in result.memory.values() if not pool.fits
-            )
+            too_small = (pool for pool in result.memory.values() if not pool.fits)
+            return max(pool.needed_mb / (pool.size_mb or 1) for pool in too_small)
         # A percentile among unanswered turns has no value, and the more of those there are the worse it is.
         lost = 1000 * scenario.turn_taking.timeout * (2 - result.turns.answered / (result.turns.scored or 1))
         times = [(check.value, check.limit) for key, check in result.slo.items() if not key.endswith("_rate")]

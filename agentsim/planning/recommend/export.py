@@ -49,9 +49,7 @@ def _present(mapping: dict[str, Any]) -> dict[str, Any]:
 def _anchored(settings: dict[str, Any], entry: ResolvedEngine) -> dict[str, Any]:
     """Paths were relative to the file that the scenario came from."""
     paths = {"python", *getattr(entry.settings_class, "paths", ())}
-    return {
-        key: _absolute(one, entry.origin.at(key)) if key in paths else one for key, one in settings.items()
-    }
+    return settings | {key: _absolute(settings[key], entry.origin.at(key)) for key in paths & {*settings}}
 
 
 def _absolute(value: Any, origin: Origin) -> Any:

@@ -45,15 +45,15 @@ def laid_out(config: ServingConfig, experiment: Experiment, layout: Layout) -> S
     together = config.on(experiment)
     if not (experiment.profile and experiment.profile.card) or len(_cards(together)) != 1:
         return None
-    plans, first = together.setup().stack.specs, 0
+    specs, first = together.setup().stack.specs, 0
     for pool in layout:
         cards = [f"cuda:{first + number}" for number in range(pool.machines)]
         first += pool.machines
         for ref in (ref for ref in engine_refs(together.scenario) if ref.stage in pool.stages):
-            plan = plans[ref.stage, ref.name]
+            spec = specs[ref.stage, ref.name]
             named = ref.name in together.scenario.engines or ref.name in BUILT_IN
-            if named and isinstance(plan, ModelledSpec) and _cards(together) & {*plan.costs.device}:
-                several = {"device": cards, "replicas": plan.costs.replicas * len(cards)}
+            if named and isinstance(spec, ModelledSpec) and _cards(together) & {*spec.costs.device}:
+                several = {"device": cards, "replicas": spec.costs.replicas * len(cards)}
                 config = config.changing(ref.name, **several if cards[1:] else {"device": cards[0]})
     try:
         return config if len(_cards(config.on(experiment))) == group_size(layout) else None
@@ -64,10 +64,6 @@ def laid_out(config: ServingConfig, experiment: Experiment, layout: Layout) -> S
 def _cards(experiment: Experiment) -> set[str]:
     """Names the cards that are in use."""
     setup = experiment.setup()
-    used = {
-        name
-        for plan in setup.stack.live.values()
-        if isinstance(plan, ModelledSpec)
-        for name in plan.costs.device
-    }
+    engines = [spec.costs for spec in setup.stack.live.values() if isinstance(spec, ModelledSpec)]
+    used = {name for costs in engines for name in costs.device}
     return {name for name in used if setup.scenario.devices[name].kind == "gpu"}

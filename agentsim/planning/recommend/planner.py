@@ -1,4 +1,4 @@
-"""The recommend question: calibrate if need be, search, write the scenario, and measure it."""
+"""The plan that recommends: it calibrates if need be, searches, writes the scenario, and measures it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -84,14 +84,13 @@ class RecommendPlanner(Planner):
         goal, machines, options = self._goal, self._machines, self._options
         if self.experiment.on_wall_clock and not all(each.barred for each in self._candidates(machines)):
             with executor.until_stopped(errors_too=False):
-                here = calibrated(
-                    executor.share(2 if options.confirm else 1), self.experiment, self._voices[0]
-                )
+                share = executor.share(2 if options.confirm else 1)
+                here = calibrated(share, self.experiment, self._voices[0])
                 machines = [replace(machines[0], experiment=here)]
         candidates = self._candidates(machines)
-        ranked = rank_candidates(
-            executor, goal, [candidate for candidate in candidates if not candidate.barred]
-        )
+        allowed = [candidate for candidate in candidates if not candidate.barred]
+        uncalibrated = machines[0].experiment.on_wall_clock
+        ranked = rank_candidates(executor, goal, [] if uncalibrated else allowed)
         finished, first = not executor.endings, next(iter(ranked), None)
         leader = next((contender for contender in ranked if contender.best.fits), None)
         if leader and leader.best.misses and leader.best.result.turns.failed:
@@ -104,28 +103,18 @@ class RecommendPlanner(Planner):
         fleets = [contender.fleet for contender in ranked if contender.fleet]
         doubt = shown[0].ends.doubt if shown and shown[0].ends else None
         if chosen and (curve := chosen.curve) and curve.axis.experiment.has_uncertainty:
-            likely, group = (
-                best_guess(executor, curve.axis, "middle", curve.likely),
-                group_size(chosen.candidate.layout),
-            )
+            likely = best_guess(executor, curve.axis, "middle", curve.likely)
+            group = group_size(chosen.candidate.layout)
             fleets[0] = replace(fleets[0], likely_calls=likely if group == 1 else likely / group)
             doubt = top_uncertainty(executor, curve)
         predictions = len(executor.outcomes)
         measured = self._measure(executor, leader) if options.confirm and leader else None
-        run = {
-            (contender.candidate.machine.name, contender.candidate.start.routing.label)
-            for contender in ranked
-        }
-        rest = [each for each in candidates if (each.machine.name, each.start.routing.label) not in run]
-        entries = [
-            _entry(each, result, self._why_it_lost(each, chosen))
-            for each, result in zip(ranked, shown, strict=True)
-        ]
-        entries += map(_not_run, rest)
-        machine, sure = (
-            (first.candidate if first else candidates[0]).machine,
-            finished and not (first and not first.best.misses),
-        )
+        run = [contender.candidate for contender in ranked]
+        reasons = [self._why_it_lost(contender, chosen, finished) for contender in ranked]
+        entries = [*map(_entry, ranked, shown, reasons)]
+        entries += (_not_run(candidate) for candidate in candidates if candidate not in run)
+        machine = (first.candidate if first else candidates[0]).machine
+        sure = finished and (first is None or first.best.misses)
         verdict = (first.best.result.verdict if first else "fail") if chosen or sure else "inconclusive"
         plan = RecommendPlan(
             kind=self.kind,
@@ -151,10 +140,7 @@ class RecommendPlanner(Planner):
             busy_hour_run=chosen.busy_hour_run if chosen else None,
             confirmed=measured,
             doubt=doubt,
-            points=[
-                Point.of(each.best.experiment.scenario, result)
-                for each, result in zip(ranked, shown, strict=True)
-            ],
+            points=[*map(Point.of, (contender.best.experiment.scenario for contender in ranked), shown)],
             warnings=[
                 *([] if finished else [warn("search_cut_short")]),
                 *executor.left_out(_not_reached(entries)),
@@ -183,20 +169,17 @@ class RecommendPlanner(Planner):
         return Goal(options.needs, search, demand, lines)
 
     def _candidates(self, machines: Sequence[Machine]) -> list[Candidate]:
-        candidates: list[Candidate] = []
+        candidates, needs = list[Candidate](), self._options.needs
         for machine, voices in zip(machines, self._voices, strict=True):
-            experiment = self._options.needs.within_memory(self._at_its_length(machine.experiment))
-            candidates += list_candidates(
-                replace(machine, experiment=experiment), voices, self._options.needs
-            )
+            experiment = needs.within_memory(self._at_its_length(machine.experiment))
+            candidates += list_candidates(replace(machine, experiment=experiment), voices, needs)
         return candidates
 
     def _at_its_length(self, experiment: Experiment) -> Experiment:
         if not experiment.is_steady or self._options.own_length:
             return experiment
-        return experiment.with_changes(
-            {"turns": max(_TURNS, _TURNS_A_CALL * expected_calls(experiment.scenario))}
-        )
+        turns = max(_TURNS, _TURNS_A_CALL * expected_calls(experiment.scenario))
+        return experiment.with_changes({"turns": turns})
 
     def _with_its_range(self, executor: RunExecutor, contender: Contender) -> Result:
         """One machine's points are what `run` gives for them, and a fleet's are of the slow end."""
@@ -219,7 +202,9 @@ class RecommendPlanner(Planner):
             return executor.play(spec, announced=True).result
         return None
 
-    def _why_it_lost(self, contender: Contender, chosen: Contender | None) -> RejectionReason | None:
+    def _why_it_lost(
+        self, contender: Contender, chosen: Contender | None, finished: bool
+    ) -> RejectionReason | None:
         best, short = contender.best, shortfall(contender.best.result)
         if contender is chosen:
             return None
@@ -231,6 +216,8 @@ class RecommendPlanner(Planner):
             return RejectionReason("not_run", "the search ended before it was tuned")
         if best.misses:
             return RejectionReason("slo", f"even with one call, {short}" if self._goal.demand else short)
+        if self._goal.demand and not finished:
+            return RejectionReason("not_run", "the search ended before it was sized")
         if self._goal.demand or not chosen:
             return RejectionReason("undecided", "no number of calls was shown to meet the SLO")
         if best.grade > chosen.best.grade:

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 from pydantic import Field
 
@@ -66,9 +65,8 @@ class Requirements:
         if self.naturalness is None:
             return None
         if traits.naturalness is None:
-            return RejectionReason(
-                "naturalness", f"{name} has no naturalness rating; give it one with --ratings"
-            )
+            unrated = f"{name} has no naturalness rating; give it one with --ratings"
+            return RejectionReason("naturalness", unrated)
         if traits.naturalness < self.naturalness:
             rated = f"{traits.naturalness:g} for naturalness, under {self.naturalness:g}"
             return RejectionReason("naturalness", f"{name} is rated {rated}")
@@ -79,7 +77,7 @@ class Requirements:
         if (limit := self.memory_mb) is None:
             return experiment
         devices = (experiment.profile.devices if experiment.profile else {}) | experiment.scenario.devices
-        written = {name: one.model_dump(mode="json", exclude_none=True) for name, one in devices.items()}
+        written = {name: devices[name].model_dump(mode="json", exclude_none=True) for name in devices}
         for name, device in devices.items():
             if not device.shares_memory_with:
                 written[name]["memory"] = f"{min(limit, device.memory or limit)}MB"
@@ -100,10 +98,9 @@ class Ratings:
             bundled = bundled.model_copy(update={"commercial": None})
         for rating in (bundled, self.own.get(built_in), self.own.get(entry.name)):
             if rating is not None:
-                source: dict[str, Any] = (
-                    {} if rating.naturalness is None else {"source": f"yours, in {self._path}"}
-                )
-                traits = replace(traits, **source | rating.model_dump(exclude_none=True))
+                if rating.naturalness is not None:
+                    traits = replace(traits, source=f"yours, in {self._path}")
+                traits = replace(traits, **rating.model_dump(exclude_none=True))
         return traits
 
 
@@ -111,7 +108,7 @@ def _read(path: Path) -> dict[str, Rating]:
     document = Document.read(path)
     if not isinstance(document.data, dict):
         raise document.origin.error("ratings go by engine, like piper: {naturalness: 6.5}")
-    return {name: check(Rating, one, document.origin.at(name)) for name, one in document.data.items()}
+    return {name: check(Rating, given, document.origin.at(name)) for name, given in document.data.items()}
 
 
 def _stated_by_adapter(entry: ResolvedEngine) -> Traits:

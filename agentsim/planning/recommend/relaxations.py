@@ -38,11 +38,8 @@ class Relaxation:
 
 
 def single_changes(closest: Evaluation) -> Iterator[Relaxation]:
-    for change in (
-        *_of_the_turns(closest),
-        *_other_models(closest.experiment),
-        *_looser_limits(closest.result),
-    ):
+    experiment = closest.experiment
+    for change in (*_of_the_turns(closest), *_other_models(experiment), *_looser_limits(closest.result)):
         try:
             change.made_to(closest.experiment).check()
         except BadInput:  # such as a model whose context is too short for the prompt
@@ -64,11 +61,7 @@ def _other_models(experiment: Experiment) -> Iterator[Relaxation]:
     scenario, profile = experiment.scenario, experiment.profile
     for ref in (ref for ref in engine_refs(scenario) if ref.stage != "tts"):
         others = [name for name, engine in listed_engines(scenario).items() if engine.stage == ref.stage]
-        others += (
-            [name for name, one in profile.engines.items() if one.costs["stage"] == ref.stage]
-            if profile
-            else []
-        )
+        others += profile.engines_of(ref.stage) if profile else []
         for name in [name for name in dict.fromkeys(others) if name != ref.name][:_MOST_OTHERS]:
             yield Relaxation(f"{name} as the {ref.stage.upper()}", ref.stage, name)
         if ref.stage == "llm" and ref.name in scenario.engines and profile and profile.card:
@@ -81,9 +74,8 @@ def _lighter_llms(experiment: Experiment, ref: EngineRef) -> Iterator[Relaxation
     if settings.get("quantisation") != "int4":
         yield Relaxation("the LLM in 4 bits", f"{key}.quantisation", "int4")
     if own := catalogued_llm(str(settings.get("model"))):
-        sizes = {
-            name: one.dense_parameters + one.expert_parameters for name, one in catalogued_llms().items()
-        }
+        shapes = catalogued_llms()
+        sizes = {name: shape.dense_parameters + shape.expert_parameters for name, shape in shapes.items()}
         makers = own.partition("/")[0]
         smaller = [name for name in sizes if name.startswith(makers) and sizes[name] <= _SMALLER * sizes[own]]
         if name := max(reversed(smaller), key=sizes.__getitem__, default=None):

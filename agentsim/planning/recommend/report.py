@@ -16,6 +16,7 @@ from agentsim.planning.capacity.summary import (
 )
 from agentsim.planning.charts import breakdown_charts, cost_chart, silence_charts
 from agentsim.planning.plan import Point
+from agentsim.planning.recommend.relaxations import Relaxation
 from agentsim.planning.recommend.result import OfferedFleet, RecommendPlan, Tradeoff
 from agentsim.planning.report import Content, Report, money, monthly, next_command, verdict_word
 from agentsim.reports.answer import against_limits
@@ -66,7 +67,7 @@ def shortfall(result: Result) -> str:
         )
     keys = [key for key, check in result.slo.items() if check.verdict == result.verdict]
     doubts = [warning.message.removesuffix(".") for warning in result.warnings if warning.effect != "note"]
-    return against_limits(result, keys) or "; ".join(doubts)
+    return against_limits(result, keys) or "; ".join(doubts) or "no fresh seed has confirmed it"
 
 
 def cliff(steps: Sequence[Tradeoff], own_limit: float, currency: str | None) -> str:
@@ -97,9 +98,8 @@ def _headline(plan: RecommendPlan) -> str:
         said.append(f"Measured here, it fails: {shortfall(measured)}")
     elif measured:
         heard = silence_in_words(measured) if measured.turns.scored else "no turn was scored"
-        said.append(
-            f"Measured here, {heard}" + ", and the SLO is undecided" * (measured.verdict == "inconclusive")
-        )
+        doubt = ", and the SLO is undecided" if measured.verdict == "inconclusive" else ""
+        said.append(f"Measured here, {heard}{doubt}")
     return f"{'. '.join(said)}."
 
 
@@ -161,23 +161,17 @@ def _summary(plan: RecommendPlan, shown: Result | None) -> Iterator[tuple[str, s
     if steep := cliff([step for step in plan.tradeoff if step.limit_ms >= limit], limit, plan.currency):
         yield "A cliff", steep
     if shown and not plan.choice:
-        on, load = (
-            f" on {plan.profile}" if plan.profile else "",
-            "one call" if plan.demand else offered_load(shown),
-        )
+        on = f" on {plan.profile}" if plan.profile else ""
+        load = "one call" if plan.demand else offered_load(shown)
         yield "The closest", f"What follows is of {_voice(plan)}{on}, with {load}."
     for fleet in plan.fleets[:1]:
         if placement := _placement(fleet):
             played = "They are played as one machine, so the network between them is not counted."
             yield "Layout", f"The stages have machines of their own: {placement}. {played}"
         calls, likely = fleet.calls_per_machine, fleet.likely_calls or 0
-        margin = f"Each machine holds {counted(round(calls, 1), 'call')}" + " or more" * (
-            calls >= fleet.lines
-        )
-        if likely > calls:
-            margin += f" at that end, and the best guess is {round(likely, 1):,g}" + " or more" * (
-                likely >= fleet.lines
-            )
+        margin = f"Each machine holds {counted(round(calls, 1), 'call')}"
+        margin += f" at that end, and the best guess is {round(likely, 1):,g}" if likely > calls else ""
+        margin += " or more" if max(calls, likely) >= fleet.lines else ""
     yield from buyers_summary(plan, shown, margin and f"{margin}.")
     if not plan.choice:
         return
@@ -196,10 +190,8 @@ def _body(plan: RecommendPlan) -> Iterator[Content]:
         yield from _fleets(plan)
     elif plan.points and not plan.demand:
         yield from silence_charts(plan.points)
-        yield from (
-            Heading(f"Each at its best, from {counted(plan.predictions, 'prediction')}"),
-            _field(plan),
-        )
+        yield Heading(f"Each at its best, from {counted(plan.predictions, 'prediction')}")
+        yield _field(plan)
     if plan.tradeoff:
         yield from _price_of_the_limit(plan)
     losers: dict[tuple[str, str], list[str]] = defaultdict(list)
@@ -217,15 +209,7 @@ def _body(plan: RecommendPlan) -> Iterator[Content]:
 
 
 def _changes(plan: RecommendPlan) -> Iterator[Block]:
-    rows = [
-        [
-            each.words,
-            format_ms(each.silence_ms),
-            number(each.machines, "{:,}"),
-            money(each.cost_per_hour, plan.currency),
-        ]
-        for each in plan.changes
-    ]
+    rows = [[change.words, format_ms(change.silence_ms), *_bill(plan, change)] for change in plan.changes]
     yield Heading("Any one of these would make it fit")
     yield Table(["change", f"{plan.percentile} silence", "machines", "an hour"], rows).less_empty_columns()
     for change in plan.changes:
@@ -236,14 +220,8 @@ def _fleets(plan: RecommendPlan) -> Iterator[Block]:
     def row(fleet: OfferedFleet) -> list[str]:
         costs = money(fleet.cost_per_hour, plan.currency), monthly(fleet.cost_per_hour, plan.currency)
         calls = f"{round(fleet.calls_per_machine, 1):,g}"
-        return [
-            fleet.profile,
-            f"{fleet.machines:,}",
-            *costs,
-            calls,
-            fleet.routing,
-            _placement(fleet) or NO_VALUE,
-        ]
+        apart = _placement(fleet) or NO_VALUE
+        return [fleet.profile, f"{fleet.machines:,}", *costs, calls, fleet.routing, apart]
 
     headers = ["machine", "how\nmany", "an hour", "a month", "calls\neach", "voice", "stages apart"]
     yield Heading("The fleets that meet the limits")
@@ -257,16 +235,7 @@ def _price_of_the_limit(plan: RecommendPlan) -> Iterator[Content]:
     up = f"cost an hour ({currency or 'as priced'})" if priced else "machines"
     figure = cost_chart(marks, _limit_ms(plan), f"limit on {plan.percentile} silence", up)
     caption = "Each point is the cheapest fleet that was played and met that limit, with the rest of the SLO."
-    rows = [
-        [
-            format_ms(step.limit_ms),
-            f"{step.machines:,}",
-            money(step.cost_per_hour, currency),
-            step.profile,
-            step.tts,
-        ]
-        for step in steps
-    ]
+    rows = [[format_ms(step.limit_ms), *_bill(plan, step), step.profile, step.tts] for step in steps]
     yield Heading("The price of the limit")
     yield Chart("tradeoff", f"{'Cost' if priced else 'Machines'} against the limit", caption, figure)
     yield Table(["limit", "machines", "an hour", "machine", "voice"], rows, (0, 3, 4)).less_empty_columns()
@@ -281,9 +250,8 @@ def _settings(plan: RecommendPlan) -> Iterator[Block]:
         counts = (number(count, "{}") for count in (engine.threads, engine.replicas, engine.sequences))
         rows.append([name, *counts, ", ".join(map(str, engine.threads_described)) or NO_VALUE])
     if rows:
-        yield Table(
-            ["engine", "threads", "replicas", "sequences", "threads profiled"], rows
-        ).less_empty_columns()
+        headers = ["engine", "threads", "replicas", "sequences", "threads profiled"]
+        yield Table(headers, rows).less_empty_columns()
     if max((len(engine.threads_described) for engine in settings.values()), default=0) == 1:
         yield Paragraph(
             "Threads were not searched, since the profile describes no engine at two counts. "
@@ -318,9 +286,8 @@ def _field(plan: RecommendPlan) -> Table:
         for point, each in zip(plan.points, plan.candidates, strict=False)
     ]
     if plan.confirmed:
-        rows.insert(
-            1, row("the same, measured", Point(**vars(plan.confirmed), concurrency=None, tts=""), None)
-        )
+        measured = Point(**vars(plan.confirmed), concurrency=None, tts="")
+        rows.insert(1, row("the same, measured", measured, None))
     headers = ["tts", *percentiles, "underruns", "memory", "natural", "SLO"]
     return Table(headers, rows, labels=(0, len(headers) - 1))
 
@@ -336,6 +303,10 @@ def _voices(plan: RecommendPlan) -> Iterator[Block]:
     yield Table(["engine", "natural", "clones", "commercial", "licence"], rows, labels=(0, 2, 3, 4))
     if credits := " ".join(f"{', '.join(names)}: {source}." for source, names in sources.items()):
         yield Paragraph(f"Naturalness is out of 10, and --ratings replaces it. {credits}")
+
+
+def _bill(plan: RecommendPlan, fleet: Tradeoff | Relaxation) -> tuple[str, str]:
+    return number(fleet.machines, "{:,}"), money(fleet.cost_per_hour, plan.currency)
 
 
 def _placement(fleet: OfferedFleet) -> str:

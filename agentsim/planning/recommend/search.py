@@ -56,12 +56,9 @@ class Goal:
         if not self.demand:
             most_turns = min(self.options.turns or 0, _TUNING_TURNS)
             return Tuner(executor, candidate, candidate.machine.experiment, self.needs, most_turns)
-        axis = self.axis(candidate)
-        turns = min(
-            max(_ALONE_TURNS if calls == 1 else _LOADED_TURNS, _TURNS_A_CALL * calls),
-            self.options.turns or math.inf,
-        )
-        return Tuner(executor, candidate, axis.under(calls, int(turns)), self.needs)
+        turns = _ALONE_TURNS if calls == 1 else max(_LOADED_TURNS, _TURNS_A_CALL * calls)
+        experiment = self.axis(candidate).under(calls, min(turns, self.options.turns or turns))
+        return Tuner(executor, candidate, experiment, self.needs)
 
 
 @dataclass(frozen=True, eq=False)
@@ -122,9 +119,7 @@ def rank_candidates(executor: RunExecutor, goal: Goal, candidates: Sequence[Cand
             each for each in contenders if not each.best.fits or (each in firsts.values() and each.fleet)
         ]
         bar = min([math.inf, *(each.fleet.outlay for each in contenders if each.fleet)])
-        parted = executor.map(
-            lambda executor, each: part(executor, goal, each, bar), roomy, "parting the stages"
-        )
+        parted = executor.map(partial(split_stages, goal=goal, bar=bar), roomy, "parting the stages")
         return ranked([*contenders, *executor.map(finish, ranked(parted), "tuning those")])
     for place, contender in enumerate(contenders):
         contenders[place] = confirm_one_machine(executor, goal, contender)
@@ -165,7 +160,7 @@ def tune(executor: RunExecutor, goal: Goal, contender: Contender) -> Contender:
 
 def size(executor: RunExecutor, goal: Goal, contender: Contender) -> Contender:
     """Finds its fleet by `capacity`'s own search, which confirms a load on a fresh seed."""
-    candidate, quiet = contender.candidate, replace(executor, say=lambda line: None)
+    candidate, quiet = contender.candidate, executor.quiet
     if not (contender.tuned and contender.curve and goal.demand):
         return contender
     curve, group = max_load(quiet, contender.curve), group_size(candidate.layout)
@@ -190,19 +185,21 @@ def size(executor: RunExecutor, goal: Goal, contender: Contender) -> Contender:
 def confirm_one_machine(executor: RunExecutor, goal: Goal, contender: Contender) -> Contender:
     """The best of many runs on one seed is partly lucky, so it must pass on a fresh one too."""
     tuner = replace(goal.tuner(executor, contender.candidate), most_turns=goal.options.turns or 0)
+    best = contender.best
     with executor.until_stopped():
-        contender = replace(contender, best=(best := tuner.decided(contender.best)))
-        if not (best.passes and best.experiment.slo):
-            return contender
+        if not ((best := tuner.decided(best)).passes and best.experiment.slo):
+            return replace(contender, best=best)
         test = SequentialTest(max(tuner.most_turns, SEARCH_TURNS))
         again = confirm(executor, RunSpec(best.experiment, contender.title, test)).result
         if again.verdict != "pass":
             return replace(contender, best=replace(best, result=again))
-        return replace(contender, fresh_seed=again)
-    return contender
+        return replace(contender, best=best, fresh_seed=again)
+    if best.result.verdict == "pass":
+        best = replace(best, result=replace(best.result, verdict="inconclusive"))
+    return replace(contender, best=best)
 
 
-def part(executor: RunExecutor, goal: Goal, contender: Contender, bar: float) -> Contender | None:
+def split_stages(executor: RunExecutor, contender: Contender, goal: Goal, bar: float) -> Contender | None:
     """Tries its stages on machines of their own, at the load that would bring its cost under the bar."""
     found = None
     with executor.until_stopped():
@@ -237,11 +234,11 @@ def _screened(
     best = goal.tuner(executor, candidate).begin(config)
     if not (goal.demand and best.seems_met):
         return Contender(candidate, best)
-    axis, quiet = goal.axis(candidate, best.config), replace(executor, say=lambda line: None)
+    axis = goal.axis(candidate, best.config)
     if guess:
-        curve = screen(quiet, axis, guess)
+        curve = screen(executor.quiet, axis, guess)
     else:  # it is likely to be tuned, and then this curve is of no more use
-        curve = sketch(quiet, axis, best.result.saturation.calls or goal.lines)
+        curve = sketch(executor, axis, best.result.saturation.calls or goal.lines)
     executor.check()  # since part of a curve would be taken for all that it holds
     alone = executor.play(RunSpec(best.experiment.at("slow")))  # which has been played already
     return Contender(candidate, best, curve=curve.plus(LoadVerdict(1, alone)))

@@ -72,25 +72,25 @@ def tunables(experiment: Experiment) -> list[Tunable]:
     scenario, stack, found = experiment.scenario, (setup := experiment.setup()).stack, []
     matches = match_engines(scenario, experiment.profile) if experiment.profile else {}
     for ref in engine_refs(scenario):
-        plan, match = stack.specs[ref.stage, ref.name], matches.get(ref.name)
-        assert isinstance(plan, ModelledSpec)
-        if len(plan.costs.device) != 1 or ref.name == scenario.tts.only_before_the_run:
+        spec, match = stack.specs[ref.stage, ref.name], matches.get(ref.name)
+        assert isinstance(spec, ModelledSpec)
+        if len(spec.costs.device) != 1 or ref.name == scenario.tts.only_before_the_run:
             continue
         if match and "replicas" not in match.followed:  # a server, or an engine by the profile's own name
             continue
-        batches = ref.stage == "llm" or bool(plan.costs.batch)
-        counted = ref.name not in stack.per_call and (batches or plan.costs.slots)
+        batches = ref.stage == "llm" or bool(spec.costs.batch)
+        counted = ref.name not in stack.per_call and (batches or spec.costs.slots)
         own = resolve(scenario, ref).checked_settings if match else {}
         found.append(
             Tunable(
                 ref.name,
                 match.profiled.describes.get("threads") if match else None,
-                plan.costs.replicas if counted else None,
-                plan.costs.slots if "sequences" in own else None,
+                spec.costs.replicas if counted else None,
+                spec.costs.slots if "sequences" in own else None,
                 thread_counts(match, experiment.profile) if match and experiment.profile else [],
-                setup.scenario.devices[plan.costs.device[0]].cores,
+                setup.scenario.devices[spec.costs.device[0]].cores,
                 batches,
-                plan.costs.host is not None,
+                spec.costs.host is not None,
             )
         )
     return found
@@ -106,13 +106,9 @@ def pinned(config: ServingConfig, experiment: Experiment) -> ServingConfig:
 
 def steps(config: ServingConfig, tunable: Tunable, queues: bool) -> Iterator[ServingConfig]:
     """Tries the next thread count, twice or half the replicas, or one of each in opposite directions."""
-    counts, place = (
-        tunable.thread_counts,
-        tunable.thread_counts.index(tunable.threads) if tunable.threads else -1,
-    )
-    threads = {
-        at - place: count for at, count in enumerate(counts) if tunable.threads and abs(at - place) == 1
-    }
+    counts = tunable.thread_counts if tunable.threads else []
+    place = counts.index(tunable.threads) if tunable.threads else 0
+    threads = {at - place: count for at, count in enumerate(counts) if abs(at - place) == 1}
     replicas = {-1: tunable.replicas // 2} if tunable.replicas and tunable.replicas > 1 else {}
     # Only an engine that splits its batch gains from more replicas when nothing waits for one.
     if tunable.replicas and (queues or tunable.batches):
@@ -140,11 +136,9 @@ def memory_reductions(config: ServingConfig, tunable: Tunable) -> Iterator[Servi
 def interference_is_known(experiment: Experiment) -> bool:
     """An engine's threads can collapse once the cores are outnumbered, and only calibration sees that."""
     setup = experiment.setup()
-    plans = [plan for plan in setup.stack.live.values() if isinstance(plan, ModelledSpec)]
-    for costs in (plan.costs for plan in plans if plan.costs.threads > 1 and plan.costs.crowding):
-        busy = sum(
-            one.costs.threads * one.costs.replicas for one in plans if one.costs.device == costs.device
-        )
+    engines = [spec.costs for spec in setup.stack.live.values() if isinstance(spec, ModelledSpec)]
+    for costs in (costs for costs in engines if costs.threads > 1 and costs.crowding):
+        busy = sum(other.threads * other.replicas for other in engines if other.device == costs.device)
         cores = sum(setup.scenario.devices[name].cores or 1 for name in costs.device)
         if busy > cores and busy - costs.threads > _STRETCH * max(costs.crowding):
             return False
@@ -158,7 +152,7 @@ def stock_phrases(scenario: Scenario) -> list[str]:
     """
     if scenario.tts.cache and scenario.tts.cache.phrases:
         return scenario.tts.cache.phrases
-    said = Counter(one for dialogue in scenario.calls.dialogues for one in _sentences(dialogue, scenario))
+    said = Counter(text for dialogue in scenario.calls.dialogues for text in _sentences(dialogue, scenario))
     recurring = [text for text, dialogues in said.most_common(_MOST_PHRASES) if dialogues > 1]
     return list(dict.fromkeys([*set_phrases(scenario), *recurring]))
 
@@ -171,7 +165,7 @@ def set_phrases(scenario: Scenario) -> list[str]:
 
 def greetings(scenario: Scenario) -> list[str]:
     """Lists them as the sentences that TTS is asked for."""
-    said = Counter(one.greeting or scenario.turn_taking.greeting or "" for one in scenario.calls.dialogues)
+    said = Counter(call.greeting or scenario.turn_taking.greeting or "" for call in scenario.calls.dialogues)
     return [text for greeting, _ in said.most_common(_MOST_PHRASES) for text in as_spoken(scenario, greeting)]
 
 

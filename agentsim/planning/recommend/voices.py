@@ -48,18 +48,14 @@ def find_voices(
         raise BadInput(f"{len(names)} TTS engines are over the limit of {MAX_VOICES}; name fewer with --tts")
     known = [*names, *own, *more, *bare, *elsewhere, *BUILT_IN]
     if unknown := [name for name in ratings.own if name not in known]:
-        raise BadInput(
-            f"--ratings: there is no engine {unknown[0]}; {suggest(unknown[0], dict.fromkeys(known))}"
-        )
+        hint = suggest(unknown[0], dict.fromkeys(known))
+        raise BadInput(f"--ratings: there is no engine {unknown[0]}; {hint}")
     voices = []
     for name in names:
         if profile and name in {*bare, *elsewhere} - {*more}:
             problem = None if name in bare else f"{profile.name} has no figures for {name}"
-            voices.append(
-                VoiceOption(
-                    name, ratings.traits(ResolvedEngine(name, "modelled", {}, profile.origin)), {}, problem
-                )
-            )
+            traits = ratings.traits(ResolvedEngine(name, "modelled", {}, profile.origin))
+            voices.append(VoiceOption(name, traits, problem=problem))
             continue
         entry = more.get(name) or _entry(scenario, name)
         if entry.stage != "tts":
@@ -84,16 +80,12 @@ def _named_by(scenario: Scenario) -> list[str]:
 
 
 def _installed() -> list[str]:
-    return [name for one in list_engines() if one.stage == "tts" and one.available for name in one.names]
+    return [name for kind in list_engines() if kind.stage == "tts" and kind.available for name in kind.names]
 
 
 def _only_costs_in(profile: Profile, scenario: Scenario) -> list[str]:
     """Lists its voices that describe no engine, and so go by its own names for them."""
-    bare = (
-        name
-        for name, one in profile.engines.items()
-        if one.costs["stage"] == "tts" and not one.describes.get("kind")
-    )
+    bare = (name for name in profile.engines_of("tts") if not profile.engines[name].describes.get("kind"))
     return [name for name in bare if name not in scenario.engines and name not in BUILT_IN]
 
 
@@ -106,11 +98,10 @@ def _only_in(profile: Profile, scenario: Scenario, own: list[str]) -> Iterator[R
         if engine.costs["stage"] != "tts" or name in scenario.engines or described.get("kind") not in KINDS:
             continue
         bare = ResolvedEngine(name, described["kind"], {}, profile.origin.at("engines", key, "describes"))
-        if bare.is_local and not any(described.items() <= one.items() for one in present):
+        if bare.is_local and not any(described.items() <= other.items() for other in present):
             usual = describe(bare, None)
-            yield replace(
-                bare, settings={key: one for key, one in described.items() if usual.get(key) != one}
-            )
+            unusual = {key: value for key, value in described.items() if usual.get(key) != value}
+            yield replace(bare, settings=unusual)
 
 
 def speech_shares(result: Result) -> dict[str, float]:

@@ -11,7 +11,7 @@ from agentsim.errors import BadInput
 from agentsim.planning.run_spec import Blocks
 from agentsim.planning.sweep.grid import full_key
 from agentsim.planning.sweep.report import settings_line
-from agentsim.planning.sweep.result import SweepPlan, SweepPoint
+from agentsim.planning.sweep.result import MissingPoint, SweepPlan, SweepPoint
 from agentsim.records.warnings import RunWarning, merge_warnings
 from agentsim.reports.diff.regression import Margin, SavedRun
 from agentsim.reports.diff.summary import (
@@ -41,9 +41,9 @@ class _SavedSweep:
         return {_key(point.varied): point for point in self.plan.points}
 
     def grid(self) -> dict[str, dict[str, Any]]:
-        """With the points that it has no result for."""
-        everywhere = [*(one.varied for one in self.plan.points), *(one.varied for one in self.plan.missing)]
-        return {_key(varied): varied for varied in everywhere}
+        """Lists the settings of every point, including those that have no result."""
+        everywhere: list[SweepPoint | MissingPoint] = [*self.plan.points, *self.plan.missing]
+        return {_key(point.varied): point.varied for point in everywhere}
 
     def run(self, point: SweepPoint) -> SavedRun:
         return SavedRun(
@@ -56,10 +56,8 @@ class _SavedSweep:
 def gate(base_file: Path, new_file: Path, margin: Margin | None) -> Diff:
     """With no margin, any change for the worse that is beyond the noise fails. Raises BadInput."""
     margin, files = margin or Margin(share=0.0), [base_file, new_file]
-    base, new = (
-        _SavedSweep(label, file.parent, load(SweepPlan, file))
-        for label, file in zip(labels_of([file.parent for file in files]), files, strict=True)
-    )
+    labelled = zip(labels_of([file.parent for file in files]), files, strict=True)
+    base, new = (_SavedSweep(label, file.parent, load(SweepPlan, file)) for label, file in labelled)
     before, after = base.points(), new.points()
     pairs = {key: _pair(base, before[key], new, after[key], margin) for key in before if key in after}
     if not pairs:
@@ -79,13 +77,15 @@ def gate(base_file: Path, new_file: Path, margin: Margin | None) -> Diff:
     runs = [run for pair in pairs.values() for run in (pair.base, pair.new)]
     answer = _answer(base.label, new.label, gated, worst, margin)
     diff = gathered(runs, [*pairs.values()], margin, answer, worst.verdict)
-    unlike = {one.code: one for pair in reversed(pairs.values()) for one in mismatches(pair.base, pair.new)}
+    unlike = {
+        note.code: note for pair in reversed(pairs.values()) for note in mismatches(pair.base, pair.new)
+    }
     own = merge_warnings({run.label: run.warnings for run in runs})
     return replace(diff, sweep=gated, warnings=[*unlike.values(), *_told_once(diff.warnings), *own])
 
 
 def _key(varied: dict[str, Any]) -> str:
-    """The same for a point however its keys were written, and in whatever order."""
+    """A point has one key, however its settings were written and in whatever order."""
     return json.dumps({full_key(name): value for name, value in varied.items()}, sort_keys=True)
 
 
@@ -98,7 +98,7 @@ def _pair(base: _SavedSweep, before: SweepPoint, new: _SavedSweep, after: SweepP
 
 
 def _as_numbers(blocks: Blocks) -> ByBlock:
-    return {name: [math.inf if one is None else one for one in values] for name, values in blocks.items()}
+    return {name: [math.inf if ms is None else ms for ms in values] for name, values in blocks.items()}
 
 
 def _told_once(alike: Sequence[RunWarning]) -> list[RunWarning]:

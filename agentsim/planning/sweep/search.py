@@ -67,10 +67,9 @@ class SweepPlanner(Planner):
         found = dict(zip([*predicted, *measured], played, strict=True))
         points = [outcome for point in self._grid if isinstance(outcome := found[point], SweepPoint)]
         missing = [outcome for point in self._grid if isinstance(outcome := found[point], MissingPoint)]
-        reached = {
-            name for point in self._grid if isinstance(found[point], SweepPoint) for name in point.engines
-        }
-        reached |= set.intersection(*({*point.engines} for point in self._grid))
+        reached = set.intersection(*({*point.engines} for point in self._grid))
+        reached.update(*(point.engines for point in self._grid if isinstance(found[point], SweepPoint)))
+        engines = (name for point in self._grid for name in point.engines)
         plan = SweepPlan(
             kind=self.kind,
             name=self.experiment.scenario.name,
@@ -84,9 +83,7 @@ class SweepPlanner(Planner):
             points=points,
             missing=missing,
             warnings=[
-                *executor.left_out(
-                    name for point in self._grid for name in point.engines if name not in reached
-                ),
+                *executor.left_out(name for name in engines if name not in reached),
                 *merge_warnings({f"At {settings_line(point.varied)}": point.warnings for point in points}),
             ],
         )

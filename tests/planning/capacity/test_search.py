@@ -239,7 +239,7 @@ def test_an_slo_that_cannot_be_searched_is_refused(setting, message):
 def test_a_measured_search_is_foreseen_and_its_runs_are_long_enough_to_pass():
     experiment, said = lockstep(BEEPER, "slo.underrun_rate=1%"), []
     CapacityPlanner([Machine(experiment)]).prepare(RunExecutor(Budget(300), said.append))
-    assert "It will stop after 5 min" in said[0]
+    assert "It stops after 5 min" in said[0]
     test = (spec := LoadAxis.of_lines(experiment, SearchOptions()).long_run(4)).test
     assert test.most_turns >= turns_needed(0.99, test.alpha_at_each(spec.experiment.scenario.turns))
 
