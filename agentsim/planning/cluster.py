@@ -1,6 +1,9 @@
-"""Predictions on a Dask cluster, whose workers have agentsim but none of the user's files."""
+"""Plays predictions on a Dask cluster, whose workers have agentsim but none of the user's files."""
 
+import logging
+from collections.abc import Iterator
 from concurrent.futures import Future
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -34,23 +37,31 @@ class Cluster(Workers):
     def submit(self, spec: RunSpec, seconds: float) -> Future[RunOutcome]:
         """As a task's result, a recording crosses once to each worker, and again if one is lost."""
         paths = recordings(spec.experiment.scenario)
-        for path in {*paths} - {*self._sent}:
-            self._sent[path] = self._client.submit(bytes, path.read_bytes(), pure=False)
-        files = {str(path): self._sent[path] for path in paths}
-        future: Future[RunOutcome] = self._executor.submit(_play, spec, seconds, files, code_digest())
+        with self._wording_failures():
+            for path in {*paths} - {*self._sent}:
+                self._sent[path] = self._client.submit(bytes, path.read_bytes(), pure=False)
+            files = {str(path): self._sent[path] for path in paths}
+            future: Future[RunOutcome] = self._executor.submit(_play, spec, seconds, files, code_digest())
         return future
 
     def result(self, future: Future[RunOutcome]) -> RunOutcome:
-        try:
+        with self._wording_failures():
             return future.result()
-        except AgentsimError:
-            raise
-        except Exception as error:  # whatever a worker or the scheduler met arrives here
-            problem = f"the cluster failed it ({type(error).__name__}: {error})"
-            raise CannotRun(f"{problem}; {_SAME_INSTALL}") from None
 
     def close(self) -> None:
         self._client.close()
+
+    @contextmanager
+    def _wording_failures(self) -> Iterator[None]:
+        try:
+            yield
+        except AgentsimError:
+            raise
+        except Exception as error:  # whatever a worker or the scheduler met arrives here
+            if self._client.status != "running":
+                raise CannotRun("the Dask scheduler stopped answering; start it again") from None
+            problem = f"the cluster failed it ({type(error).__name__}: {error})"
+            raise CannotRun(f"{problem}; {_SAME_INSTALL}") from None
 
 
 def _connected(address: str, patience: float) -> Any:
@@ -58,6 +69,7 @@ def _connected(address: str, patience: float) -> Any:
     from distributed import Client
     from distributed.comm.addressing import get_address_host_port
 
+    logging.getLogger("distributed.client").setLevel(logging.CRITICAL)  # it logs tracebacks of what it raises
     try:
         host, port = get_address_host_port(address)
     except ValueError:
@@ -78,7 +90,7 @@ def _connected(address: str, patience: float) -> Any:
 
 
 def _play(spec: RunSpec, seconds: float, files: dict[str, bytes], code: str) -> RunOutcome:
-    """Plays it on a worker, with copies of its recordings."""
+    """Plays a run on a worker, with copies of its recordings."""
     if code != code_digest():
         problem = "a worker runs other code than this agentsim, or other versions of Python, numpy or scipy"
         raise CannotRun(f"{problem}; {_SAME_INSTALL}, and restart them")

@@ -1,4 +1,4 @@
-"""Where a plan's predictions are played when several can be at once: here, in a process on each core."""
+"""Plays several of a plan's predictions at once, in a process on each core."""
 
 import multiprocessing
 import os

@@ -2,6 +2,7 @@
 
 import json
 import signal
+import sys
 
 import pytest
 
@@ -12,6 +13,7 @@ from agentsim.planning.runner import report, run_plan
 from agentsim.planning.validate.result import compare, validation_of
 from agentsim.planning.validate.search import ValidationPlanner, predict
 from agentsim.profiles.schema import Profile
+from agentsim.records.files import to_plain
 from tests.playing import scenario
 
 ENGINE = {
@@ -92,3 +94,16 @@ def test_each_measured_run_has_a_folder_that_overwrite_clears(tmp_path):
     ]
     validated(tmp_path, lambda line: None, "100ms")
     assert not [path for path in tmp_path.iterdir() if path.is_dir()]
+
+
+def test_a_validation_that_is_killed_goes_on_from_its_finished_runs(tmp_path):
+    def dying(line):
+        if line.endswith("run 2 of 2"):
+            sys.exit(9)
+
+    planner, said = ValidationPlanner([Experiment(scenario("tts=100ms"), PROFILE)], repeats=2), []
+    with pytest.raises(SystemExit):
+        run_plan(planner, RunExecutor(say=dying), tmp_path)
+    resumed = run_plan(planner, RunExecutor(say=said.append), tmp_path).plan
+    assert said[1:] == ["Reusing 21 runs; the rest follow.", "100ms, 1 call, run 2 of 2"]
+    assert to_plain(resumed) == to_plain(run_plan(planner, RunExecutor(), saving=False).plan)
