@@ -93,8 +93,10 @@ def _play_streams(
             continue
         spec = streams_run(executor.share(len(runs) - place), engine, config, concurrency)
         with executor.until_stopped():
+            executor.check()
+            executor.say(spec.name)
             try:  # it may overrun its share, but not into that of another engine at this concurrency
-                outcome = executor.share(len(timed) - place % len(timed)).play(spec, announced=True)
+                outcome = executor.share(len(timed) - place % len(timed)).play(spec)
                 streams[engine.name].append(stream_figures(outcome, concurrency))
                 warnings[spec.name] = [
                     warning for warning in outcome.result.warnings if warning.audience == "operator"

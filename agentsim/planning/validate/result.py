@@ -91,7 +91,8 @@ def compare(scenario: Scenario, draws: Sequence[RunOutcome], runs: Sequence[RunO
     predicted, measured, results = _pooled(draws), _pooled(runs), [run.result for run in runs]
     errors = {}
     for name in _COMPARED:
-        truth, (low, high) = measured[name], vars(draws[0].result.silence_bounds_ms[name]).values()
+        truth, bounds = measured[name], draws[0].result.silence_bounds_ms[name]
+        low, high = bounds.low, bounds.high
         repeats = [value for result in results if (value := result.silence_ms[name]) is not None]
         inside = low <= truth <= high if truth and low is not None and high is not None else None
         repeated = len(repeats) == len(runs) > 1
