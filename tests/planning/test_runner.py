@@ -17,7 +17,6 @@ from agentsim.planning.capacity.load_axis import SearchOptions
 from agentsim.planning.capacity.search import CapacityPlanner, Machine
 from agentsim.planning.executor import RunExecutor
 from agentsim.planning.run_spec import RunSpec
-from agentsim.records.files import PLANS
 from agentsim.records.warnings import RunWarning
 from tests.planning.lockstep import command, lockstep
 
@@ -33,7 +32,7 @@ def plan(tmp_path, kind, *more):
     return command(tmp_path, kind, "--turns", "120", *OPTIONS[kind], *more)
 
 
-@pytest.mark.parametrize("kind", PLANS)
+@pytest.mark.parametrize("kind", OPTIONS)
 def test_a_saved_plan_is_drawn_again_as_it_was_and_holds_the_dialogues_once(tmp_path, kind):
     first, out = plan(tmp_path, kind), tmp_path / "out"
     page = (out / "report.md").read_text()
@@ -44,7 +43,7 @@ def test_a_saved_plan_is_drawn_again_as_it_was_and_holds_the_dialogues_once(tmp_
     assert quoting - {"scenario.yaml"} == {"scenario.json"}
 
 
-@pytest.mark.parametrize("kind", PLANS)
+@pytest.mark.parametrize("kind", OPTIONS)
 def test_the_answer_is_shown_though_its_files_cannot_be_written(tmp_path, kind):
     (tmp_path / "out" / "report.html.partial").mkdir(parents=True)
     done = plan(tmp_path, kind, "--json")
@@ -53,7 +52,7 @@ def test_the_answer_is_shown_though_its_files_cannot_be_written(tmp_path, kind):
     assert "report.html" in str(done.exception)
 
 
-@pytest.mark.parametrize("kind", PLANS)
+@pytest.mark.parametrize("kind", OPTIONS)
 @pytest.mark.parametrize("sent", [signal.SIGTERM, signal.SIGHUP])
 def test_a_signal_that_comes_while_a_plan_is_saved_loses_no_file(tmp_path, monkeypatch, kind, sent):
     def signalled(path, text):
@@ -71,7 +70,7 @@ def test_a_signal_that_comes_while_a_plan_is_saved_loses_no_file(tmp_path, monke
     )
 
 
-@pytest.mark.parametrize("kind", PLANS)
+@pytest.mark.parametrize("kind", OPTIONS)
 def test_a_folder_in_which_another_plan_is_being_made_is_refused(tmp_path, kind):
     (tmp_path / "out").mkdir()
     with FileLock(tmp_path / "out" / ".lock"):
@@ -101,7 +100,7 @@ def test_update_plays_again_only_when_an_input_has_changed(tmp_path, kind):
     assert [was_played("--budget", "1us"), was_played()] == [True, True]
 
 
-@pytest.mark.parametrize("kind", PLANS)
+@pytest.mark.parametrize("kind", OPTIONS)
 def test_turns_that_all_end_in_errors_are_an_error_and_no_miss(tmp_path, monkeypatch, kind):
     def refuse(self, request, listener):
         return asyncio.get_running_loop().call_soon(listener.end, EngineReport(error="no such voice")).cancel
