@@ -5,11 +5,9 @@ is another chance of a wrong verdict, so they share one error budget equally (Bo
 """
 
 import math
-from collections.abc import Mapping
 from dataclasses import dataclass
 
 from agentsim.results.judge import Judgement
-from agentsim.results.model import Check
 from agentsim.results.statistics import ALPHA
 
 _FUTILE_FROM = 1200  # turns; an earlier figure is too rough to give up on
@@ -30,18 +28,18 @@ class SequentialTest:
 
     def next_checkpoint(self, turns: int, judgement: Judgement) -> int | None:
         """Returns the turns at which to judge an undecided run again, or None if it must end."""
-        if turns >= self.most_turns or self.is_futile(turns, judgement.checks):
+        if turns >= self.most_turns or self._is_futile(turns, judgement):
             return None
         return min(self.most_turns, max(1, 2 * turns))
 
-    def is_futile(self, turns: int, checks: Mapping[str, Check]) -> bool:
+    def _is_futile(self, turns: int, judgement: Judgement) -> bool:
         """Assumes that the figures stay, and that their intervals narrow with the root of the turns.
 
         The longer side of an interval is the skew of a few turns, which goes as they grow.
         """
         narrowing = math.sqrt(turns / max(2 * turns, self.futile_after))
-        return (turns >= _FUTILE_FROM and narrowing > 0) and any(
+        return turns >= max(_FUTILE_FROM, self.futile_after / 4) and any(
             check.value + min(check.high - check.value, check.value - check.low) * narrowing > check.limit
-            for check in checks.values()
+            for check in judgement.checks.values()
             if check.value is not None and check.high is not None and check.low is not None
         )

@@ -23,7 +23,8 @@ _CLOSE, _ROUGHLY = 1.1, 1.15  # how near a short run must come to the limit, in 
 _SAFE = 0.7  # of the likely limit, where a pass comes soon
 _FINEST = 1.025  # loads that are closer than this are never told apart
 _FASTER = 1.8  # times the calls at one end of a range, that the next is first taken to hold
-_PATIENCE = 0.4, 4  # times its most turns that a pass may seem to need, at a first try and at a second
+_PATIENCE = 0.25  # of its most turns, within which a first try at a load should seem able to pass
+_SMALL_GAIN = 1.05  # times a load that has passed
 _SKETCH_TURNS = 300
 _BOUNDING_TURNS = 4800
 
@@ -37,7 +38,7 @@ class Precision:
     miss: float  # where a load is sought that does not hold
 
 
-_EXACT_COSTS, _UNCERTAIN = Precision(0.965, 0.95, 1.07), Precision(0.935, 0.925, 1.14)
+_EXACT_COSTS, _UNCERTAIN = Precision(0.965, 0.95, 1.07), Precision(0.935, 0.92, 1.14)
 
 
 def max_load(executor: RunExecutor, curve: LoadCurve) -> LoadCurve:
@@ -190,13 +191,12 @@ def _long_run(executor: RunExecutor, curve: LoadCurve, load: float, to_its_end: 
     if spec.experiment.on_wall_clock:
         return replace(_played(executor, load, spec), tested=True)
     most = math.inf if to_its_end or curve.axis.options.until_decided else spec.test.most_turns
-    hasty, patient = (replace(spec.test, futile_after=share * most) for share in _PATIENCE)
-    if curve.axis.at_most(load / _FINEST) < _precision(curve.axis).enough * load:
-        patient = spec.test  # the load below is too far down to settle for
-    outcome = confirm(executor, replace(spec, test=patient if load in curve.left_early else hasty))
-    run, turns = LoadVerdict(load, outcome, tested=True), outcome.result.turns.scored
-    gave_up = run.finding == "undecided" and turns < most and hasty.is_futile(turns, run.result.slo)
-    if gave_up and load not in curve.left_early and not patient.is_futile(turns, run.result.slo):
+    test = replace(spec.test, futile_after=most if load in curve.left_early else _PATIENCE * most)
+    if load < _SMALL_GAIN * curve.met and _BOUNDING_TURNS < most < math.inf:
+        # If it takes longer to pass, it is so near the limit that the load which has passed is near enough.
+        test = replace(test, most_turns=int(most := max(_BOUNDING_TURNS, test.futile_after)))
+    run = LoadVerdict(load, confirm(executor, replace(spec, test=test)), tested=True)
+    if run.finding == "undecided" and max(test.futile_after, run.result.turns.scored) < most < math.inf:
         run = replace(run, tested=False, left_early=True)
     return _said(executor, spec, run)
 
