@@ -74,10 +74,14 @@ def allowance(name: str, limit: float) -> float:
 
 def times_longer(result: Result) -> float | None:
     """Estimates how many times as long an undecided run must be, or gives None if length cannot help."""
-    checks = (result.ends.slow if result.ends else result).slo
+    # A fail is the middle's to show, and a pass the slow end's.
+    ends = result.ends if result.likely_verdict == "pass" else None
+    checks = ends.slow.slo if ends else result.slo
     seems = worst("fail" if check.seems_missed else "pass" for check in checks.values())
     doubts = {warning.code for warning in withholding(seems, result.warnings)}
     if result.verdict != "inconclusive" or doubts - _CURED_BY_TIME or result.worst_span or result.imported:
+        return None
+    if ends and "fail" in (ends.fast.verdict, ends.slow.verdict):  # no length narrows the range
         return None
     needs = [
         _times_longer(name, check, result.turns.scored)
@@ -89,7 +93,7 @@ def times_longer(result: Result) -> float | None:
 
 
 def with_ends(middle: Result, *, fast: Result, slow: Result, doubt: TopUncertainty | None = None) -> Result:
-    """Adds a prediction's range. The figures stay the middle's, and the verdict is the slow end's.
+    """Adds a prediction's range. The figures stay the middle's, and only a miss of its own is a fail.
 
     Slower is not always worse, since a slow stage shields the ones after it. So a pass needs the middle to
     pass as well, and the fast end, which may be only a sample, not to fail.
@@ -97,17 +101,19 @@ def with_ends(middle: Result, *, fast: Result, slow: Result, doubt: TopUncertain
     if not middle.turns.scored:
         return middle
     known = {warning.code for warning in middle.warnings}
-    added = [warning for warning in slow.warnings if warning.effect != "note" and warning.code not in known]
+    doubts = [] if "fail" in (middle.verdict, slow.verdict) else slow.warnings
+    added = [warning for warning in doubts if warning.effect != "note" and warning.code not in known]
     ends = [CostCaseResult(case.verdict, case.slo, case.silence_ms) for case in (fast, slow)]
     judged = [slow, middle, fast] if fast.verdict == "fail" else [slow, middle]
 
     def check(name: str) -> Check:
         worse = min((case.slo[name] for case in judged), key=lambda check: WORST_FIRST.index(check.verdict))
-        return replace(worse, value=middle.slo[name].value, low=fast.slo[name].low)
+        verdict = _across_range(middle.slo[name].verdict, worse.verdict)
+        return replace(worse, value=middle.slo[name].value, low=fast.slo[name].low, verdict=verdict)
 
     return replace(
         middle,
-        verdict=worst(case.verdict for case in judged),
+        verdict=middle.verdict and _across_range(middle.verdict, worst(case.verdict for case in judged)),
         slo={name: check(name) for name in middle.slo},
         silence_bounds_ms={
             name: Bounds(fast.silence_bounds_ms[name].low, bounds.high)
@@ -116,6 +122,10 @@ def with_ends(middle: Result, *, fast: Result, slow: Result, doubt: TopUncertain
         ends=Ends(ends[0], ends[1], doubt),
         warnings=[*middle.warnings, *added],
     )
+
+
+def _across_range(middle: Verdict, worst_case: Verdict | None) -> Verdict:
+    return "inconclusive" if middle == "pass" and worst_case != "pass" else middle
 
 
 def _estimates(slo: Mapping[str, float], series: TurnSeries, alpha: float | None) -> dict[str, Estimate]:

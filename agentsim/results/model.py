@@ -381,6 +381,7 @@ class Result:
     name: str
     basis: Basis
     verdict: Verdict | None
+    likely_verdict: Literal["pass", "fail"] | None = None  # it follows from the figures, and is never given
     interrupted: bool
     stopped_early: bool = False
     slo: dict[str, Check]
@@ -422,3 +423,14 @@ class Result:
     machine: MachineSummary | None
     versions: dict[str, str]
     scenario: ScenarioSummary  # less its dialogues and prompts
+
+    def __post_init__(self) -> None:
+        """Works out the likely verdict here, so that older files and changed copies have it too."""
+        # A rate with no value was not observed, whereas a time with none is that of a turn with no reply.
+        seen = [check for name, check in self.slo.items() if check.value is not None or "_rate" not in name]
+        likely = None
+        if self.slo and self.verdict in ("fail", "does_not_fit"):
+            likely = "fail"
+        elif self.verdict == "pass" or (seen and self.turns.scored):
+            likely = "fail" if any(check.seems_missed for check in seen) else "pass"
+        object.__setattr__(self, "likely_verdict", likely)

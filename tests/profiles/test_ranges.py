@@ -9,6 +9,7 @@ from agentsim.profiles.predict import biggest_doubt, cost_source, has_uncertaint
 from agentsim.profiles.schema import Profile
 from agentsim.records.files import to_plain
 from agentsim.reports.sections import sections
+from agentsim.results.judge import times_longer
 from agentsim.runtime.run import play
 from agentsim.runtime.setup import RunObserver
 from tests.playing import scenario
@@ -46,15 +47,23 @@ def test_the_figures_are_the_middles_and_the_bounds_reach_the_ends():
     assert (result.silence_bounds_ms["p50"].low, result.silence_bounds_ms["p50"].high) == (590, 1010)
 
 
-@pytest.mark.parametrize(("limit", "verdict"), [("1010ms", "pass"), ("1s", "fail")])
-def test_the_verdict_is_the_slow_ends_in_the_saved_result_too(tmp_path, limit, verdict):
+@pytest.mark.parametrize(
+    ("limit", "verdict", "likely"),
+    [("1010ms", "pass", "pass"), ("1s", "inconclusive", "pass"), ("799ms", "fail", "fail")],
+)
+def test_a_pass_is_the_slow_ends_and_a_fail_is_the_middles(tmp_path, limit, verdict, likely):
     result = predicted(WIDE, f"slo.silence_p50={limit}", folder=tmp_path)
-    assert result.verdict == json.loads((tmp_path / "result.json").read_text())["verdict"] == verdict
+    saved = json.loads((tmp_path / "result.json").read_text())
+    assert result.verdict == result.slo["silence_p50"].verdict == saved["verdict"] == verdict
+    assert result.likely_verdict == saved["likely_verdict"] == likely
+    assert times_longer(result) is None
     assert len((tmp_path / "turns.jsonl").read_text().splitlines()) == 100
 
 
-@pytest.mark.parametrize(("middle", "scales"), [("100ms", (1, 9)), ("1s", (0.1, 1.1))])
-def test_a_slow_end_that_passes_does_not_hide_a_miss_elsewhere_in_the_range(middle, scales):
+@pytest.mark.parametrize(
+    ("middle", "scales", "verdict"), [("100ms", (1, 9), "fail"), ("1s", (0.1, 1.1), "inconclusive")]
+)
+def test_a_slow_end_that_passes_does_not_hide_a_miss_elsewhere_in_the_range(middle, scales, verdict):
     """A slow ASR lets the callers through one by one, so that no second sentence has to queue."""
     costs = profile(hearing=scales).model_dump()
     costs["engines"]["hearing"]["costs"] |= {"slots": 1, "fixed": middle}
@@ -64,7 +73,7 @@ def test_a_slow_end_that_passes_does_not_hide_a_miss_elsewhere_in_the_range(midd
         Profile.model_validate(costs), bursts, "turn_taking.timeout=200s", "slo.underrun_rate=20%"
     )
     assert result.ends.slow.verdict == "pass"
-    assert result.verdict == result.slo["underrun_rate"].verdict == "fail"
+    assert result.verdict == result.slo["underrun_rate"].verdict == verdict
 
 
 def test_progress_never_goes_back_to_the_start_for_the_ends():
