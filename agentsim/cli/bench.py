@@ -6,7 +6,16 @@ from typing import Annotated
 
 import typer
 
-from agentsim.cli.options import Budget, Json, Out, OutputOptions, Overwrite, PlanOptions, measuring_time
+from agentsim.cli.options import (
+    Budget,
+    Details,
+    Json,
+    Out,
+    OutputOptions,
+    Overwrite,
+    PlanOptions,
+    measuring_time,
+)
 from agentsim.errors import BadInput
 
 _MOST_STREAMS = 1000
@@ -41,6 +50,7 @@ def bench(
     out: Out = None,
     overwrite: Overwrite = False,
     json: Json = False,
+    details: Details = False,
 ) -> None:
     """Time TTS engines alone, by text length and number of streams."""
     from agentsim.cli.plans import answer
@@ -52,7 +62,9 @@ def bench(
         read_texts(texts or USUAL_TEXTS), runs, _counts(concurrency), measuring_time(duration), language, seed
     )
     planner = BenchPlanner(engines_alone(engines, settings or (), config), config)
-    answer(planner, PlanOptions(budget=budget, workers=1), OutputOptions(out, overwrite, json))
+    answer(
+        planner, PlanOptions(budget=budget, workers=1), OutputOptions(out, overwrite, json, details=details)
+    )
 
 
 def _counts(written: str | None) -> tuple[int, ...]:

@@ -56,6 +56,7 @@ Overwrite = Annotated[
     bool, Option("--overwrite", help="Replace the result in --out. Other files there are left alone.")
 ]
 Json = Annotated[bool, Option("--json", help="Print the summary alone on stdout, as JSON.")]
+Details = Annotated[bool, Option("--details", help="Print every table and note, and not only the summary.")]
 UntilDecided = Annotated[
     bool, Option("--until-decided", help="Lengthen each predicted run until it passes or fails.")
 ]
@@ -103,6 +104,7 @@ class OutputOptions:
     overwrite: Overwrite = False
     json: Json = False
     check: Check = False
+    details: Details = False
 
 
 @dataclass(frozen=True)

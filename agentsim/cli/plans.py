@@ -67,7 +67,7 @@ def show_again(file: Path, output: OutputOptions) -> NoReturn:
 def _conclude(finished: FinishedPlan, output: OutputOptions, interrupted: bool = False) -> NoReturn:
     """The answer is shown first, whatever became of its files."""
     plan, folder = finished.plan, finished.folder
-    blocks = as_blocks(plan, report(plan, folder or Path()))
+    blocks = as_blocks(plan, report(plan, folder or Path()), output.details)
     show(plan, lambda plan: render_blocks(blocks), output.json, None if finished.unsaved else folder)
     if finished.unsaved:
         raise finished.unsaved

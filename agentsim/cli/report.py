@@ -39,6 +39,7 @@ def report(
     overwrite: options.Overwrite = False,
     json: options.Json = False,
     check: options.Check = False,
+    details: options.Details = False,
 ) -> None:
     """Draw a saved result again, or set runs or sweeps side by side."""
     from agentsim.cli.output import show
@@ -55,7 +56,7 @@ def report(
     if plan and alone:
         from agentsim.cli.plans import show_again
 
-        show_again(plan, options.OutputOptions(out, overwrite, json, check))
+        show_again(plan, options.OutputOptions(out, overwrite, json, check, details))
     if alone:
         summary, saved = redraw(folders[0], out, overwrite, quote=quote)
     else:

@@ -22,6 +22,7 @@ def validate(
     out: options.Out = None,
     overwrite: options.Overwrite = False,
     json: options.Json = False,
+    details: options.Details = False,
 ) -> None:
     """Predict, then measure the same calls, and show the error."""
     from agentsim.cli.plans import answer
@@ -37,4 +38,6 @@ def validate(
         for calls in options.listed(concurrency)
     ]
     planner = ValidationPlanner([Experiment(point, costs) for point in scenarios], repeats)
-    answer(planner, options.PlanOptions(workers=1), options.OutputOptions(out, overwrite, json))
+    answer(
+        planner, options.PlanOptions(workers=1), options.OutputOptions(out, overwrite, json, details=details)
+    )

@@ -3,13 +3,14 @@
 import json
 import math
 import shlex
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from agentsim.planning.plan import Plan
 from agentsim.reports.blocks import Answer, Block, Command, Heading, Paragraph, Table, Warnings
+from agentsim.reports.notes import sort_warnings
 from agentsim.reports.pages.page import Chart, Figure, Page, Player
 from agentsim.reports.provenance import facts, provenance
 from agentsim.reports.wording import FINDINGS, NO_VALUE
@@ -27,8 +28,8 @@ class Report:
 
     subject: str  # the page's heading
     headline: str
-    body: Iterable[Content]
-    details: Iterable[Content] = ()  # which only the page has
+    body: Iterable[Content]  # the terminal always shows this: one table, after the page's main chart
+    details: Iterable[Content] = ()  # which --details and the page add
     next_step: Command | None = None
     summary: Iterable[tuple[str, str]] = ()  # what a buyer reads first, in place of the bare provenance
     figures: Iterable[Figure] = ()  # which the page sets large
@@ -36,29 +37,31 @@ class Report:
     provenance: str = ""  # in place of what the plan's runs say of themselves
     facts: Iterable[tuple[str, str]] = ()  # what is needed to repeat it, besides those runs' own
     sample_title: str = "A call with {voice}"
+    reason: str = ""  # a sentence or two under the headline
+    short_rows: Collection[str] | None = None  # the names of the summary's rows that are not details, or all
 
 
-def as_blocks(plan: Plan, report: Report) -> Iterator[Block]:
+def as_blocks(plan: Plan, report: Report, details: bool = False) -> Iterator[Block]:
+    """Gives the terminal the answer, the reason, the body's table, a few warnings and the next step."""
+    warnings, notes = _warnings(plan)
     yield Answer(plan.answer or report.headline)
-    yield from map(Paragraph, filter(None, [plan.note]))
-    if pressing := _messages(plan, pressing=True):
-        yield Warnings(pressing)
-    if rows := [*report.summary]:
+    yield from map(Paragraph, filter(None, [plan.note, report.reason]))
+    short = report.short_rows
+    if rows := [row for row in report.summary if details or short is None or row[0] in short]:
         yield Table(["", ""], rows, labels=(0, 1))
-    elif report.provenance:
-        yield Paragraph(report.provenance)
-    elif basis := provenance(plan.results):
-        if any(times_longer(result) for result in plan.results):
-            longer = "--until-decided" if plan.basis == "predicted" else "a longer --duration, or --turns"
-            basis += f" To settle the points that are undecided, give {longer}."
+    content = [*report.body, *(report.details if details else ())]
+    yield from (block for block in content if not isinstance(block, Chart))
+    if not rows and (basis := report.provenance or _basis(plan, details)):
         yield Paragraph(basis)
+    if warnings:
+        yield Warnings(warnings)
+    if details and notes:
+        yield from (Heading("Notes"), Warnings(notes))
     yield from filter(None, [report.next_step])
-    yield from (block for block in report.body if not isinstance(block, Chart))
-    yield from _notes(plan)
 
 
 def as_page(plan: Plan, report: Report) -> Page:
-    summary = [*report.summary]
+    summary, (warnings, notes) = [*report.summary], _warnings(plan)
     closing: list[Block] = [Heading("What to do next"), report.next_step] if report.next_step else []
     return Page(
         name=plan.title or plan.name,
@@ -66,11 +69,13 @@ def as_page(plan: Plan, report: Report) -> Page:
         basis=plan.basis or "no result",
         provenance="" if summary else report.provenance or provenance(plan.results),
         answer=plan.answer or report.headline,
+        reason=report.reason,
         verdict=report.badge,
         figures=[*report.figures],
-        warnings=_messages(plan, pressing=True),
+        warnings=warnings,
+        notes=notes,
         summary=summary,
-        body=[*report.body, *report.details, *closing, *_notes(plan)],
+        body=[*report.body, *report.details, *closing],
         facts=[*facts(plan.results), *report.facts],
         note=plan.note or "",
         players=[
@@ -80,18 +85,16 @@ def as_page(plan: Plan, report: Report) -> Page:
     )
 
 
-def _messages(plan: Plan, pressing: bool) -> list[str]:
-    """A warning is pressing if it bears on the answer itself. The others are notes for engineers."""
-    return [
-        warning.message
-        for warning in plan.warnings
-        if pressing == (warning.effect != "note" or warning.audience == "buyer")
-    ]
+def _basis(plan: Plan, details: bool) -> str:
+    basis = provenance(plan.results, details)
+    if any(times_longer(result) for result in plan.results):
+        longer = "--until-decided" if plan.basis == "predicted" else "a longer --duration, or --turns"
+        basis += f" To settle the points that are undecided, give {longer}."
+    return basis
 
 
-def _notes(plan: Plan) -> Iterator[Block]:
-    if notes := _messages(plan, pressing=False):
-        yield from (Heading("Engineering notes"), Warnings(notes))
+def _warnings(plan: Plan) -> tuple[list[str], list[str]]:
+    return sort_warnings(plan.warnings, [warning for warning in plan.warnings if warning.effect != "note"])
 
 
 def next_command(verb: str, scenario: Path, profile: str | None, *options: str) -> str:

@@ -10,9 +10,10 @@ from agentsim.secrets import conceal
 _FRAMEWORK = "The CPU that a voice framework itself needs, for audio and turn detection, is not counted."
 
 
-def provenance(results: Sequence[Result]) -> str:
+def provenance(results: Sequence[Result], details: bool = True) -> str:
     sentences = [*map(origin, results)]
-    if any(engine.device and not engine.server for result in results for engine in result.engines.values()):
+    engines = [engine for result in results for engine in result.engines.values()]
+    if details and any(engine.device and not engine.server for engine in engines):
         sentences.append(_FRAMEWORK)
     return " ".join(dict.fromkeys(sentences))
 

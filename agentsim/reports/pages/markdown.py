@@ -20,10 +20,11 @@ _ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})
 
 
 def as_markdown(page: Page) -> str:
-    blocks: list[Block] = [Answer(page.answer), Paragraph(page.note), Paragraph(page.provenance)]
+    blocks: list[Block] = [Answer(page.answer), *map(Paragraph, (page.note, page.reason, page.provenance))]
     blocks += [Table(["", ""], page.summary, labels=(0, 1))] if page.summary else []
     blocks.append(Warnings(page.warnings))
     blocks += [block for block in page.body if not isinstance(block, Chart | Timeline)]
+    blocks += [Heading("Notes"), *map(Paragraph, page.notes)]
     blocks += [Heading("How this was made"), Table(["", ""], page.facts, labels=(0, 1))]
     parts = ["# " + _text(f"{page.subject}: {page.name}"), *map(_block, _without_bare_headings(blocks))]
     return "\n\n".join(filter(None, parts)) + "\n"

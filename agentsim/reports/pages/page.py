@@ -67,6 +67,8 @@ class Page:
     body: Sequence[Block | Chart | Timeline]
     facts: Sequence[tuple[str, str]]  # what is needed to repeat it
     note: str = ""  # the user's own
+    reason: str = ""  # under the answer
+    notes: Sequence[str] = ()  # the warnings that change no decision, which are folded away
     summary: Sequence[tuple[str, str]] = ()  # under the figures
     players: Sequence[Player] = ()
     players_heading: str = "The slowest calls"
