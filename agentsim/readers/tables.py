@@ -88,43 +88,61 @@ class Sheet:
 
 
 def read_table(
-    path: Path, text: str, wanted: str, *header_tests: HeaderTest, header: SheetRow | None = None
+    path: Path,
+    text: str,
+    wanted: str,
+    *header_tests: HeaderTest,
+    implied: Callable[[Sequence[str]], tuple[str, ...]] = lambda cells: (),
 ) -> Sheet:
-    """Reads the rows under the first header that the tests find, in turn. `wanted` words them for users."""
-    delimiters, delimiter = _DELIMITERS, ","
+    """Reads the rows under the first header that the tests find, in turn. `wanted` words them for users.
+
+    `implied` names the columns of a row that it knows as data of a format which has no header.
+    """
+    delimiters = _DELIMITERS
     if declared := _SEP_LINE.match(text):
         text, delimiters = "\n" + text[declared.end() :], declared[1]
     for test in header_tests:
-        if not header and (
-            found := [(row, mark) for mark in delimiters if (row := _header(path, text, mark, test))]
-        ):
-            header, delimiter = min(found, key=lambda pair: (-sum(map(bool, pair[0].cells)), pair[0].line))
-    if not header:
+        if found := [(row, mark) for mark in delimiters if (row := _top(path, text, mark, implied, test))]:
+            break
+    else:
         raise BadInput(f"{path}: found no header row; above the data, add one that names {wanted}")
-    width = len(header.cells)
-    rows = []
-    for row in _rows(path, text, delimiter):
-        if row.line <= header.line or row.cells == header.cells:
-            continue
-        if len(row.cells) > width:
-            fix = f"put quotes around a cell that holds {delimiter!r}"
-            raise BadInput(f"{path}:{row.line}: has more cells than the header's {width}; {fix}")
-        rows.append(SheetRow(row.line, row.cells + ("",) * (width - len(row.cells))))
-    if not rows:
-        raise BadInput(f"{path}:{header.line}: there are no rows under the header; add some")
-    return Sheet(path, header.cells, tuple(rows), delimiter)
+    top, delimiter = min(found, key=lambda pair: (-sum(map(bool, pair[0].cells)), pair[0].line))
+    written = list(_rows(path, text, delimiter))
+    if not (header := implied(_filled(top.cells))):
+        header, written = _filled(top.cells), written[written.index(top) :]
+        _refuse_split_cells(path, written, delimiter)
+    # Columns past the last name, such as notes beside a spreadsheet's table, are left out.
+    fitted = (SheetRow(row.line, (row.cells + ("",) * len(header))[: len(header)]) for row in written)
+    if not (rows := tuple(row for row in fitted if any(row.cells) and row.cells != header)):
+        raise BadInput(f"{path}:{top.line}: there are no rows under the header; add some")
+    return Sheet(path, header, rows, delimiter)
 
 
-def _header(path: Path, text: str, delimiter: str, is_header: HeaderTest) -> SheetRow | None:
+def _refuse_split_cells(path: Path, rows: Sequence[SheetRow], delimiter: str) -> None:
+    """Refuses cells past the header's names, unless all rows are equally long, as in a spreadsheet."""
+    width, even = len(_filled(rows[0].cells)), len({len(row.cells) for row in rows}) == 1
+    if not even and (long := [row for row in rows if any(row.cells[width:])]):
+        line = max(long, key=lambda row: len(row.cells) > len(rows[0].cells)).line
+        fix = f"put quotes around a cell that holds {delimiter!r}, or name the column"
+        raise BadInput(f"{path}:{line}: has more cells than the header's {width}; {fix}")
+
+
+def _top(path: Path, text: str, delimiter: str, *tests: Callable[[Sequence[str]], object]) -> SheetRow | None:
+    """Finds the table's first row, which is the first to pass any of the tests."""
     try:
         top = islice(_rows(path, text, delimiter), MAX_TITLE_ROWS + 1)
-        return next((row for row in top if is_header(row.cells)), None)
+        return next((row for row in top for test in tests if test(_filled(row.cells))), None)
     except BadInput:
         return None  # the quotes make no sense with this delimiter
 
 
+def _filled(cells: tuple[str, ...]) -> tuple[str, ...]:
+    """Drops the empty cells at the end of a row that is not empty."""
+    return cells[: max(column for column, cell in enumerate(cells, 1) if cell)]
+
+
 def _rows(path: Path, text: str, delimiter: str) -> Iterator[SheetRow]:
-    """Yields the rows that are not empty, without the empty cells at their ends."""
+    """Yields the rows that are not empty."""
     lines = io.StringIO(text).readlines()
     reader, start = csv.reader(lines, delimiter=delimiter, skipinitialspace=True), 0
     try:
@@ -132,11 +150,8 @@ def _rows(path: Path, text: str, delimiter: str) -> Iterator[SheetRow]:
             if reader.line_num > start + 1:
                 # A stray quote is harmless within a line, but over several it swallows rows.
                 list(csv.reader(lines[start : reader.line_num], reader.dialect, strict=True))
-            cells = [cell.strip() for cell in written]
-            while cells and not cells[-1]:
-                cells.pop()
-            if cells:
-                yield SheetRow(start + 1, tuple(cells))
+            if any(cells := tuple(map(str.strip, written))):
+                yield SheetRow(start + 1, cells)
             start = reader.line_num
     except csv.Error:
         raise BadInput(

@@ -28,6 +28,7 @@ def numbers_of(tmp_path, cells):
         ("sep=:\ntime:calls\n" + '"09:00":12\n"09:30":1500', "utf-8"),
         (' Time , "CALLS",,\n,,\n09:00, 12 ,,\n\n09:30,"1,500"\n,,\n', "utf-8"),
         (CLEAN.replace("09:30", "time,calls\n09:30"), "utf-8"),
+        ("time,calls,,\n09:00,12,,\n,,,ask Jo\n09:30,1500,storm,email sent\n", "utf-8"),
     ],
 )
 def test_a_table_as_people_save_it_reads_like_a_clean_one(tmp_path, text, encoding):
@@ -71,6 +72,14 @@ def test_the_whole_column_settles_the_decimal_mark(tmp_path, cells, numbers):
 def test_what_could_be_misread_is_refused_with_its_line(tmp_path, cells, message):
     with pytest.raises(BadInput, match=message):
         numbers_of(tmp_path, cells)
+
+
+@pytest.mark.parametrize(
+    "text", ["time,calls,\n09:00,12,late\n09:30,1,500,\n", "time,calls,\n09:00,12\n09:30,1,500\n"]
+)
+def test_an_unnamed_column_does_not_hide_a_cell_that_a_comma_split(tmp_path, text):
+    with pytest.raises(BadInput, match=r"t.csv:3: has more cells than the header's 2"):
+        table_of(tmp_path, text)
 
 
 def test_a_table_with_no_header_is_told_what_to_name(tmp_path):

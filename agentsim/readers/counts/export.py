@@ -8,17 +8,16 @@ from pathlib import Path
 from typing import Any
 
 from agentsim.errors import BadInput
-from agentsim.readers.counts import times
+from agentsim.readers.counts import switches, times
 from agentsim.readers.counts.times import VOCABULARY, WORDS, any_word, is_time_name, read_stamp
 from agentsim.readers.tables import Sheet, SheetRow, read_table
 from agentsim.readers.text import plain_name, read_text, unfenced
 
 Names = str | list[str] | None
 
-_CALL_IDS = VOCABULARY["call_ids"]
+_CALL_IDS = {*VOCABULARY["call_ids"], *VOCABULARY["leg_links"]}
 _OF_ONE_CALL = {*_CALL_IDS, *VOCABULARY["of_one_call"]}
 _NUMBER = re.compile(r"\d[^:/-]*")
-_ASTERISK = re.compile(r'.*"(ANSWERED|NO ANSWER|BUSY|FAILED|CONGESTION)","[A-Z]+"(,"[\w-]*\d{9}\.\d+")?')
 
 ALL_CALLS = ("offered", "queued", "calls")
 SOME_CALLS = ("handled", "lost")  # these add up to all of them
@@ -30,6 +29,7 @@ _TOTAL = re.compile(
     r"\b((sub|grand ?)?total(e?s|e)?|sum|summe|gesamt\w*|average|avg|mean|max(imum)?|minimum|overall|all)\b",
     re.IGNORECASE,
 )
+_INNER_LEG = re.compile(r"local_.*_2")  # Asterisk rings a group's phones through Local/201@group-0000002a;2
 _MOST_LABELS = 100  # a column with more different values holds ids, times or numbers
 
 
@@ -49,15 +49,12 @@ class Export:
         self._named, self._each_row, self._empty = _names(column), each_row, empty
         self._day_first, self._interval = day_first, interval
         self.notes: list[str] = []
-        text, header = unfenced(read_text(path, self.notes)), None
-        if asterisk := _ASTERISK.match(text):  # its Master.csv has no header
-            header = SheetRow(
-                0, (*VOCABULARY["asterisk_header"], "uniqueid" if asterisk[2] else "", *[""] * 6)
-            )
+        text = unfenced(read_text(path, self.notes))
         wanted = "a time column and a calls column; or set load.counts.column, or each_row: call"
         tests = self._is_header, runs_across, self._is_untimed_header
         chosen = {plain_name(name): _names(values) for name, values in (where or {}).items()}
-        self._rows = CallRows(read_table(path, text, wanted, *tests, header=header), chosen, self.notes)
+        table = read_table(path, text, wanted, *tests, implied=switches.columns_of)
+        self._rows = CallRows(table, chosen, self.notes)
         if self._rows.turned:
             self._named = _names(TURNED_COUNTS)
 
@@ -153,6 +150,7 @@ class Export:
         return {key: value for key, value in read.items() if value}
 
     def _calls(self) -> tuple[dict[str, Any], list[float]]:
+        self._rows.keep_arrivals()
         table = self._rows.table
         others = [column for column, name in enumerate(table.names) if name != "from"]  # a phone number
         timed = times.time_rows(table, others, [0.0] * len(table.rows), self._day_first)
@@ -160,20 +158,22 @@ class Export:
             raise BadInput(
                 f"{table.path}: has a row for each call and no time of day; export when each began"
             )
-        ids = next((table.names.index(name) for name in _CALL_IDS if name in table.names), None)
-        if ids is None and not self._each_row and not any(moment % 300 for moment in timed.moments.values()):
+        ids = switches.id_columns(table)
+        if not ids and not self._each_row and not any(moment % 300 for moment in timed.moments.values()):
             fix = "name their counts as load.counts.column, or set load.counts.each_row: call"
             raise BadInput(f"{table.path}: its rows look like intervals; {fix}")
         began: dict[object, int] = {}
+        call_of = switches.calls_of_rows(table, ids)
         for index, moment in sorted(timed.in_one_zone().items(), key=lambda item: item[1]):
-            began.setdefault((ids is not None and table.rows[index].cells[ids]) or index, moment)
+            began.setdefault(call_of[index], moment)
         first = min(began.values()) // 60 * 60
         calls = self._room_for((max(began.values()) - first) // 60 + 1)
         for moment in began.values():
             calls[(moment - first) // 60] += 1
         self._note(f"{len(began):,} calls, one in each row, timed by {table.header[timed.columns[0]]}")
-        if ids is not None and (legs := len(timed.moments) - len(began)):
-            self.notes.append(f"Rows with an earlier row's {table.header[ids]} ({legs:,}) are the same call.")
+        if legs := len(timed.moments) - len(began):
+            shared = " or ".join(table.header[column] for column in ids)
+            self.notes.append(f"Rows with an earlier row's {shared} ({legs:,}) are the same call.")
         if untimed := len(table.rows) - len(timed.moments):
             self.notes.append(f"Rows with no time ({untimed:,}) are left out.")
         counts = {"calls": calls, "interval": "60s", "start": timed.written(first)}
@@ -245,6 +245,16 @@ class CallRows:
             columns = ", ".join(filter(None, table.header))
             raise BadInput(f"{table.path}: has no column {name}; set load.counts.{key} to one of: {columns}")
         return table.names.index(name)
+
+    def keep_arrivals(self) -> None:
+        """Leaves out the rows that a phone switch writes for a call's later events and inner legs."""
+        names = self.table.names
+        if {"queuename", "event"} <= {*names} and "event" not in self._where:
+            self._keep(names.index("event"), "enterqueue".__eq__, "not ENTERQUEUE")
+        if "channel" in names and "linkedid" not in names:
+            column = names.index("channel")
+            if not all(_INNER_LEG.fullmatch(plain_name(row.cells[column])) for row in self.table.rows):
+                self._keep(column, lambda value: not _INNER_LEG.fullmatch(value), "a Local leg")
 
     def count_each_call_once(self) -> None:
         """Leaves out totals. Refuses rows that may not be calls, and offered calls beside answered ones."""

@@ -43,7 +43,38 @@ of_one_call: [billsec, disposition, duration, call_duration, direction, caller_i
 # A total's label may have these words as well, and still be no queue's name.
 of_a_total: for of the call queue team skill group row interval period day daily week weekly report
 
-# Asterisk's Master.csv has no header, and these are its columns.
-asterisk_header:
-  [accountcode, src, dst, dcontext, clid, channel, dstchannel, lastapp, lastdata, start, answer, end, duration, billsec,
-   disposition, amaflags]
+# A leg names another leg of its call in the column on the left, by the id in the column on the right.
+leg_links:
+  bleg_uuid: uuid
+  parent_call_sid: sid
+  initial_contact_id: contact_id
+
+# These files have no header. A row is of the first format in which every cell fits its column's pattern.
+headerless:
+  formats:
+    # Asterisk's Master.csv, whose last columns depend on loguniqueid, loguserfield and newcdrcolumns.
+    - - &asterisk >-
+        accountcode src dst dcontext clid channel dstchannel lastapp lastdata start answer end duration billsec
+        disposition amaflags
+      - uniqueid userfield peeraccount linkedid sequence
+    - [*asterisk, userfield peeraccount linkedid sequence]
+    - [*asterisk, peeraccount linkedid sequence]
+    - [*asterisk, uniqueid]
+    - [*asterisk]
+    # FreeSWITCH's Master.csv, by its default template.
+    - - caller_id_name caller_id_number destination_number context start_stamp answer_stamp end_stamp duration billsec
+      - hangup_cause uuid bleg_uuid accountcode
+    # Asterisk's queue_log.
+    - [time callid queuename agent event]
+  cells:
+    duration: &count '\d+([.,]0+)?'
+    billsec: *count
+    sequence: *count
+    disposition: &cause '[a-z_ ]+'
+    hangup_cause: *cause
+    event: '[a-z]{4,}'
+    uuid: '[\w-]{32,}'
+    uniqueid: '([\w.-]+-)?\d{9,10}[.,]\d+|[\w-]{32,}'
+    linkedid: '.*\d{9}.*|[\w-]{32,}'
+    time: '\d{10}([.,]\d+)?|\d{4}-\d\d-\d\d.*'
+    callid: '.*\d{9}.*|none|manager|realtime|cli'
