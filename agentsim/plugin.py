@@ -12,6 +12,7 @@ from agentsim.engines.local.adapter import (
     TtsAdapter,
 )
 from agentsim.errors import BadSetting, CannotRun
+from agentsim.secrets import Public
 
 __all__ = [
     "About",
@@ -25,6 +26,7 @@ __all__ = [
     "LlmAdapter",
     "LlmSettings",
     "Message",
+    "Public",
     "Settings",
     "TtsAdapter",
 ]

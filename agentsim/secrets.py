@@ -1,15 +1,22 @@
 """Keeps keys, tokens and passwords out of every output.
 
-Settings pass through `conceal` as they are read, which notes the secrets in them. Every file and message
-passes through `hide` as it is written, so a secret is caught however it got there.
+A forwarded file holds only the settings whose type is `Public`. That cannot serve for an error, which quotes
+what was written, or for a saved scenario, which must play again. So settings also pass through `conceal` as
+they are read, which notes the secrets in them, and every file and message passes through `hide`.
 """
 
 import json
 import re
-from typing import Any
+from typing import Annotated, Any, TypeVar
 from urllib.parse import parse_qsl, quote, unquote
 
 HIDDEN = "***"
+
+T = TypeVar("T")
+PUBLIC_MARK = object()
+Public = Annotated[
+    T, PUBLIC_MARK
+]  # a setting that may be in a forwarded file; scenarios/visibility.py reads it
 
 _SECRET_NAME = re.compile(
     r"(?!(.*_)?(per|first|eos|bos|stop)_)"  # per_token is a cost, and eos_token a word
@@ -27,6 +34,8 @@ _VARIABLE_NAME = re.compile(r"(?![A-Z0-9]{20,}$)[A-Z_][A-Z0-9_]*")  # a key may 
 _URL = re.compile(
     r"(?s)(?P<scheme>(\w+:)?\w+://|sips?:[^:@]*)?((?P<login>.*)@)?(?P<place>[^?#]*)(?P<query>.*)"
 )
+# A part of a URL's path that is made of these, like v1 or gpt-4o-mini, is no token.
+_PLAIN_WORD = re.compile(r"([A-Z]?[a-z]{0,15}|[A-Z]{1,4})\d{0,2}|\d{1,4}[A-Za-z]?|v\d[a-z]+\d?")
 # What could stand in a result by chance: replacing the password "timeouts" everywhere would damage the file.
 _ORDINARY = re.compile(r"(?s).{0,7}|[A-Za-z][a-z_.-]{0,15}|[\d.]+")
 
@@ -89,7 +98,7 @@ def _hidden(secret: str, certain: bool = True) -> str:
 
 
 def _bare_url(url: str) -> str:
-    """Without its login and its query. It is matched loosely, since a mistyped URL has secrets too."""
+    """Drops its login, its query and any token in its path. A mistyped URL has those too."""
     parts = _URL.fullmatch(url)
     assert parts
     scheme, login, query = parts["scheme"] or "", parts["login"], parts["query"][1:]
@@ -103,4 +112,11 @@ def _bare_url(url: str) -> str:
     callee = (
         "@" if scheme and not scheme.endswith("/") and login is not None else ""
     )  # sip:bot@host names who is called
-    return scheme + callee + parts["place"]
+    host, *path = parts["place"].split("/")
+    if host and re.fullmatch(r"((\w+:)?(http|ws)s?://)?", scheme, re.IGNORECASE):
+        path = [part if _is_plain(part) else _hidden(part, bool(_OPAQUE.search(part))) for part in path]
+    return scheme + callee + "/".join([host, *path])
+
+
+def _is_plain(part: str) -> bool:
+    return part == HIDDEN or all(map(_PLAIN_WORD.fullmatch, re.split(r"[-_.]", part)))

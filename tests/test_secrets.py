@@ -27,6 +27,9 @@ from agentsim.secrets import conceal, hide, hide_in_error
         ({"api_key_env": "pasted-key"}, {"api_key_env": "***"}),
         ({"api_key_env": "A1B2C3D4E5F60718293A4B5C"}, {"api_key_env": "***"}),
         ({"endpoint": "wss://me:pw@host:1/ws?code=abc"}, {"endpoint": "wss://host:1/ws"}),
+        ({"url": "ws://host/stream/4b7c9d2e81f0a6b3c5d7/ws"}, {"url": "ws://host/stream/***/ws"}),
+        ({"url": "wss://host/550e8400-e29b-41d4-a716-446655440000"}, {"url": "wss://host/***"}),
+        ({"stream_url": "wss://host/in/xKq_PzWv"}, {"stream_url": "wss://host/in/***"}),
         ({"url": "me:p/w@host/v1"}, {"url": "host/v1"}),
         ({"url": "sip:bot:pw@host:5060"}, {"url": "sip:bot@host:5060"}),
     ],
@@ -43,6 +46,7 @@ def test_settings_that_only_look_like_secrets_are_shown():
         "voice": "hf_alpha",
         "model": "sk_SK-lili-medium",
         "url": "sip:bot@host",
+        "places": ["https://host/v1beta1/deployments/gpt-4o-mini/Llama-3.1-8B/", "unix:///run/a1b2c3/x.sock"],
         "options": {
             "voice_id": "21m00Tcm4TlvDq8ikWAM",
             "reasoning_effort": "minimal",
@@ -80,3 +84,9 @@ def test_a_secret_that_is_an_ordinary_word_is_hidden_in_errors_and_damages_no_fi
     conceal({"password": "underruns"})
     assert hide('{"underruns": 1}') == '{"underruns": 1}'
     assert hide_in_error("bad password: underruns") == "bad password: ***"
+
+
+def test_a_saved_scenario_whose_url_lost_its_token_asks_for_it_back():
+    agent = {"kind": "pcm", "url": "ws://127.0.0.1:9/stream/***"}
+    with pytest.raises(BadInput, match="a token was left out"):
+        load_scenario("callcenter", [Override.of("agent", agent, "--set")])

@@ -10,14 +10,15 @@ from agentsim.records.turn import StageName
 from agentsim.scenarios.checking import Section, Words
 from agentsim.scenarios.entry import EngineEntry
 from agentsim.scenarios.units import PositiveSeconds
+from agentsim.secrets import Public
 
 
 class EstimatedSettings(Section):
     stage: StageName
-    model: Words
-    runtime: Words | None = None
-    quantisation: Words | None = None
-    device: Words | list[Words] = "auto"  # replicas take several in turn
+    model: Public[Words]
+    runtime: Public[Words] | None = None
+    quantisation: Public[Words] | None = None
+    device: Public[Words | list[Words]] = "auto"  # replicas take several in turn
     replicas: int = Field(1, ge=1, le=4096)
     slots: int | None = Field(None, ge=1, le=4096)
     threads: int | None = Field(None, ge=1, le=1024)  # on the CPU

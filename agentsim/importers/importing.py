@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 import yaml
 
+from agentsim.engines.forwarded import scenario_summary
 from agentsim.importers.filler import filler_sentence
 from agentsim.importers.logs import Logs, describe_skipped
 from agentsim.importers.pairing import PATIENCE, LoggedTurn, PairedCall, turns_of
@@ -93,7 +94,7 @@ class Import:
         stages = {job.engine: job.stage for turn in turns for job in turn.jobs}
         run = Run(
             basis="imported",
-            scenario=self.scenario.summary(),
+            scenario=scenario_summary(self.scenario),
             machine=None,
             slo={name: limit for name, limit in self.scenario.slo if limit is not None},
             capacity={},

@@ -6,11 +6,13 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from agentsim.engines.forwarded import engine_visibility
 from agentsim.engines.kinds import BUILT_IN
 from agentsim.engines.resolved import ResolvedEngine
 from agentsim.readers.document import data_file
 from agentsim.scenarios.loading import Override, with_changes
 from agentsim.scenarios.schema import Scenario
+from agentsim.scenarios.visibility import fingerprint
 from agentsim.secrets import conceal
 
 _SETTINGS = data_file(__file__, "settings.yaml")
@@ -26,13 +28,14 @@ def describe(entry: ResolvedEngine, default_threads: int | None) -> dict[str, An
     if settings.get("device") == "auto":
         del settings["device"]
     related = {key: value for key, value in settings.items() if key not in FOLLOWED and key not in _UNRELATED}
-    shown = conceal(related)
+    shown = _public(entry, conceal(related))
     return {"kind": entry.kind} | {key: value for key, value in shown.items() if value not in (None, {})}
 
 
 def differences(entry: ResolvedEngine, wanted: dict[str, Any], profiled: dict[str, Any]) -> list[str]:
     """Words how two engines of one model differ. A setting that a profile leaves out has its default."""
     same_kind = profiled.get("kind") == entry.kind
+    profiled = _public(entry, profiled)  # a profile that was written by hand, or an older one, has the text
     return [
         f"{key} {wanted.get(key, 'unset')} where the profile has {profiled.get(key, 'none stated')}"
         for key in wanted | profiled
@@ -40,7 +43,7 @@ def differences(entry: ResolvedEngine, wanted: dict[str, Any], profiled: dict[st
         and wanted.get(key) != profiled.get(key)
         and (
             (same_kind and key in profiled)
-            or (key in entry.settings and wanted.get(key) != _default(entry, key))
+            or (key in entry.settings and wanted.get(key) != _public(entry, {key: _default(entry, key)})[key])
         )
     ]
 
@@ -48,6 +51,11 @@ def differences(entry: ResolvedEngine, wanted: dict[str, Any], profiled: dict[st
 def with_default_model(entry: ResolvedEngine, profiled: dict[str, Any]) -> dict[str, Any]:
     """A profile that names no model for a kind means that kind's own."""
     return {"model": _default(entry, "model")} | profiled if profiled.get("kind") == entry.kind else profiled
+
+
+def _public(entry: ResolvedEngine, settings: dict[str, Any]) -> Any:
+    """Replaces private text with its fingerprint, since costs may depend on it."""
+    return engine_visibility(entry.settings_class).shown(settings, fingerprint)
 
 
 def _default(entry: ResolvedEngine, key: str) -> Any:

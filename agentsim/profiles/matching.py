@@ -53,7 +53,7 @@ def match_engines(scenario: Scenario, profile: Profile) -> dict[str, Match]:
     entries: list[tuple[EngineRef, ResolvedEngine]] = []
     for ref in engine_refs(scenario):
         name = ref.name  # it may be the profile's own, as in --asr whisper-medium
-        if name in profile.engines and name not in scenario.engines and name not in BUILT_IN:
+        if is_own_name(name, scenario, profile):
             matches[name] = Match(name, profile.engines[name])
         elif not (entry := resolve(scenario, ref)).is_modelled:
             entries.append((ref, entry))
@@ -71,6 +71,16 @@ def match_engines(scenario: Scenario, profile: Profile) -> dict[str, Match]:
             followed = {key: value for key, value in followed.items() if key == "replicas"}
         matches[entry.name] = replace(match, followed=followed | match.followed)
     return matches
+
+
+def is_own_name(name: str, scenario: Scenario, profile: Profile) -> bool:
+    """True if the name means the profile's engine of that name, whatever that describes.
+
+    It wins over a built-in name for another kind, so that a new built-in engine breaks no stored profile.
+    """
+    if name in scenario.engines or name not in profile.engines:
+        return False
+    return name not in BUILT_IN or profile.engines[name].describes.get("kind") != BUILT_IN[name]["kind"]
 
 
 def can_predict(entry: ResolvedEngine, profile: Profile) -> bool:

@@ -11,10 +11,9 @@ from pathlib import PurePath
 
 import numpy as np
 
-from agentsim.engines.kinds import BUILT_IN
 from agentsim.engines.resolved import engine_refs, per_call_engines, resolve
 from agentsim.engines.stack import check_listed
-from agentsim.profiles.matching import Match, match_engines
+from agentsim.profiles.matching import Match, is_own_name, match_engines
 from agentsim.profiles.schema import CostCase, Profile
 from agentsim.readers.document import typed
 from agentsim.records.facts import Provenance
@@ -156,7 +155,7 @@ class _Prediction:
         opening = f"The engine that widens this range most is {name}, whose costs are {source}."
         command = ["agentsim", "calibrate", PurePath(scenario.origin.place.label).name.partition(":")[0]]
         ref = next(ref for ref in engine_refs(scenario) if ref.name == name)
-        real = name in scenario.engines or name not in profile.engines or name in BUILT_IN
+        real = not is_own_name(name, scenario, profile)
         if real and ref.origin.place.label.startswith("--"):
             command += [f"--{ref.stage}", name]
         command += ["--card", profile.card] if profile.card and source != "calibrated" else []

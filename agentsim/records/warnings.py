@@ -190,8 +190,8 @@ WARNINGS: dict[tuple[Effect, Audience], dict[str, str]] = {
         "{own:g}. --naturalness {rating:g} asks for that.",
         "phrases_found": "The cache holds {sentences} that several dialogues have. It helps only as far as "
         "your agent says them word for word; list your own in tts.cache.phrases.",
-        "file_incomplete:secret": "scenario.yaml leaves out {engine}'s URL login, query or secrets. Put them "
-        "back.",
+        "file_incomplete:secret": "scenario.yaml leaves out {engine}'s secrets, such as a URL's login. Put "
+        "them back.",
         "file_incomplete:plug-in": "{engine} is a plug-in. Unless it is installed, put its module beside "
         "scenario.yaml.",
         #

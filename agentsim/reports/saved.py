@@ -8,6 +8,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from agentsim.engines.forwarded import stored_summary
 from agentsim.errors import BadInput
 from agentsim.records.files import FORMAT, Record, from_plain, ms, to_plain, write_json
 from agentsim.records.journal import UNFINISHED, Unfinished
@@ -91,6 +92,7 @@ def _rebuilt(folder: Path, noted: Unfinished) -> Result:
     scored_from = began.scored_from - began.origin  # the logs count from the first call
     run = replace(began, origin=0.0, scored_from=scored_from, scored_until=scored_from)
     run.interrupted = run.unfinished = True
+    run.scenario = stored_summary(run.scenario)
     tally = Tally(run)
     for sample in read_samples(folder):
         keep_sample(run.samples, sample)

@@ -422,7 +422,7 @@ class Result:
     profile: ProfileSummary | None
     machine: MachineSummary | None
     versions: dict[str, str]
-    scenario: ScenarioSummary  # less its dialogues and prompts
+    scenario: ScenarioSummary  # its public settings
 
     def __post_init__(self) -> None:
         """Works out the likely verdict here, so that older files and changed copies have it too."""

@@ -24,7 +24,6 @@ from agentsim.results.tail import explain, find_tail
 from agentsim.results.tally import Tally, group
 from agentsim.results.turn_series import Seconds, TurnSeries
 from agentsim.results.warnings import find_warnings
-from agentsim.scenarios.schema import without_words
 
 _MOST_MISHEARD = 3
 _version = cache(version)
@@ -94,7 +93,7 @@ def summarise(run: Run, tally: Tally) -> model.Result:
         profile=run.profile,
         machine=run.machine,
         versions={"agentsim": _version("agentsim"), "python": platform.python_version()},
-        scenario=without_words(run.scenario),
+        scenario=run.scenario,
     )
     warnings = find_warnings(result, tally, series, timeline)
     if any(warning.code == "generator_lag" and warning.effect != "note" for warning in warnings):

@@ -12,6 +12,7 @@ from agentsim.agents.network import across_network
 from agentsim.callers.call import Caller
 from agentsim.callers.call_recording import Recorder
 from agentsim.callers.load import LoadGenerator
+from agentsim.engines.forwarded import scenario_summary
 from agentsim.engines.local.memory import DoesNotFit
 from agentsim.errors import CannotRun
 from agentsim.pipeline.agent import open_pipeline
@@ -246,7 +247,7 @@ class _ActiveRun:
         setup, record, journal = self._setup, self._record, self._journal
         if self._extended:  # a run of that fixed length has the same turns
             played = setup.written.model_copy(update={"turns": self._tally.scored, "duration": None})
-            record.scenario = played.summary()
+            record.scenario = scenario_summary(played)
             journal.add_scenario(played.resolved)
         journal.save(self._save_recordings)
         record.warnings += load_warnings(setup.scenario, setup.scripts)

@@ -8,6 +8,7 @@ from typing import Self
 from agentsim.agents.line import Agent
 from agentsim.agents.transports.interface import Destination
 from agentsim.callers.call import Speech
+from agentsim.engines.forwarded import scenario_summary
 from agentsim.engines.hardware import describe_machine, usable_cores
 from agentsim.engines.interface import Duty
 from agentsim.engines.stack import Stack, stack_of
@@ -96,7 +97,7 @@ class RunSetup:
     def blank_record(self) -> Run:
         return Run(
             basis=self.basis,
-            scenario=self.written.summary(),
+            scenario=scenario_summary(self.written),
             machine=describe_machine() if self.on_wall_clock else None,
             slo={name: limit for name, limit in self.scenario.slo if limit is not None},
             capacity={name: device.cores or 1.0 for name, device in self.scenario.devices.items()},

@@ -9,6 +9,7 @@ from agentsim.errors import BadInput, BadSetting
 from agentsim.scenarios.checking import Options, Section, Words, suggest
 from agentsim.scenarios.endpoints import Address, FromEnvironment, Headers, Process
 from agentsim.scenarios.units import PositiveSeconds, Seconds
+from agentsim.secrets import Public
 
 SIP_URL = re.compile(r"sip:((?P<user>[\w.+*~%-]+)@)?(?P<host>[\w.-]+|\[[\da-fA-F:]+\])(:(?P<port>\d{1,5}))?")
 
@@ -25,7 +26,7 @@ _EXAMPLE = "twilio:ws://127.0.0.1:7860/ws or sip:bot@127.0.0.1:5060"
 
 class AgentSettings(Section):
     kind: Literal["twilio", "pipecat", "realtime", "pcm", "sip"]
-    url: Words
+    url: Public[Words]
     headers: Headers = Field(default_factory=dict)
     greeting_wait: Seconds = 3.0  # the caller speaks after a greeting, or after this long with none
     reply_ends_after: PositiveSeconds = 1.0  # of quiet
@@ -35,17 +36,17 @@ class AgentSettings(Section):
 
     dialect: Literal["twilio", "telnyx", "plivo", "exotel"] | None = None
     auth_token: FromEnvironment | None = None
-    stream_url: Words | None = None  # in place of the one that the webhook answers with
+    stream_url: Public[Words] | None = None  # in place of the one that the webhook answers with
     parameters: dict[str, str] | None = None
     from_number: str | None = Field(None, pattern=r"^[\w.+-]+$")
     to_number: str | None = Field(None, pattern=r"^[\w.+-]+$")
     sample_rate: int | None = Field(None, ge=8000, le=48_000, multiple_of=50)
     reply_sample_rate: int | None = Field(None, ge=8000, le=48_000)
-    api_key_env: Words | None = None
+    api_key_env: Public[Words] | None = None
     session: Options | None = None
     username: Words | None = None
     password: FromEnvironment | None = None
-    media_host: Words | None = None
+    media_host: Public[Words] | None = None
 
     @field_validator("kind", "dialect", mode="before")
     @classmethod

@@ -14,6 +14,7 @@ from agentsim.readers.text import COLOUR_CODE, read_text
 from agentsim.readers.transcripts.files import MAX_TURNS, TranscriptReader
 from agentsim.scenarios.checking import NAME, OrWrittenAs, Section, Words, check, mapping, needs_one_of
 from agentsim.scenarios.units import PositiveSeconds, Seconds, Spread, SpreadSeconds
+from agentsim.secrets import Public
 from agentsim.text_length import has_words
 
 MAX_VARIANTS = 100
@@ -86,7 +87,7 @@ class TranscriptSettings(Section):
     """These keys of `calls` say how transcripts are read, where the usual names do not."""
 
     speakers: dict[str, Literal["caller", "agent", "nobody"]] | None = None
-    fields: dict[Literal["speaker", "text", "caller", "agent", "call", "order"], Words] | None = None
+    fields: dict[Literal["speaker", "text", "caller", "agent", "call", "order"], Public[Words]] | None = None
     keep_brackets: bool | None = None
 
 
@@ -98,7 +99,7 @@ class Calls(TranscriptSettings):
     think_time: SpreadSeconds = Spread(0.6)
     slots: dict[str, Annotated[list[Words], Field(min_length=1)]] = {}
     variants: int = Field(2, ge=1, le=MAX_VARIANTS)
-    voices: list[Words] | None = Field(None, min_length=1)
+    voices: Public[list[Words]] | None = Field(None, min_length=1)
     channel: Channel | None = None  # the caller's, in stereo recordings
     chars_per_second: float = Field(15, ge=1, le=1000)
 

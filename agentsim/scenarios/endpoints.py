@@ -12,13 +12,13 @@ from pydantic import BeforeValidator
 from agentsim.errors import BadSetting
 from agentsim.readers.document import Origin
 from agentsim.scenarios.checking import Section
-from agentsim.secrets import HIDDEN, conceal, remember
+from agentsim.secrets import HIDDEN, Public, conceal, remember
 
 
 class FromEnvironment(Section):
     """Names a secret, and is written `{env: NAME}`."""
 
-    env: str
+    env: Public[str]
 
 
 def _checked_headers(headers: Any) -> Any:
@@ -33,7 +33,7 @@ def _checked_headers(headers: Any) -> Any:
     return headers
 
 
-Headers = Annotated[dict[str, str | FromEnvironment], BeforeValidator(_checked_headers)]
+Headers = Annotated[dict[Public[str], str | FromEnvironment], BeforeValidator(_checked_headers)]
 
 
 def _id_or_name(written: Any) -> Any:
@@ -42,7 +42,8 @@ def _id_or_name(written: Any) -> Any:
     return int(written) if isinstance(written, str) and written.isdecimal() else written
 
 
-Process = Annotated[int | str, BeforeValidator(_id_or_name)]  # the server's or the agent's, on this machine
+# It is the server's or the agent's, on this machine.
+Process = Annotated[Public[int | str], BeforeValidator(_id_or_name)]
 
 
 def read_headers(headers: Mapping[str, str | FromEnvironment], origin: Origin) -> dict[str, str]:
@@ -80,6 +81,8 @@ class Address:
             raise ValueError("its host or port cannot be read") from None
         if "@" in parts.path + parts.query + parts.fragment:
             raise ValueError("has an @ after its host; percent-encode any / ? # or @ in a password or query")
+        if HIDDEN in parts.path.split("/"):
+            raise ValueError(f"has {HIDDEN} where a token was left out of a saved scenario, so put that back")
         if re.search(r"[\s\0]", url):
             raise ValueError("has a space in it")
         self.path, self.query = parts.path.rstrip("/"), parts.query

@@ -11,6 +11,7 @@ from agentsim.readers.document import Origin
 from agentsim.records.turn import StageName
 from agentsim.scenarios.checking import OrWrittenAs, Words, check, mapping
 from agentsim.scenarios.units import DURATION, Spread
+from agentsim.secrets import Public
 
 T = TypeVar("T")
 SPREAD = mapping(median=DURATION, p95=DURATION)
@@ -62,4 +63,4 @@ def _as_a_name(written: Any) -> Any:
     return "{{median: {median}, p95: {p95}}}".format(**written)
 
 
-EngineName = Annotated[Words, BeforeValidator(_as_a_name), OrWrittenAs(SPREAD)]
+EngineName = Annotated[Public[Words], BeforeValidator(_as_a_name), OrWrittenAs(SPREAD)]

@@ -10,6 +10,7 @@ from agentsim.readers.document import Key
 from agentsim.scenarios.checking import Section, Words
 from agentsim.scenarios.entry import EngineName, is_spread
 from agentsim.scenarios.units import Seconds
+from agentsim.secrets import Public
 
 MAX_CACHED = 10_000
 
@@ -17,7 +18,7 @@ MAX_CACHED = 10_000
 class Cache(Section):
     phrases: list[Words] = Field([], max_length=MAX_CACHED)
     learn: int = Field(0, ge=0, le=MAX_CACHED)  # the most sentences kept, besides the phrases
-    render_with: Words | None = None
+    render_with: Public[Words] | None = None
 
     @model_validator(mode="after")
     def _holds_something(self) -> Self:
@@ -40,7 +41,7 @@ class BackgroundSettings(Section):
 
 class Routing(Section):
     engine: EngineName
-    by_kind: dict[str, EngineName] = {}
+    by_kind: dict[Public[str], EngineName] = {}
     cache: Cache | None = None
     overflow: Overflow | None = None
     order: Literal["arrival", "deadline"] = "arrival"

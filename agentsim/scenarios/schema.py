@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from statistics import fmean
 from typing import Annotated, Any, Literal, Self, TypeVar, cast
@@ -11,7 +11,7 @@ from pydantic import Field, PrivateAttr, field_validator, model_validator
 
 from agentsim.errors import BadSetting
 from agentsim.readers.document import Document, Origin, typed
-from agentsim.records.summaries import DeviceSummary, ScenarioSummary
+from agentsim.records.summaries import DeviceSummary
 from agentsim.scenarios.agent import AgentSettings
 from agentsim.scenarios.calls import CallScripts
 from agentsim.scenarios.checking import NAME, OrWrittenAs, Section, Words, suggest
@@ -21,11 +21,9 @@ from agentsim.scenarios.loads.schema import MAX_CALLS, Load
 from agentsim.scenarios.routing import Routing
 from agentsim.scenarios.turn_taking import TurnTaking
 from agentsim.scenarios.units import Megabytes, PositiveSeconds, Seconds, Share
-from agentsim.secrets import conceal
+from agentsim.secrets import Public, conceal
 
 DEFAULT_TTS = "piper"
-# What is said, by section and key. No summary or page holds it.
-WORDS = {"calls": {"dialogues", "system_prompt", "slots"}, "turn_taking": {"greeting"}}
 
 T = TypeVar("T")
 
@@ -50,7 +48,7 @@ class Device(Section):
     cores: float | None = Field(None, gt=0)
     sharing: Literal["serial", "sliced"] | None = None
     memory: Megabytes | None = None
-    shares_memory_with: str | None = None
+    shares_memory_with: Public[str] | None = None
 
     @model_validator(mode="after")
     def _keys_suit_the_kind(self) -> Self:
@@ -78,7 +76,7 @@ class _Memo:
 
 
 class Scenario(Section):
-    name: str = Field("scenario", description="Shown in reports. By default the file's name.")
+    name: Public[str] = Field("scenario", description="Shown in reports. By default the file's name.")
     seed: int = Field(0, description="The same seed plays the same calls, whatever the engines.")
     warmup: Seconds | None = Field(None, description="Turns that are due earlier are recorded, not scored.")
     duration: PositiveSeconds | None = Field(
@@ -86,7 +84,7 @@ class Scenario(Section):
     )
     turns: int | None = Field(None, ge=1, description="Instead of duration: score this many turns.")
     baseline: bool = Field(True, description="First run one call, and each engine, alone.")
-    language: Words = "en"
+    language: Public[Words] = "en"
     load: Load = Field(default_factory=Load, description="Who calls when.")
     calls: Calls = Field(description="What callers say, and what the agent replies.")
     turn_taking: TurnTaking = Field(
@@ -101,10 +99,10 @@ class Scenario(Section):
         default_factory=lambda: Routing(engine=DEFAULT_TTS),
         description="An engine's name, a delay such as 100ms, or a routing policy.",
     )
-    engines: dict[str, dict[str, Any]] = Field(
+    engines: dict[Public[str], dict[str, Any]] = Field(
         {}, description="Engines by name, each with its kind and that kind's settings."
     )
-    devices: dict[str, Device] = Field({}, description="The hardware that modelled engines share.")
+    devices: dict[Public[str], Device] = Field({}, description="The hardware that modelled engines share.")
     slo: Slo = Field(default_factory=Slo, description="The limits that the verdict is judged by.")
 
     _document: Document = PrivateAttr(default_factory=lambda: Document({}, Origin()))  # as it was written
@@ -193,33 +191,20 @@ class Scenario(Section):
             known[scan, also] = scan(self)
         return cast(T, known[scan, also])
 
-    def resolved(self, *, words: bool = True) -> dict[str, Any]:
-        """Dumps it with defaults filled in and files read in. With its words, that is a scenario file."""
+    def resolved(self, *, dialogues: bool = True) -> dict[str, Any]:
+        """Dumps it with defaults filled in and files read in. With its dialogues, that is a scenario file."""
         load = self.load.model_copy(update={"ramp": self.ramp})
         complete = self.model_copy(
             update={"warmup": self.scored_from, "duration": self.scored_for, "load": load}
         )
         engines = {name: conceal(settings) for name, settings in typed(self.engines).items()}
-        left_out = None if words else WORDS
+        left_out = None if dialogues else {"calls": {"dialogues"}}
         dumped = complete.model_dump(mode="json", exclude=left_out, exclude_none=True) | {"engines": engines}
         return dumped | {"agent": conceal(dumped["agent"])} if self.agent else dumped
-
-    def summary(self) -> ScenarioSummary:
-        """Gives the scenario as a result holds it, with nothing that is said."""
-        return cast(ScenarioSummary, self.resolved(words=False))
 
 
 def _likely_lengths(scenario: Scenario) -> list[float]:
     return CallScripts(scenario).likely_lengths()
-
-
-def without_words(scenario: Mapping[str, Any]) -> ScenarioSummary:
-    """Takes the dialogues and prompts out of a scenario, which older results hold whole."""
-    sections = {
-        section: {key: value for key, value in scenario.get(section, {}).items() if key not in keys}
-        for section, keys in WORDS.items()
-    }
-    return cast(ScenarioSummary, {**scenario, **sections})
 
 
 def expected_calls(scenario: Scenario) -> int:

@@ -8,6 +8,7 @@ from agentsim.errors import BadSetting
 from agentsim.readers.document import data_file
 from agentsim.scenarios.checking import Section, Words, suggest
 from agentsim.scenarios.units import PositiveSeconds, Seconds, Share, Spread, SpreadSeconds
+from agentsim.secrets import Public
 
 PRESETS: dict[str, dict[str, Any]] = data_file(__file__, "presets.yaml")
 
@@ -27,7 +28,7 @@ class ToolCalls(Section):
 
 
 class TurnTaking(Section):
-    preset: Annotated[str | None, WithJsonSchema({"enum": [*PRESETS, None]})] = None
+    preset: Annotated[Public[str] | None, WithJsonSchema({"enum": [*PRESETS, None]})] = None
     endpointing: Seconds = 0.3
     asr_after: Seconds | None = None
     early_llm: bool = False

@@ -156,3 +156,13 @@ def test_a_device_written_whole_keeps_the_profiles_other_keys_and_a_change_is_fl
 def test_a_result_records_the_callers_pace_that_the_profile_gave(tmp_path):
     slow = edited(tmp_path, lambda profile: profile.update(caller_chars_per_second=11))
     assert predict(profile=slow).result["scenario"]["calls"]["chars_per_second"] == 11
+
+
+@pytest.mark.parametrize("card", [None, "l40s"])
+@pytest.mark.parametrize("name", ["moonshine", "parakeet"])
+def test_a_profiles_own_name_wins_over_a_built_in_one(tmp_path, name, card):
+    engine = {"describes": {"kind": "openai-asr"}, "costs": {"stage": "asr", "fixed": "70ms"}}
+    profile = {"format": 1, "name": "box", "card": card, "engines": {name: engine}}
+    (tmp_path / "box.json").write_text(json.dumps(profile))
+    played = predict(f"asr={name}", "llm=200ms", "tts=100ms", profile=tmp_path / "box.json")
+    assert played.result["breakdown_ms"]["asr"] == 70

@@ -22,6 +22,7 @@ from agentsim.engines.interface import About, Duty, Message, Runs
 from agentsim.engines.local.models.hub import megabytes
 from agentsim.errors import BadSetting
 from agentsim.records.turn import StageName
+from agentsim.secrets import Public
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,10 +34,10 @@ class Settings:
 
     paths: ClassVar[tuple[str, ...]] = ()
 
-    device: str = "auto"
+    device: Public[str] = "auto"
     threads: int | None = None
     replicas: int = 1
-    python: str | None = None
+    python: Public[str] | None = None
     options: dict[str, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:

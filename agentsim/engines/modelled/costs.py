@@ -8,6 +8,7 @@ from agentsim.errors import BadSetting
 from agentsim.records.facts import Provenance
 from agentsim.scenarios.checking import Options, OrWrittenAs, Section
 from agentsim.scenarios.units import Megabytes, Seconds, Share, Spread, SpreadSeconds
+from agentsim.secrets import Public
 
 _Factor = Annotated[float, Field(gt=0)]
 
@@ -29,7 +30,9 @@ def _tokens_or_auto(value: Any) -> Any:
 
 
 _PoolSize = Annotated[int | Literal["auto"] | None, BeforeValidator(_tokens_or_auto)]
-_Devices = Annotated[list[str], BeforeValidator(_one_or_more), OrWrittenAs({"type": ["string", "null"]})]
+_Devices = Annotated[
+    Public[list[str]], BeforeValidator(_one_or_more), OrWrittenAs({"type": ["string", "null"]})
+]
 _AudioStep = Annotated[Seconds, AfterValidator(_countable)]
 
 
@@ -49,7 +52,7 @@ NO_HOST = HostCosts.model_construct()
 
 class Costs(Section):
     stage: Literal["asr", "llm", "tts"]
-    model: str | None = None
+    model: Public[str] | None = None
     source: Provenance = "assumed"
     fixed: SpreadSeconds = Spread()
     per_step: Seconds = 0.0  # once in each step, however many requests share it

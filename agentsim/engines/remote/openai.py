@@ -12,6 +12,7 @@ from agentsim.engines.remote.chat_stream import error_message
 from agentsim.engines.remote.client import Client, Delivery, ServerFault
 from agentsim.engines.remote.spec import HttpSettings, HttpSpec
 from agentsim.engines.remote.speech_stream import PcmFormat, SpeechStream, wav_file
+from agentsim.secrets import Public
 from agentsim.text_length import longest_speech
 
 if TYPE_CHECKING:
@@ -24,7 +25,7 @@ _NOT_PCM_16 = re.compile(
 
 
 class OpenAiTtsSettings(HttpSettings):
-    voice: str | None = None
+    voice: Public[str] | None = None
     format: Literal["pcm", "wav"] = "wav"  # which states its own rate, so none can be guessed wrongly
     sample_rate: int = Field(24_000, ge=1000, le=768_000)  # of pcm, unless Content-Type gives it
 

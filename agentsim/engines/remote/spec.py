@@ -33,7 +33,7 @@ from agentsim.scenarios.checking import Options, Section
 from agentsim.scenarios.endpoints import Address, Headers, Process, read_headers, read_secret
 from agentsim.scenarios.entry import EngineEntry
 from agentsim.scenarios.units import PositiveSeconds
-from agentsim.secrets import hide_in_error
+from agentsim.secrets import Public, hide_in_error
 from agentsim.sockets import allow_many_sockets
 from agentsim.text_length import longest_speech
 from agentsim.waiting import background_tasks
@@ -44,16 +44,16 @@ _WARM_UP_TEXT = "Hello, 1, 2, 3."  # digits can be spoken in any language
 
 
 class ServerSettings(Section):
-    url: str
-    model: str | None = None
+    url: Public[str]
+    model: Public[str] | None = None
     slots: int | None = Field(None, ge=1)
     process: Process | None = None
-    device: str | None = None
+    device: Public[str] | None = None
     warmup_timeout: PositiveSeconds = 60.0
     options: Options = Field(default_factory=dict)
     # These two describe the server to an estimate of it on other hardware. A run does not read them.
-    runtime: str | None = None
-    quantisation: str | None = None
+    runtime: Public[str] | None = None
+    quantisation: Public[str] | None = None
 
     @field_validator("device")
     @classmethod
@@ -64,7 +64,7 @@ class ServerSettings(Section):
 
 
 class HttpSettings(ServerSettings):
-    api_key_env: str | None = None
+    api_key_env: Public[str] | None = None
     headers: Headers = Field(default_factory=dict)
 
     def fields(self, **defaults: Any) -> dict[str, Any]:

@@ -14,6 +14,7 @@ from agentsim.engines.remote.speech_stream import PcmFormat, PcmStream
 from agentsim.languages import base_language, for_language, language_tag
 from agentsim.records.turn import StageName
 from agentsim.scenarios.endpoints import Address
+from agentsim.secrets import Public
 
 _LONGEST_LINE = 16 << 20  # older servers list all their voices in one
 
@@ -23,8 +24,8 @@ class WyomingAsrSettings(ServerSettings):
 
 
 class WyomingTtsSettings(ServerSettings):
-    voice: str | None = None
-    speaker: str | None = None
+    voice: Public[str] | None = None
+    speaker: Public[str] | None = None
 
 
 class _WyomingSpec(ServerSpec[S]):

@@ -9,16 +9,15 @@ from typing import Any
 
 import numpy as np
 
+from agentsim.engines.forwarded import scenario_summary
 from agentsim.planning.bench.config import BenchConfig
 from agentsim.planning.bench.timing import EngineTimings
 from agentsim.planning.plan import Plan
-from agentsim.readers.document import typed
 from agentsim.records.facts import Sample
 from agentsim.records.files import ms
 from agentsim.records.folders import BENCH_PAGES
 from agentsim.records.summaries import MachineSummary
 from agentsim.runtime.timed_request import TimedRequest
-from agentsim.secrets import conceal
 
 TYPICAL_CHARACTERS = 48  # an agent's median turn; first audio is quoted for the text nearest to it
 _FACTS = ("kind", "model", "device", "threads", "replicas", "server", "versions")
@@ -114,7 +113,7 @@ def engine_figures(
     usages = [sample.engines[engine.name] for sample in samples if engine.name in sample.engines]
     facts = engine.stage.engine.facts if engine.stage else None
     smooth = [load.concurrency for load in takewhile(lambda load: load.smooth, streams)]
-    settings = typed(engine.experiment.scenario.engines[engine.name])
+    settings = scenario_summary(engine.experiment.scenario)["engines"][engine.name]
     return EngineFigures(
         error=engine.error,
         rtf=_quotient(sum(rtfs), len(rtfs)),
@@ -131,7 +130,7 @@ def engine_figures(
         texts=[*texts.values()],
         streams=streams,
         **{key: getattr(facts, key) for key in _FACTS if facts},
-        settings=conceal({key: value for key, value in settings.items() if key != "kind"}),
+        settings={key: value for key, value in settings.items() if key != "kind"},
         wav=wav,
     )
 

@@ -10,12 +10,13 @@ from agentsim.errors import BadInput
 from agentsim.planning.experiment import Experiment
 from agentsim.planning.recommend.ratings import Ratings, Traits
 from agentsim.profiles.describing import but_for_threads, describe, name_without_threads
-from agentsim.profiles.matching import can_predict
+from agentsim.profiles.matching import can_predict, is_own_name
 from agentsim.profiles.schema import Profile
 from agentsim.readers.document import Origin, Place
 from agentsim.results.model import Result
 from agentsim.scenarios.checking import suggest
 from agentsim.scenarios.schema import Scenario
+from agentsim.scenarios.visibility import FINGERPRINT
 
 MAX_VOICES = 20
 
@@ -86,16 +87,18 @@ def _installed() -> list[str]:
 def _only_costs_in(profile: Profile, scenario: Scenario) -> list[str]:
     """Lists its voices that describe no engine, and so go by its own names for them."""
     bare = (name for name in profile.engines_of("tts") if not profile.engines[name].describes.get("kind"))
-    return [name for name in bare if name not in scenario.engines and name not in BUILT_IN]
+    return [name for name in bare if is_own_name(name, scenario, profile)]
 
 
 def _only_in(profile: Profile, scenario: Scenario, own: list[str]) -> Iterator[ResolvedEngine]:
-    """Lists its local TTS engines that the scenario lacks. It keeps no address for a server."""
+    """Lists its local TTS engines that the scenario lacks. It keeps no address, and no private text."""
     listed = [_entry(scenario, name) for name in own if name in scenario.engines or name in BUILT_IN]
     present = [describe(entry, None) for entry in listed if not entry.is_modelled]
     for key, engine in profile.engines.items():
         name, described = name_without_threads(key, engine.describes), but_for_threads(engine.describes)
         if engine.costs["stage"] != "tts" or name in scenario.engines or described.get("kind") not in KINDS:
+            continue
+        if FINGERPRINT.search(str(described)):
             continue
         bare = ResolvedEngine(name, described["kind"], {}, profile.origin.at("engines", key, "describes"))
         if bare.is_local and not any(described.items() <= other.items() for other in present):

@@ -2,12 +2,12 @@
 
 import itertools
 import math
-import zlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, reduce
 from typing import Any
 
+from agentsim.engines.forwarded import scenario_visibility
 from agentsim.engines.resolved import engine_refs
 from agentsim.errors import BadInput
 from agentsim.planning.experiment import Experiment
@@ -15,8 +15,9 @@ from agentsim.readers.document import typed
 from agentsim.records.turn import STAGES
 from agentsim.scenarios.loading import Override, split_values
 from agentsim.scenarios.loads.schema import KINDS, Load
-from agentsim.scenarios.schema import WORDS, Scenario
+from agentsim.scenarios.schema import Scenario
 from agentsim.scenarios.turn_taking import TurnTaking
+from agentsim.scenarios.visibility import Visibility, fingerprint
 from agentsim.secrets import conceal
 
 MAX_POINTS = 2_000
@@ -49,24 +50,14 @@ class Axis:
     def key(self) -> str:
         return full_key(self.name)
 
-    def shown(self, value: str) -> Any:
-        """Returns one of its values as results show it, without secrets or anybody's words."""
+    def shown(self, value: str, scenario: Scenario) -> Any:
+        """Returns one of its values as results show it. Private text becomes a fingerprint."""
         shown, parts = typed(Override.of(self.key, value, "--vary").document().data), self.key.split(".")
-        if parts[0] == "engines":
-            return conceal(shown, *parts[2:])
-        return conceal(shown, *parts[1:]) if parts[0] == "agent" else _without_words(shown, *parts)
-
-
-def _without_words(value: Any, section: str, key: str = "", *deeper: str) -> Any:
-    """Words become their length and a checksum, which tell points apart. A file's name stays."""
-    if not key and section in WORDS and isinstance(value, dict):
-        return {name: _without_words(part, section, name) for name, part in value.items()}
-    names_a_file = (
-        isinstance(value, str) if key == "dialogues" else isinstance(value, dict) and "file" in value
-    )
-    if key not in WORDS.get(section, ()) or not value or (names_a_file and not deeper):
-        return value
-    return f"{len(text := str(value)):,} characters #{zlib.crc32(text.encode()):08x}"
+        if self.key == PROFILE:
+            return shown
+        if parts[0] in ("engines", "agent"):
+            shown = conceal(shown, *parts[2 if parts[0] == "engines" else 1 :])
+        return reduce(Visibility.at, parts, scenario_visibility(scenario)).shown(shown, fingerprint)
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,6 +95,10 @@ def check_axes(axes: Sequence[Axis]) -> None:
         )
 
 
+def _varied(chosen: dict[Axis, str], experiment: Experiment) -> dict[str, Any]:
+    return {axis.name: axis.shown(value, experiment.scenario) for axis, value in chosen.items()}
+
+
 def plan_points(axes: Sequence[Axis], load: Callable[[str | None], Experiment]) -> list[GridPoint]:
     """The last axis changes fastest. `load` is given the profile, where that is varied. Raises BadInput."""
     check_axes(axes)
@@ -113,15 +108,14 @@ def plan_points(axes: Sequence[Axis], load: Callable[[str | None], Experiment]) 
     for values in itertools.product(*(axis.values for axis in axes)):
         chosen = dict(zip(axes, values, strict=True))
         changes = {axis.key: chosen[axis] for axis in in_order}
-        base = load(changes.pop(PROFILE, None))
-        varied = {axis.name: axis.shown(value) for axis, value in chosen.items()}
+        experiment = load(changes.pop(PROFILE, None))
         try:
-            experiment = base.with_changes(changes, "--vary")
+            experiment = experiment.with_changes(changes, "--vary")
             experiment.check()
         except BadInput as error:
-            named = (f"{name}={value}" for name, value in varied.items())
+            named = (f"{name}={value}" for name, value in _varied(chosen, experiment).items())
             raise BadInput(f"{error}\nThat is at {', '.join(named)}. No point was run.") from None
-        grid.append(GridPoint(varied, experiment))
+        grid.append(GridPoint(_varied(chosen, experiment), experiment))
     in_use = {
         ref.name
         for point in grid

@@ -8,6 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
+from agentsim.engines.forwarded import stored_summary
 from agentsim.records.files import FORMAT
 from agentsim.records.journal import SCENARIO
 from agentsim.records.run import Basis
@@ -24,7 +25,8 @@ from agentsim.reports.diff.regression import (
 from agentsim.reports.wording import NO_VALUE, slo_figure, slo_part
 from agentsim.results.judge import WORST_FIRST
 from agentsim.results.model import Result, Verdict
-from agentsim.scenarios.schema import WORDS, without_words
+from agentsim.scenarios.dialogues import Calls
+from agentsim.scenarios.visibility import visibility_of
 
 # Another seed is another sample of the same calls, and the prompt is a part of the agent under test.
 _MAY_DIFFER = ("seed", "calls.system_prompt")
@@ -199,7 +201,7 @@ def labels_of(folders: Sequence[Path]) -> list[str]:
 def _without_words(run: SavedRun) -> SavedRun:
     """Removes the dialogues that an older result holds, and what the ASR misheard."""
     errors = run.word_errors and replace(run.word_errors, worst=[])
-    return replace(run, scenario=without_words(run.scenario), word_errors=errors)
+    return replace(run, scenario=stored_summary(run.scenario), word_errors=errors)
 
 
 def _moves(changes: Sequence[FigureChange]) -> str:
@@ -220,11 +222,11 @@ def mismatches(base: SavedRun, new: SavedRun, may_differ: Collection[str] = ()) 
         yield warn("different_basis", base_basis=base.basis, new_basis=new.basis, **both)
     elif differing := _differences([_hardware(base), _hardware(new)]):
         yield warn("different_machines", differences=_listed(differing), **both)
-    settings = [without_words(run.scenario) for run in (base, new)]
+    settings = [stored_summary(run.scenario) for run in (base, new)]
     differing = _differences([{key: written.get(key) for key in _THE_CALLS} for written in settings])
     # The ramp ends before the scoring, and by default it follows the agent's own speed.
     differing = {key: values for key, values in differing.items() if key not in ("load.ramp", *may_differ)}
-    keys = [key for key in WORDS["calls"] if f"calls.{key}" not in may_differ]
+    keys = [key for key in visibility_of(Calls).private_keys if f"calls.{key}" not in may_differ]
     if None not in (words := [_dialogues(base, keys), _dialogues(new, keys)]) and words[0] != words[1]:
         differing["the dialogues or prompts"] = ["", ""]
     if differing:
@@ -233,7 +235,7 @@ def mismatches(base: SavedRun, new: SavedRun, may_differ: Collection[str] = ()) 
 
 def changed_settings(results: Sequence[Result]) -> dict[str, list[str]]:
     """Gives each run's value of every setting that differs, by its dotted key."""
-    return _differences([without_words(result.scenario) for result in results])
+    return _differences([stored_summary(result.scenario) for result in results])
 
 
 def _dialogues(run: SavedRun, keys: list[str]) -> list[Any] | None:

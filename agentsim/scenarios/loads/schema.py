@@ -26,6 +26,7 @@ from agentsim.scenarios.loads.traffic import (
     Traffic,
 )
 from agentsim.scenarios.units import PerSecond, PositiveSeconds, Seconds
+from agentsim.secrets import Public
 
 _NO_DATE = date(1, 1, 1)  # that of a time of day that came without one
 MAX_CALLS = 20_000  # at once
@@ -65,9 +66,9 @@ Moment = Annotated[datetime, PlainValidator(_read_moment), PlainSerializer(write
 class CountFile(Section):
     """These keys under `load.counts` say how to read the file."""
 
-    file: Words | None = None
-    column: Words | list[Words] | None = None
-    where: dict[str, Words | list[Words]] | None = None
+    file: Public[Words] | None = None
+    column: Public[Words | list[Words]] | None = None
+    where: Public[dict[str, Words | list[Words]]] | None = None
     each_row: Literal["call", "interval"] | None = None
     empty: Literal["zero"] | None = None
     day_first: bool | None = None

@@ -10,6 +10,7 @@ from agentsim.errors import BadInput
 from agentsim.planning.executor import Budget
 from agentsim.planning.recommend.ratings import Ratings
 from agentsim.planning.run_spec import RunSpec
+from agentsim.scenarios.loading import load_scenario
 from tests.engines.beeper import Beeper
 from tests.planning.recommend.asking import advise
 from tests.playing import scenario
@@ -54,7 +55,7 @@ def test_the_scenarios_own_phrases_are_the_ones_rendered_and_their_share_is_told
         "Only 31% of the speech is in the cloned voice. The voice changes inside 50% of replies. "
         "The licence of mimic does not allow commercial use."
     )
-    assert advice.rerun()["scenario"]["tts"]["cache"]["phrases"] == ["It comes on Monday."]
+    assert load_scenario(advice.folder / "scenario.yaml").tts.cache.phrases == ["It comes on Monday."]
 
 
 def test_the_voice_changes_inside_a_reply_only_where_that_is_allowed(tmp_path):
@@ -68,9 +69,10 @@ def test_the_voice_changes_inside_a_reply_only_where_that_is_allowed(tmp_path):
 
 def test_the_greeting_is_in_the_cloned_voice_too(tmp_path):
     own = "tts.cache.phrases=[It comes on Monday.]", "turn_taking.greeting=Hello there. This is the shop."
-    routing = advise(tmp_path, *own, clone=True, mixed_voices=True).rerun()["scenario"]["tts"]
-    assert (routing["engine"], routing["cache"]["render_with"]) == ("plain", "mimic")
-    assert routing["cache"]["phrases"] == ["It comes on Monday.", "Hello there.", "This is the shop."]
+    advice = advise(tmp_path, *own, clone=True, mixed_voices=True)
+    routing = load_scenario(advice.folder / "scenario.yaml").tts
+    assert (routing.engine, routing.cache.render_with) == ("plain", "mimic")
+    assert routing.cache.phrases == ["It comes on Monday.", "Hello there.", "This is the shop."]
 
 
 def test_a_greeting_that_cannot_be_rendered_beforehand_needs_a_voice_that_clones_live(tmp_path):

@@ -52,8 +52,9 @@ def test_varied_words_are_told_apart_and_not_shown(vary):
 
 
 def test_the_name_of_a_file_of_words_is_shown():
-    assert Axis.parse("calls.dialogues=a.csv").shown("a.csv") == "a.csv"
-    assert Axis.parse("calls.system_prompt={file: a.txt}").shown("{file: a.txt}") == {"file": "a.txt"}
+    assert Axis.parse("calls.dialogues=a.csv").shown("a.csv", scenario()) == "a.csv"
+    prompt = Axis.parse("calls.system_prompt={file: a.txt}")
+    assert prompt.shown("{file: a.txt}", scenario()) == {"file": "a.txt"}
 
 
 def test_a_key_survives_a_section_that_is_varied_after_it():

@@ -14,6 +14,7 @@ from agentsim.engines.local.adapters import onnx
 from agentsim.engines.local.models.hub import ModelSource, version_of
 from agentsim.errors import BadSetting, CannotRun
 from agentsim.languages import base_language, language_tag
+from agentsim.secrets import Public
 
 _REPOSITORY = "onnx-community/Kokoro-82M-v1.0-ONNX"
 _STYLE_SIZE = 256
@@ -26,9 +27,9 @@ _DEFAULTS = {"speed": 1.0, "sentence_pause": 0.25, "clause_pause": 0.1}
 class KokoroSettings(onnx.OnnxSettings):
     paths = ("model", "voice")
 
-    model: str = _REPOSITORY
-    file: str = "onnx/model.onnx"  # within `model`, where that is a folder or a repository
-    voice: str = "af_heart"
+    model: Public[str] = _REPOSITORY
+    file: Public[str] = "onnx/model.onnx"  # within `model`, where that is a folder or a repository
+    voice: Public[str] = "af_heart"
     trim: bool = True  # the quiet that the model puts before and after its speech
     pass_phonemes: int = _MOST_PHONEMES  # longer text is split, and each pass is a chunk
 

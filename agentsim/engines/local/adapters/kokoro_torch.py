@@ -18,6 +18,7 @@ from agentsim.engines.local.adapters.passes import passes
 from agentsim.engines.local.models.hub import ModelSource, version_of
 from agentsim.errors import BadInput, BadSetting, CannotRun
 from agentsim.languages import for_language
+from agentsim.secrets import Public
 
 _PUBLISHED = "hexgrad/Kokoro-82M"
 _RATE = 24_000
@@ -41,8 +42,8 @@ _USUAL_VOICES = {
 class KokoroTorchSettings(adapter.Settings):
     paths = ("model", "voice")
 
-    model: str = _PUBLISHED
-    voice: str | None = None  # by default the usual one for the scenario's language
+    model: Public[str] = _PUBLISHED
+    voice: Public[str] | None = None  # by default the usual one for the scenario's language
     trim: bool = False  # this library delivers the quiet before its speech, where kokoro-onnx cuts it
 
     def __post_init__(self) -> None:

@@ -15,14 +15,15 @@ from agentsim.engines.local.models.checkpoint import Checkpoint, read_json
 from agentsim.engines.local.models.gguf_header import cached_values
 from agentsim.engines.local.models.hub import ModelSource, megabytes, version_of
 from agentsim.errors import BadSetting, CannotRun
+from agentsim.secrets import Public
 
 
 @dataclass(frozen=True, kw_only=True)
 class LlamaSettings(LlmSettings):
     paths = ("model",)
 
-    model: str = "HuggingFaceTB/SmolLM2-135M-Instruct"
-    file: str | None = None  # a GGUF within `model`, where that is a folder or a repository
+    model: Public[str] = "HuggingFaceTB/SmolLM2-135M-Instruct"
+    file: Public[str] | None = None  # a GGUF within `model`, where that is a folder or a repository
     gpu_layers: int | None = None  # by default all of them, where there is a GPU
 
     def __post_init__(self) -> None:

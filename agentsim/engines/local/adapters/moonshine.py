@@ -14,6 +14,7 @@ from agentsim.engines.local.adapters import onnx
 from agentsim.engines.local.models.checkpoint import read_json
 from agentsim.engines.local.models.hub import ModelSource, version_of
 from agentsim.errors import BadSetting, CannotRun
+from agentsim.secrets import Public
 
 _ENGLISH_ONLY = ("onnx-community/moonshine-tiny-ONNX", "onnx-community/moonshine-base-ONNX")
 _GRAPHS = {"encoder": "onnx/encoder_model.onnx", "decoder": "onnx/decoder_model_merged.onnx"}
@@ -25,7 +26,7 @@ _SHORTEST, _LONGEST = CALLER_RATE // 10, 30 * CALLER_RATE  # samples in one pass
 class MoonshineSettings(onnx.OnnxSettings):
     paths = ("model",)
 
-    model: str = _ENGLISH_ONLY[0]
+    model: Public[str] = _ENGLISH_ONLY[0]
     tokens_per_second: float = 13.0  # of speech, at the most; it ends a transcript that repeats itself
 
     def __post_init__(self) -> None:

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from agentsim.engines.local.adapter import Settings
 from agentsim.errors import CannotRun
+from agentsim.secrets import Public
 
 if TYPE_CHECKING:
     from onnxruntime import InferenceSession
@@ -24,7 +25,7 @@ DEVICES = tuple(_PROVIDERS)
 
 @dataclass(frozen=True, kw_only=True)
 class OnnxSettings(Settings):
-    provider_options: dict[str, Any] = field(default_factory=dict)  # for the CUDA or Core ML provider
+    provider_options: Public[dict[str, Any]] = field(default_factory=dict)  # for the CUDA or Core ML provider
 
 
 def open_session(model: str, settings: OnnxSettings, threads: int) -> "InferenceSession":

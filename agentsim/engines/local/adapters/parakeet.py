@@ -12,6 +12,7 @@ from agentsim.engines.local.adapters import onnx
 from agentsim.engines.local.models.checkpoint import read_json
 from agentsim.engines.local.models.hub import ModelSource, megabytes, version_of
 from agentsim.errors import BadSetting, CannotRun
+from agentsim.secrets import Public
 
 _ENGLISH, _MULTILINGUAL = "istupakov/parakeet-tdt-0.6b-v2-onnx", "istupakov/parakeet-tdt-0.6b-v3-onnx"
 _GRAPHS = {  # by the `model_type` of config.json
@@ -25,7 +26,7 @@ _GRAPHS = {  # by the `model_type` of config.json
 class ParakeetSettings(onnx.OnnxSettings):
     paths = ("model",)
 
-    model: str | None = None  # by default version 2 for English, and version 3 for any other language
+    model: Public[str] | None = None  # by default version 2 for English, and version 3 for any other language
     quantisation: Literal["int8"] | None = None
 
     def __post_init__(self) -> None:

@@ -12,6 +12,7 @@ from agentsim.engines.local.adapter import Files, TtsAdapter, deal_options, opti
 from agentsim.engines.local.adapters import onnx
 from agentsim.engines.local.models.hub import ModelSource, version_of
 from agentsim.errors import BadSetting, CannotRun
+from agentsim.secrets import Public
 
 _VOICES = "rhasspy/piper-voices"
 _VOICE_NAME = re.compile(r"(?P<locale>(?P<language>[a-z]+)_[A-Z]+)-(?P<speaker>\w+)-(?P<quality>\w+)")
@@ -21,7 +22,7 @@ _VOICE_NAME = re.compile(r"(?P<locale>(?P<language>[a-z]+)_[A-Z]+)-(?P<speaker>\
 class PiperSettings(onnx.OnnxSettings):
     paths = ("voice",)
 
-    voice: str = "en_US-ljspeech-medium"
+    voice: Public[str] = "en_US-ljspeech-medium"
 
     def __post_init__(self) -> None:
         super().__post_init__()

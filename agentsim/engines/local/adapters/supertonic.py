@@ -15,6 +15,7 @@ from agentsim.engines.local.adapters import onnx
 from agentsim.engines.local.adapters.passes import passes
 from agentsim.engines.local.models.hub import ModelSource, version_of
 from agentsim.errors import BadInput, BadSetting, CannotRun
+from agentsim.secrets import Public
 
 _GRAPHS = ("duration_predictor.onnx", "text_encoder.onnx", "vector_estimator.onnx", "vocoder.onnx")
 _ENGLISH_ONLY = "Supertone/supertonic"  # the first model, which takes no language tag
@@ -29,8 +30,8 @@ REVISIONS = {  # those that supertonic 1.3.1 was released with
 class SupertonicSettings(onnx.OnnxSettings):
     paths = ("model", "voice")
 
-    model: str = "Supertone/supertonic-3"
-    voice: str = "F1"
+    model: Public[str] = "Supertone/supertonic-3"
+    voice: Public[str] = "F1"
     steps: int = 8
 
     def __post_init__(self) -> None:

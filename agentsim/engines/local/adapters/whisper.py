@@ -15,6 +15,7 @@ from agentsim.engines.local.models import to_ctranslate2
 from agentsim.engines.local.models.checkpoint import WEIGHTS, Checkpoint, read_json
 from agentsim.engines.local.models.hub import ModelSource, version_of
 from agentsim.errors import BadSetting, CannotRun
+from agentsim.secrets import Public
 
 _LOADING = ("compute_type", "flash_attention")
 _COMPUTE_TYPES = {  # the first that the device has; cards before Volta lack float16
@@ -40,7 +41,7 @@ _DECODING = {
 class WhisperSettings(adapter.Settings):
     paths = ("model",)
 
-    model: str = "openai/whisper-tiny"
+    model: Public[str] = "openai/whisper-tiny"
 
 
 class Whisper(AsrAdapter):

@@ -16,6 +16,7 @@ from agentsim.engines.local.adapters.passes import passes
 from agentsim.engines.local.models.hub import ModelSource, version_of
 from agentsim.errors import BadInput, BadSetting, CannotRun
 from agentsim.languages import base_language
+from agentsim.secrets import Public
 
 _SPEAKERS = "speakers_xtts.pth"
 # Characters in one pass, once numbers are spelt out. None makes more than one of the model's 400 text
@@ -27,9 +28,9 @@ _MOST_SPELT = 350
 class XttsSettings(adapter.Settings):
     paths = ("model", "reference")
 
-    model: str = "coqui/XTTS-v2"
-    speaker: str | None = None  # by default the model's first
-    reference: str | None = None
+    model: Public[str] = "coqui/XTTS-v2"
+    speaker: Public[str] | None = None  # by default the model's first
+    reference: Public[str] | None = None
     accept_licence: bool = False
 
     def __post_init__(self) -> None:
