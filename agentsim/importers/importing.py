@@ -38,6 +38,7 @@ _LINES_AT_ONCE = 256
 SCENARIO = "scenario.yaml"
 
 _FEW = 0.1  # of the turns: with more of them untimed, the rest cannot stand for all
+_VERY_FEW = 0.01  # of the turns: with more of them timed short, a tail may be hidden
 _HEADING = """\
 # The calls that `agentsim import` read, as they arrived. Its engines take as long as the log's did, at any
 # load. To see what more traffic does, name your own servers or engines as asr, llm and tts.
@@ -134,6 +135,14 @@ class Import:
             yield warn("timed_out_turns", count=unanswered, turns=tally.scored, advice=advice)
         if logs.untimed_share > _FEW:
             yield warn("untimed_replies", share=logs.untimed_share)
+        understated = [
+            paired.call.framework
+            for paired in logs.conversations
+            for reply in paired.replies
+            if reply.latency and reply.understated
+        ]
+        if (share := len(understated) / max(1, tally.scored)) > _VERY_FEW:
+            yield warn(f"understated_silence:{_commonest(understated)}", share=share)
         if logs.skipped:
             yield warn("skipped_records", skipped=describe_skipped(logs.skipped))
         if len(self._replayed) < (calls := len(logs.conversations)):

@@ -2,6 +2,8 @@
 
 import re
 from collections import Counter, defaultdict
+from dataclasses import replace
+from itertools import pairwise
 from statistics import median_low
 from typing import Any
 
@@ -19,6 +21,7 @@ _MOMENTS = ("created_at", "started_speaking_at", "stopped_speaking_at")
 _EXPRESSION = re.compile(r"</?expr\b[^<>]*>")  # markup for the TTS, which is not spoken
 _VAD_SILENCE = 0.25  # no turn ends sooner
 _AGREES_WITHIN = 0.05
+_CLOCK_TICK = 1.0  # a console gives its lines whole seconds
 _DAY = 86400
 _METRICS = re.compile(
     r"(?i)\b(eou|llm|tts)[ _]metrics\b|using (preemptive) generation|received user (transcript)"
@@ -95,17 +98,19 @@ class SessionReport:
     def _speech(self, hung_up: bool) -> list[CallerSpeech | AgentSpeech]:
         speech: list[CallerSpeech | AgentSpeech] = []
         tools: list[float] = []  # when each was called or returned, since the last message
-        now = min(self._moments)
+        now, stale = min(self._moments), False
         for item in self._items:
             now = self._moment(item) or now
             if item.get("type") in ("function_call", "function_call_output"):
                 tools.append(now)
             elif item.get("role") == "user":
-                speech.append(self._heard(item, now))
+                self._skipped["impossible_time"] += (stale := self._is_stale(item, speech))
+                speech.append(CallerSpeech(_text(item), now) if stale else self._heard(item, now))
                 tools = []
             elif item.get("role") == "assistant":
                 asked = speech[-1] if speech and isinstance(speech[-1], CallerSpeech) else None
-                speech.append(reply := self._reply(item, now, asked, tools))
+                reply = self._reply(item, now, asked, tools)
+                speech.append(replace(reply, latency=None) if stale else reply)
                 now, tools = reply.ended or now, []
         if (
             speech
@@ -121,6 +126,13 @@ class SessionReport:
         states = (event for event in self._events if event.get("type") == "agent_state_changed")
         spoke = (self._moment(event) for event in states if event.get("new_state") == "speaking")
         return next((began for began in spoke if began and began > moment), None)
+
+    def _is_stale(self, item: Fields, speech: list[CallerSpeech | AgentSpeech]) -> bool:
+        """True if a line has an earlier line's end, as it does where the VAD missed its own."""
+        ended = self._moment(item, "stopped_speaking_at")
+        earlier = next((said.ended for said in reversed(speech) if isinstance(said, CallerSpeech)), None)
+        repeated = ended == earlier and isinstance(speech[-1], AgentSpeech) if speech else False
+        return ended is not None and (repeated or ended < (self._moment(item, "started_speaking_at") or 0))
 
     def _heard(self, item: Fields, now: float) -> CallerSpeech:
         ended = self._moment(item, "stopped_speaking_at")
@@ -182,7 +194,8 @@ def read_metrics_log(text: str) -> list[LoggedCall]:
     if not _METRICS.search(text):
         return []
     metrics = (entry for entry in read_entries(text) if _METRICS.search(entry.text))
-    return list(map(_logged_call, by_call(metrics, "job_id", "room_id", "room", "pid")))
+    calls = by_call(metrics, lambda entry: entry.values.words("job_id", "room_id", "room", "pid"))
+    return list(map(_logged_call, calls))
 
 
 def _logged_call(entries: list[LogEntry]) -> LoggedCall:
@@ -198,7 +211,7 @@ def _logged_call(entries: list[LogEntry]) -> LoggedCall:
             coming[kind].append(entry)
         elif kind != "llm" or _wrote_the_first_sentence(entry, turns[-1]):
             turns[-1][kind].append(entry)
-    speech = [said for turn in turns[1:] for said in _turn(turn, unit)]
+    speech = [said for before, turn in pairwise(turns) for said in _turn(turn, before, unit)]
     units = logged.unit_name(0.001 if any("ttfb_ms" in entry.values for entry in entries) else unit)
     read_as = (
         f"LiveKit's metrics lines, in {units}. A silence is the sum of the end-of-utterance delay, the LLM's "
@@ -220,11 +233,15 @@ def _asked(llm: LogEntry) -> float | None:
     return pace and llm.at - (llm.values.number("completion_tokens") or 0) / pace
 
 
-def _turn(turn: dict[str, list[LogEntry]], unit: float) -> tuple[CallerSpeech, AgentSpeech]:
+def _turn(
+    turn: dict[str, list[LogEntry]], before: dict[str, list[LogEntry]], unit: float
+) -> tuple[CallerSpeech, AgentSpeech]:
     eou = turn["eou"][0]
     llm = turn["llm"][-1].values if turn["llm"] else Fields()
     tts = turn["tts"][0].values if turn["tts"] else Fields()
     waited = delay(eou.values, "end_of_utterance_delay", unit)
+    if waited and before["eou"] and eou.at - waited < before["eou"][0].at - _CLOCK_TICK:
+        waited = None  # it counts from an earlier line's end
     first_token, first_audio = delay(llm, "ttft", unit), delay(tts, "ttfb", unit)
     due = eou.at - (waited or 0)
     words = one_line(
@@ -244,4 +261,6 @@ def _turn(turn: dict[str, list[LogEntry]], unit: float) -> tuple[CallerSpeech, A
     passes, voice = logged.stages_before(began, first_token, first_audio, models=models)
     tool = logged.between(turn["llm"][0].at, asked) if turn["llm"][1:] else None
     ended = after(began, delay(tts, "audio_duration", unit))
-    return heard, AgentSpeech("", began, ended, latency=began - due, tool=tool, llm=passes, tts=voice)
+    return heard, AgentSpeech(
+        "", began, ended, began - due, tool=tool, llm=passes, tts=voice, understated=True
+    )

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime
@@ -25,6 +25,8 @@ _NEW_ENTRY = re.compile(rf"\{{|\s*\[?(\d{{4}}-\d\d-\d\d.)?\d\d:\d\d:\d\d|{_HEADI
 _TIME = re.compile(r"(\d{4}-\d\d-\d\d)?[ T]?(\d\d:\d\d:\d\d(?:[.,]\d{1,6})?)")
 _JSON_TIME = re.compile(rf'time\w*": ?"{_TIME.pattern}')
 _VALUE = re.compile(r"""\b([A-Za-z_]{1,40})["']?\s*[:=]\s*["']?(?=([^\s"',={}]+))""")
+_COLUMN = re.compile(r"[^\s|]+")
+_CALL_BEGINS = re.compile(r"Runner \S+ started running")
 _IDLE = 600.0  # a process that prints nothing for this long is between calls
 
 
@@ -97,12 +99,17 @@ def _own_time(line: str) -> re.Match[str] | None:
     return times[-1] if times else _TIME.search(line, 0, 60)
 
 
-def by_call(entries: Iterable[LogEntry], *ids: str) -> Iterator[list[LogEntry]]:
-    """Groups entries by call. `ids` name the values that tell one process's calls apart."""
-    calls: defaultdict[tuple[str, str], list[list[LogEntry]]] = defaultdict(list)
+def columns(text: str) -> tuple[str, ...]:
+    """Splits the start of an entry at its spaces and bars, leaving out its times."""
+    return tuple(_COLUMN.findall(_TIME.sub(" ", text[:400])))
+
+
+def by_call(entries: Iterable[LogEntry], call_id: Callable[[LogEntry], object]) -> Iterator[list[LogEntry]]:
+    """Groups entries by call. `call_id` gives what tells one process's calls apart."""
+    calls: defaultdict[tuple[str, object], list[list[LogEntry]]] = defaultdict(list)
     for entry in entries:
-        own = calls[entry.process, entry.values.words(*ids) if ids else ""]
-        if not own or abs(entry.at - own[-1][-1].at) > _IDLE or " started running " in entry.text:
+        own = calls[entry.process, call_id(entry)]
+        if not own or abs(entry.at - own[-1][-1].at) > _IDLE or _CALL_BEGINS.search(entry.text):
             own.append([])
         own[-1].append(entry)
     return (call for own in calls.values() for call in own)

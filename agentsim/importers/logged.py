@@ -55,6 +55,7 @@ class AgentSpeech:
     tool: float | None = None  # seconds that it waited for tools
     llm: tuple[LoggedRequest, ...] = ()  # the last one wrote it
     tts: LoggedRequest | None = None
+    understated: bool = False  # the log leaves a part of the silence out of `latency`
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from pathlib import Path
 from statistics import median_low
 
 from agentsim.errors import BadInput
-from agentsim.importers import livekit, pipecat, platforms
+from agentsim.importers import livekit, pipecat, pipecat_log, platforms
 from agentsim.importers.filler import filler
 from agentsim.importers.log_lines import PREFIX, shipped
 from agentsim.importers.logged import FRAMEWORKS, LONGEST_DELAY, AgentSpeech, LoggedCall
@@ -116,7 +116,7 @@ class _Reader:
         if not known and len(inner) > others / 2 and _ALL_JSON.match(text):
             self.read("\n".join(inner), path)
         elif not known and (
-            calls := livekit.read_metrics_log(text) or pipecat.read_debug_log(text, str(path))
+            calls := livekit.read_metrics_log(text) or pipecat_log.read_debug_log(text, str(path))
         ):
             for number, call in enumerate(calls):
                 self._add_call((number, call.began, call.ended), call)

@@ -1,4 +1,4 @@
-"""Reads Pipecat's OpenTelemetry traces and its DEBUG log as calls.
+"""Reads Pipecat's OpenTelemetry traces as calls.
 
 Spans nest as conversation > turn > stt, llm and tts, in the JSON of OTLP, the console exporter or Jaeger.
 An `stt` span runs from the start of speech to the transcript, and its `metrics.ttfb` from the end of speech.
@@ -7,7 +7,6 @@ A `turn` runs until the caller speaks after the reply, or else until 2.5 s after
 
 import base64
 import binascii
-import re
 from bisect import bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator
@@ -16,11 +15,9 @@ from dataclasses import dataclass
 from itertools import pairwise
 from statistics import median
 
-from agentsim.errors import BadInput
 from agentsim.importers import logged
-from agentsim.importers.log_lines import LogEntry, by_call, read_entries
 from agentsim.importers.logged import AgentSpeech, CallerSpeech, LoggedCall, LoggedRequest, after
-from agentsim.readers.fields import Fields, one_line, positive
+from agentsim.readers.fields import Fields, one_line
 from agentsim.records.turn import StageName
 
 _LATENCY, _TTFB, _MODEL = "turn_user_bot_latency_seconds", "metrics_ttfb", "gen_ai_request_model"
@@ -34,11 +31,6 @@ NAMES = {"conversation", "turn", *_STAGES}
 
 _TURN_END_TIMEOUT = 2.5
 _SPEECH_TIMEOUT = (0.79, 1.1)  # its 0.8 s after speech, and what a busy pipeline adds
-_SPEAKING = re.compile(r"(?m)\b(User|Bot)(?: \[\S+\])? (started|stopped) speaking(?: \(strategy.*)?\s*$")
-_OWN_MODULE = re.compile(r"\| (?!pipecat\.)[\w.]+:[\w<>]+:\d+ - ")  # a bot's code may repeat Pipecat's words
-_TTFB_LINE = re.compile(r"(\w*(STT|LLM|TTS)\w*)#\d+ TTFB: ([\d.]+)")
-_SENTENCE = re.compile(r"Generating TTS:? \[(.*)\]")
-_CALLERS_WORDS = re.compile(r"""Transcription.*?: \[(.*)\]|.role.: .user., .content.: (["'])(.*?)(?<!\\)\2""")
 
 
 @dataclass(frozen=True, slots=True)
@@ -192,71 +184,3 @@ def _first_heard(
 def _pass(span: TraceSpan) -> LoggedRequest:
     model = logged.model_name(span.attributes.words(_MODEL))
     return LoggedRequest(model, span.began, after(span.began, span.attributes.number(_TTFB)))
-
-
-def read_debug_log(text: str, name: str) -> list[LoggedCall]:
-    if "Bot started speaking" not in text:
-        return []
-    wait = re.search(r"VAD.*stop_secs=(\d+\.?\d*)", text)
-    return [
-        _logged_call(entries, float(wait[1]) if wait else 0.0, name)
-        for entries in by_call(read_entries(text))
-    ]
-
-
-def _logged_call(entries: list[LogEntry], vad_wait: float, name: str) -> LoggedCall:
-    """Builds a call from the DEBUG log, in which a turn runs from the caller's speech to their next."""
-    turns: list[tuple[defaultdict[str, list[float]], list[LogEntry]]] = [(defaultdict(list), [])]
-    bot_speaks = False
-    for entry in entries:
-        if (event := _SPEAKING.search(entry.text)) and not _OWN_MODULE.search(entry.text):
-            if event.groups() == ("User", "started") and (len(turns) == 1 or turns[-1][0]["User stopped"]):
-                turns.append((defaultdict(list), []))
-            if event.groups() == ("Bot", "started") and bot_speaks:
-                fix = "import Pipecat's traces instead, or a log for each call"
-                raise BadInput(
-                    f"{name}: mixes calls that overlap, and does not say whose each line is; {fix}"
-                )
-            bot_speaks = event[2] == "started" if event[1] == "Bot" else bot_speaks
-            turns[-1][0][f"{event[1]} {event[2]}"].append(entry.at)
-        turns[-1][1].append(entry)
-    speech = [said for turn in turns for said in _turn(*turn, vad_wait, last=turn is turns[-1])]
-    wait = f", plus the VAD's stop_secs of {vad_wait:g} s" if vad_wait else ", so it lacks the VAD's wait"
-    read_as = (
-        f'Pipecat\'s DEBUG log. A silence runs from "User stopped speaking" to "Bot started speaking"{wait}'
-    )
-    return LoggedCall(
-        "pipecat", entries[0].at, entries[-1].at, speech, {"preset": "pipecat"}, read_as=read_as
-    )
-
-
-def _turn(
-    events: dict[str, list[float]], entries: list[LogEntry], vad_wait: float, last: bool
-) -> Iterator[CallerSpeech | AgentSpeech]:
-    text = "\n".join(entry.text for entry in entries)
-    stopped = events["User stopped"]
-    due = stopped[0] - vad_wait if stopped else None
-    if due:
-        said = [one_line(match[0] or match[2]) for match in _CALLERS_WORDS.findall(text)]
-        started = min(events["User started"], default=None)
-        yield CallerSpeech(said[-1] if said else "", due, started, confirmed=stopped[-1])
-    if not events["Bot started"]:
-        return
-    began = events["Bot started"][0]
-    passes: defaultdict[str, list[LoggedRequest]] = defaultdict(list)
-    for entry in entries:
-        timed = _TTFB_LINE.search(entry.text)
-        if timed and (due or 0) <= entry.at <= began and (ttfb := positive(timed[3])):
-            passes[timed[2]].append(LoggedRequest(timed[1], entry.at - ttfb, entry.at))
-    called = next((entry.at for entry in entries if "Calling function" in entry.text), None)
-    ended = max((at for at in events["Bot stopped"] if at > began), default=None)
-    yield AgentSpeech(
-        text=one_line(" ".join(_SENTENCE.findall(text))),
-        began=began,
-        ended=ended,
-        latency=logged.between(due, began),
-        interrupted=ended is None and not last,
-        tool=logged.between(called, passes["LLM"][-1].began) if passes["LLM"] else None,
-        llm=tuple(passes["LLM"]),
-        tts=next(iter(passes["TTS"]), None),
-    )

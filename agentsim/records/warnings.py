@@ -35,6 +35,11 @@ WARNINGS: dict[tuple[Effect, Audience], dict[str, str]] = {
     },
     ("no_pass", "buyer"): {
         "interrupted:plan": "It was interrupted; this answer is from the runs that had ended.",
+        "understated_silence:pipecat": "The log does not show when the caller's speech ended in {share:.0%} "
+        "of its turns, so callers waited longer than this. Import the traces, or the whole log of "
+        "a bot that has enable_metrics=True.",
+        "understated_silence:livekit": "Metrics lines leave out the time that the LLM took to finish its "
+        "first sentence, so callers waited longer than this. Import the session reports.",
         "unfinished:plan": "The plan had not ended when this was written: it was killed, or it is still "
         "going. To go on from its finished runs, repeat the command with this folder as --out.",
         "interrupted": "The run was interrupted; these are the turns that had ended.{open_turns}",

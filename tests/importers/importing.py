@@ -44,6 +44,10 @@ class Imported:
         return self.result["import"]["skipped"]
 
     @property
+    def warnings(self):
+        return [warning["code"] for warning in self.result["warnings"]]
+
+    @property
     def everything(self):
         return self.printed + "".join(path.read_text() for path in self.folder.iterdir())
 

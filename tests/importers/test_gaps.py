@@ -269,3 +269,18 @@ def test_a_setting_for_the_replay_does_not_relabel_the_logged_calls(tmp_path):
     assert [(one["blocked"], one["meets_slo"]) for one in done.result["over_time"]["windows"]] == [
         (None, None)
     ]
+
+
+@pytest.mark.parametrize("has_start", [True, False])
+def test_a_line_with_an_earlier_lines_end_is_left_out_and_counted(tmp_path, has_start):
+    session = report(0)
+    first, second = (message["metrics"] for message in messages(session, "user"))
+    whole = imported(tmp_path, saved(tmp_path, session)).silences
+    messages(session, "assistant")[-1]["metrics"]["e2e_latency"] += (
+        second["stopped_speaking_at"] - first["stopped_speaking_at"]
+    )
+    second["stopped_speaking_at"] = first["stopped_speaking_at"] + 0.5 * has_start
+    if not has_start:
+        del second["started_speaking_at"]
+    done = imported(tmp_path, saved(tmp_path, session))
+    assert (done.silences, done.skipped) == (whole[:1], {"no_latency": 1, "impossible_time": 1})

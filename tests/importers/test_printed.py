@@ -139,6 +139,11 @@ def test_an_llm_that_ends_after_its_first_sentence_was_spoken_still_counts(tmp_p
     assert log(tmp_path, lines).silences == pytest.approx([1200, 1500], abs=0.01)
 
 
+def test_a_delay_that_counts_from_an_earlier_line_is_left_out(tmp_path):
+    done = log(tmp_path, [developers(*line).replace("0.7", "9.7") for line in METRICS])
+    assert (done.silences, done.skipped) == ([pytest.approx(1200, abs=0.01)], {"no_latency": 1})
+
+
 def test_an_impossible_delay_costs_only_its_own_turn(tmp_path):
     done = log(tmp_path, [developers(*line).replace("0.6", "1772442000.6") for line in METRICS])
     assert (done.silences, done.skipped["impossible_time"]) == ([pytest.approx(1500, abs=0.01)], 1)
