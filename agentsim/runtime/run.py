@@ -11,7 +11,7 @@ from agentsim.agents.line import Agent
 from agentsim.agents.network import across_network
 from agentsim.callers.call import Caller
 from agentsim.callers.call_recording import Recorder
-from agentsim.callers.load import LoadGenerator
+from agentsim.callers.load import LoadGenerator, gap_after
 from agentsim.engines.forwarded import scenario_summary
 from agentsim.engines.local.memory import DoesNotFit
 from agentsim.errors import CannotRun
@@ -136,7 +136,7 @@ class _ActiveRun:
                 async with agent.dial(call) as line:
                     caller = Caller(line, call, setup.speech, setup.scenario.turn_taking, window, recorded)
                     ended = await caller.talk(begins)
-            return ended + call.turns[-1].think
+            return ended + gap_after(call, setup.scenario)
 
         async def offer_load() -> None:
             with load:

@@ -39,7 +39,7 @@ def planned(*settings):
 
 
 def test_a_step_up_opens_its_lines_over_the_ramp_and_a_step_down_lets_calls_finish():
-    played = play(OPEN, AT_ONCE, "load.ramp=2s", steps((10, 1), (4, 3), (11, 1)))
+    played = play(OPEN, AT_ONCE, "load.ramp=2s", "load.exact_gaps=true", steps((10, 1), (4, 3), (11, 1)))
     assert starts(played) == [(0, 0), (5.988, 3), (10, 1), (11, 2), (11.976, 6), (17.964, 9)]
     assert [step["turns"] for step in played.result["over_time"]["steps"]] == [2, 3, 1]
 

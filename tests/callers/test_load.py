@@ -125,3 +125,35 @@ def test_the_default_timing_follows_from_the_length_of_a_call(settings, ramp, wa
 def test_a_short_run_of_long_calls_scores_their_late_turns_as_well_as_their_early_ones():
     played = play(*LONG_CALLS, "load={concurrency: 20}", "duration=15s")
     assert {turn.turn for turn in played.turns if turn.scored} == set(range(20))
+
+
+def gaps_between_calls(*settings):
+    turns = play("load={concurrency: 2, total_calls: 400}", *settings).turns
+    calls = {turn.call: turn for turn in turns}
+    return np.array([calls[call + 2].spoke - calls[call].ended for call in range(398)])
+
+
+@pytest.mark.parametrize(("think", "mean"), [("0s", 0.6), ("600ms", 0.6), ("2s", 2)])
+def test_the_gap_between_a_lines_calls_is_random_and_keeps_its_mean(think, mean):
+    gaps = gaps_between_calls(f"calls.think_time={think}")
+    assert stats.kstest(gaps, "expon", args=(0, mean)).pvalue > 0.01
+
+
+@pytest.mark.parametrize("asked", ["load.ramp=0s", "load.exact_gaps=true"])
+def test_the_gap_is_exact_for_whoever_asks(asked):
+    assert gaps_between_calls(asked) == pytest.approx(0.6)
+
+
+@pytest.mark.slow
+def test_alike_calls_on_fixed_lines_do_not_drift_into_step_behind_a_batching_llm():
+    def p95_of_each_half(load):
+        llm = "engines={brain: {kind: estimated, stage: llm, model: meta-llama/Llama-3.1-8B-Instruct}}"
+        reply = dialogue("We do, at seven or at nine. Which suits you?")
+        settings = "asr=100ms", "tts=100ms", llm, reply, load, "warmup=20s", "turns=6000"
+        played = play(*settings, profile="l4")
+        silences = [turn.silence for turn in played.turns if turn.scored]
+        halves = [np.percentile(half, 95) for half in np.array_split(silences, 2)]
+        return [*halves, played.typed.ends.slow.silence_ms.p95]
+
+    fixed = p95_of_each_half("load={concurrency: 130}")
+    assert fixed == pytest.approx(p95_of_each_half("load={arrival_rate: 20/s}"), rel=0.08)

@@ -153,12 +153,14 @@ def test_a_plans_scenario_predicts_the_figures_of_its_points(name):
     points = [point for point in stored(name)["points"] if not point["stopped_early"]]
     for point in (points[0], points[-1]):
         settings = {key: point["scenario"][key] for key in ("load", "tts", "seed", "warmup", "turns")}
+        settings["load"] = settings["load"] | {"exact_gaps": True}  # the upgrade step for fixed lines
         now = agentsim.run((STORED / name).with_name("scenario.json"), settings)
         assert changed(figures(now), figures(point)) == []
 
 
 def test_a_stored_sweep_is_a_base_for_a_new_one(tmp_path):
     new = ["--vary", "concurrency=2,12", "--turns", "60", "--workers", "1", "--out", str(tmp_path / "new")]
+    new += ["--set", "load.exact_gaps=true"]
     assert CliRunner().invoke(app, ["sweep", str(STORED / "sweep/scenario.json"), *new]).exit_code == 0
     gate = json.loads(report(STORED / "sweep", tmp_path / "new", "--json", "--out", tmp_path / "gate"))
     assert [point["verdict"] for point in gate["sweep"]] == ["pass", "pass"]

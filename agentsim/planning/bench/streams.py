@@ -34,7 +34,7 @@ def streams_run(executor: RunExecutor, engine: EngineTimings, config: BenchConfi
     text, replies = " ".join(config.sentences), len(config.sentences) / _SENTENCES_PER_REPLY
     spoken = speaking_seconds(text) / replies
     changes = {
-        "load": {"concurrency": count, "ramp": f"{spoken:.3f}s"},
+        "load": {"concurrency": count, "ramp": f"{spoken:.3f}s", "exact_gaps": True},
         "warmup": f"{spoken:.3f}s",
         "calls": {"dialogues": dialogues, "think_time": 0},
         "turn_taking": {"endpointing": 0, "timeout": f"{_TIMEOUT}s", "stall_timeout": f"{_TIMEOUT}s"},

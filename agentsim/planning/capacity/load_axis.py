@@ -94,7 +94,7 @@ class LoadAxis:
     def under(self, load: float, turns: int | None = None) -> Experiment:
         """Puts that load in place of the scenario's. It warms up as a run does by default, or for longer."""
         own = self.experiment.scenario
-        offered: dict[str, Any] = {"concurrency": load}
+        offered: dict[str, Any] = {"concurrency": load, "exact_gaps": own.load.exact_gaps}
         if self.call_seconds:
             offered = {"arrival_rate": f"{3600 * load / self.call_seconds:.6f}/h"}
         elif "ramp" in own.load.model_fields_set:

@@ -217,6 +217,7 @@ class Load(Section):
     scale: float | None = Field(None, gt=0, le=MAX_PLANNED_CALLS)
     lines: int | None = Field(None, ge=1, le=MAX_CALLS)
     ramp: Seconds = 10.0
+    exact_gaps: bool | None = None  # between a line's calls
     total_calls: int | None = Field(None, ge=1)
     cold_after: PositiveSeconds | None = None
 

@@ -25,7 +25,7 @@ COSTS = {
 # Each of these fits on a card of 24 GB, and the two together do not.
 ON_A_CARD = """\
 turns: 60
-load: {concurrency: 1}
+load: {concurrency: 1, exact_gaps: true}
 calls: {dialogues: [{turns: [{caller: Is it paid?, agent: It was paid in full., duration: 1s}]}]}
 asr: none
 llm: brain
