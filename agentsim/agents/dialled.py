@@ -29,7 +29,7 @@ class DialledAgent:
         self.lines: dict[int, DialledLine] = {}  # those that are up, by call
         self.calls = CallCounts()
         self.greets = False  # it has been heard to
-        self.turns = self.strays = 0
+        self.turns = self.strays = self.padded = 0
         self.recording_of: Callable[[int], AudioSink | None] = lambda call: None
 
     @asynccontextmanager
@@ -123,6 +123,9 @@ class DialledLine:
             listener.end(at, "it had not begun by agent.greeting_wait")
         else:
             listener.skip(at)
+
+    def padded(self) -> None:
+        self._agent.padded += 1
 
     def stray(self) -> None:
         self._agent.strays += 1

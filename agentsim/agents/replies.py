@@ -17,6 +17,7 @@ GREETING = -1  # in place of a turn's number
 
 _AFTER_CLEAR = 0.2  # the quiet that ends cleared speech, and the longest tail that it may have
 _REPORT_EVERY = 0.5  # of a reply's length
+_LONGEST_PAUSE = 0.5  # between sentences; more quiet than this may be a gap that was filled
 _LONGEST_SPEECH = 120.0
 _FORMAT_CHECKS = 3
 
@@ -28,6 +29,9 @@ class ReplyEvents(Protocol):
     def end(self, reply: int, at: float) -> None: ...
 
     def no_greeting(self, at: float, owed: bool) -> None: ...
+
+    def padded(self) -> None:
+        """The agent sent long quiet as audio before or within a reply, so it may fill its gaps that way."""
 
     def stray(self) -> None:
         """The agent spoke out of turn, and might as easily have done so just as the caller finished."""
@@ -42,6 +46,7 @@ class _Talkspurt:
     until: float
     reported: float
     doubtful: bool = False
+    padded: bool = False
 
 
 class ReplyFinder:
@@ -55,6 +60,7 @@ class ReplyFinder:
         self._detector = SpeechDetector()
         self._awaited: int | None = GREETING
         self._due = self._cleared = self._played_until = -math.inf
+        self._quiet_since = -math.inf  # the end of the last speech
         self._caller_began = math.inf
         self._current: _Talkspurt | None = None
         self._gaps: list[tuple[float, float]] = []  # in the playout, and not yet reported
@@ -100,6 +106,8 @@ class ReplyFinder:
         current, self._current = self._current, None
         if current and current.reply is not None:
             self._report(current.reply, current)
+            if current.padded and current.reply != GREETING:
+                self._events.padded()
             self._events.end(current.reply, current.until)
         if current and current.doubtful and not self._was_cleared(current):
             self._events.stray()
@@ -107,7 +115,10 @@ class ReplyFinder:
     def _add(self, speech: Speech) -> None:
         if self._is_over(speech.began):
             self.finish()
+        resumed = max((until for _, until in self._gaps if until <= speech.began + 1e-6), default=-math.inf)
         current = self._current = self._current or self._begin(speech.began)
+        current.padded |= speech.began - max(self._quiet_since, resumed) > _LONGEST_PAUSE
+        self._quiet_since = speech.until
         if self._awaited is not None and speech.began > max(self._due, current.until + _AFTER_CLEAR):
             current.doubtful = True  # this may be the new reply, too soon after the old one to tell
         first, current.until = current.until == current.began, speech.until

@@ -63,10 +63,21 @@ class Caller:
                 if turn.outcome != "answered":
                     self.line.give_up()
                 following = self._say(turn.turn + 1, ended + turn.think)
+            if turn.outcome != "answered":
+                turn.forfeited = self._forfeited(turn, goes_on=following is not None)
             self.scorer.close(turn)
             reply = following
         await at(ended)
         return ended
+
+    def _forfeited(self, unanswered: Turn, goes_on: bool) -> int | None:
+        """Counts the turns that are lost with that one, or gives None if its call is not lost.
+
+        A real caller hangs up when no greeting comes. This one stays, to keep the load on the agent.
+        """
+        later = len(self.call.turns) - unanswered.turn - 1
+        ends_the_call = not goes_on and (later > 0 or self.call.dialled)
+        return later if unanswered.greeting or ends_the_call else None
 
     def _await_greeting(self, begins: float) -> Listening:
         call = self.call

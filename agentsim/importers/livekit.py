@@ -81,6 +81,7 @@ class SessionReport:
             prompt=next(filter(None, (item.words("instructions") for item in self._items)), ""),
             language=next(filter(None, (event.words("language") for event in self._events)), ""),
             agent_hung_up=hung_up,
+            failure="error" if close.words("reason") == "error" else "",
             read_as=f"LiveKit session reports, with times in {moments} and metrics in "
             f"{logged.unit_name(self._unit)}. A silence runs from the caller's stopped_speaking_at to the "
             "reply's started_speaking_at, or else is e2e_latency",

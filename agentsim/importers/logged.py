@@ -69,6 +69,7 @@ class LoggedCall:
     prompt: str = ""
     language: str = ""
     agent_hung_up: bool = False
+    failure: str = ""  # the platform's code for the error that ended it
     read_as: str = ""  # for the user: the kind of log, its units, and what its silence is
 
 

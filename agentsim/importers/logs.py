@@ -12,7 +12,7 @@ from agentsim.importers import livekit, pipecat, pipecat_log, platforms
 from agentsim.importers.filler import filler
 from agentsim.importers.log_lines import PREFIX, shipped
 from agentsim.importers.logged import FRAMEWORKS, LONGEST_DELAY, AgentSpeech, LoggedCall
-from agentsim.importers.pairing import PATIENCE, PairedCall, pair_turns
+from agentsim.importers.pairing import PATIENCE, PairedCall, count_losses, pair_turns
 from agentsim.readers.document import data_file
 from agentsim.readers.fields import Fields, find, read_json
 from agentsim.readers.text import files_under, read_text
@@ -53,6 +53,7 @@ def read_logs(paths: Sequence[Path], redact: bool = False) -> Logs:
         logs.read(read_text(path, limit=MAX_LOG_BYTES), path)
     skipped, calls = logs.skipped, logs.calls()
     everyone = [pair_turns(_redacted(call) if redact else call, skipped) for call in calls]
+    count_losses(everyone)
     conversations = [paired for paired in everyone if paired.exchanges]
     replies = [reply for paired in conversations for reply in paired.replies]
     skipped["no_turns"] = len(everyone) - len(conversations)

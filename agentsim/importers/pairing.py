@@ -1,9 +1,10 @@
 """Pairs what a logged caller said with the reply, and makes the turn records that every report reads."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
+from statistics import fmean
 
 from agentsim.importers.logged import FRAMEWORKS, AgentSpeech, CallerSpeech, LoggedCall, LoggedRequest
 from agentsim.records.turn import RequestTiming, StageName, Turn
@@ -21,7 +22,8 @@ class LoggedTurn:
     said: CallerSpeech
     reply: AgentSpeech | None = None
     ended: float = 0.0  # the reply did, or the caller gave up on one
-    failed: StageName | None = None
+    error: str | None = None
+    forfeited: int | None = None  # as on a Turn
     think: float | None = None
     interrupt_after: float | None = None
 
@@ -47,7 +49,7 @@ def pair_turns(call: LoggedCall, skipped: Counter[str]) -> PairedCall:
         since = said.ended - said.seconds
         failed = next((stage for moment, stage in call.errors if since <= moment <= at), None)
         if lost := bool(failed) or at - max(said.ended, spoke_until) >= patience:
-            exchanges.append(LoggedTurn(said, ended=at, failed=failed))
+            exchanges.append(LoggedTurn(said, ended=at, error=_stage_error(failed)))
         return lost
 
     for speech in call.speech:
@@ -71,10 +73,40 @@ def pair_turns(call: LoggedCall, skipped: Counter[str]) -> PairedCall:
             exchanges[-1].ended = spoke_until
         else:
             greeting = greeting or speech.text
-    if waiting and not gave_up(waiting, call.ended, _TIME_TO_HANG_UP if call.agent_hung_up else PATIENCE):
+    if call.failure:
+        said = waiting or CallerSpeech("", max(call.ended, spoke_until))
+        exchanges.append(LoggedTurn(said, ended=call.ended, error=f"the call ended with {call.failure}"))
+    elif waiting and not gave_up(waiting, call.ended, _TIME_TO_HANG_UP if call.agent_hung_up else PATIENCE):
         skipped["agent_hung_up" if call.agent_hung_up else "caller_hung_up"] += 1
     _add_pauses(exchanges)
     return PairedCall(call, greeting, exchanges)
+
+
+def count_losses(calls: Sequence[PairedCall]) -> None:
+    """Marks each call that ended unanswered with the turns that it did not get.
+
+    A log has no script, so those are the turns that whole calls went on to have from the same place.
+    """
+    greeted = [bool(paired.greeting) for paired in calls if paired.call.speech]
+    greets = sum(greeted) > len(greeted) / 2
+    for paired in calls:
+        call = paired.call
+        if not call.speech and not paired.exchanges:
+            error = next((_stage_error(stage) for _, stage in call.errors), None)
+            if error or (greets and call.ended - call.began >= PATIENCE):
+                paired.exchanges.append(
+                    LoggedTurn(CallerSpeech("", call.began), ended=call.ended, error=error)
+                )
+    endings = [(len(paired.exchanges), paired.exchanges[-1]) for paired in calls if paired.exchanges]
+    whole = Counter(turns for turns, last in endings if last.reply)
+    for turns, last in endings:
+        if not last.reply:
+            further = {length - turns: count for length, count in whole.items() if length >= turns} or {0: 1}
+            last.forfeited = round(fmean(further, list(further.values())))
+
+
+def _stage_error(stage: StageName | None) -> str | None:
+    return stage and f"the log has an error from the {stage.upper()}"
 
 
 def _last_reply(exchanges: list[LoggedTurn]) -> float:
@@ -122,8 +154,8 @@ def turns_of(number: int, conversation: PairedCall, origin: float) -> Iterator[T
         turn = Turn(number, index, True, said.text, due - said.seconds, due, transcript=said.text or None)
         turn.ended, turn.think = exchange.ended - origin, exchange.think or 0.0
         if reply is None:
-            turn.outcome = "failed" if exchange.failed else "timed_out"
-            turn.error = exchange.failed and f"the log has an error from the {exchange.failed.upper()}"
+            turn.outcome = "failed" if exchange.error else "timed_out"
+            turn.error, turn.forfeited = exchange.error, exchange.forfeited
         elif reply.latency is None:
             continue
         else:

@@ -17,6 +17,16 @@ _OFFSETS = ("seconds_from_start", "time_in_call_secs", "time_sec")
 _AGENT_HUNG_UP = re.compile(
     "assistant-(ended|said|forwarded)|agent_hangup|transfer|end_call|voicemail|machine_detected|max.*duration"
 )
+_END_REASONS = ("ended_reason", "disconnection_reason", "termination_reason")
+# A call that failed may have no transcript, and then only these keys tell its platform.
+_FAILED_CALLS = {"ended_reason": "vapi", "disconnection_reason": "retell", "conversation_id": "elevenlabs"}
+_NOBODY_THERE = re.compile(
+    "customer-(busy|did-not)|did-not-receive-customer|not_joined|no_audio_received|^dial_|failed-to-connect"
+    "|misdialed|declined|rejected|invalid_destination|spam|registered_call|cancel|deleted|voicemail|machine_det"
+)
+_PLATFORM_FAILED = re.compile(
+    "error|failed|shutdown|no-.*available|join-timed-out|assistant-(not|request)|concurrency_limit|no_valid_pay"
+)
 
 
 @dataclass(frozen=True)
@@ -33,6 +43,9 @@ class _Latency:
 
 def platform_of(record: Fields) -> str | None:
     messages = record.part("artifact").parts("messages") or record.parts("messages")
+    named = [platform for key, platform in _FAILED_CALLS.items() if key in record]
+    if named and _failure(record):
+        return named[0]
     if "performance_metrics" in record.part("artifact") or any(
         "seconds_from_start" in message for message in messages
     ):
@@ -57,21 +70,32 @@ def read_call(report: Fields, platform: str, undated: float) -> LoggedCall:
     speech = _speech(utterances, began, listed)
     last = max((said.ended or began for said in speech), default=began)
     name, silence = FRAMEWORKS[platform]["title"], FRAMEWORKS[platform]["latency_field"]
-    if not listed and platform != "elevenlabs":
+    if speech and not listed and platform != "elevenlabs":
         silence = "the time from a caller's last word to the reply"
-    why = about.words("ended_reason", "disconnection_reason", "termination_reason")
+    why = about.words(*_END_REASONS)
+    lasted = about.number("call_duration_secs") or 0
+    ended = about.moment("ended_at", "end_timestamp") or max(last, began + lasted)
     return LoggedCall(
         framework=platform,
         began=began,
-        ended=about.moment("ended_at", "end_timestamp")
-        or max(last, began + (about.number("call_duration_secs") or 0)),
+        ended=began if _NOBODY_THERE.search(why) and not speech else ended,
         speech=speech,
         turn_taking={},
         prompt=next((one_line(said.text) for said in utterances if said.role == "system"), ""),
         agent_hung_up=bool(_AGENT_HUNG_UP.search(why)),
+        failure=_failure(about),
         read_as=f"{name} call reports{' with no start time, one after another' * (began == undated)}. "
         f"A silence is {silence}",
     )
+
+
+def _failure(report: Fields) -> str:
+    """Gives the code of the platform's error that ended a call. Free text may be private."""
+    why = report.words(*_END_REASONS)
+    failed = _PLATFORM_FAILED.search(why) or report.words("status") == "failed"
+    if not failed or _NOBODY_THERE.search(why):
+        return ""
+    return why if re.fullmatch(r"[a-z\d._-]{1,100}", why) else "failed"
 
 
 def _listed_latencies(report: Fields) -> list[_Latency]:

@@ -15,6 +15,8 @@ from agentsim.records.warnings import RunWarning
 Basis = Literal["measured", "predicted", "mixed", "imported"]
 Phase = Literal["loading", "trial", "baseline", "warm-up", "scoring", "finishing", "range"]
 
+_MOST_PADDED = 0.1  # of the limit on underruns
+
 
 @dataclass
 class RoutingRecord:
@@ -83,6 +85,7 @@ class Run:
     calls_offered: int = 0  # those that arrived by themselves while turns were scored
     calls_blocked: int = 0  # of those
     calls: CallCounts | None = None
+    padded_share: float = 0.0  # of a dialled agent's replies, in which it sent long quiet as audio
     mean_calls: float | None = None  # on the line while turns were scored
     most_at_once: dict[str, int] = field(default_factory=dict)  # requests, by engine
     recordings: list[RecordedCall] = field(default_factory=list)
@@ -109,6 +112,16 @@ class Run:
     def played(self) -> bool:
         """False for a log, which has no audio, no view of the queues, and only calls that got through."""
         return self.basis != "imported"
+
+    @property
+    def unseen_limits(self) -> frozenset[str]:
+        """Names the SLO's figures that may be worse than this run could observe. They can only fail."""
+        unseen = {
+            "answer_p95": not self.played or self.calls is not None,
+            "underrun_rate": self.padded_share > self.slo.get("underrun_rate", 1) * _MOST_PADDED,
+            "blocked_rate": self.calls is not None and self.calls.refused > 0,
+        }
+        return frozenset(name for name in self.slo if unseen.get(name))
 
     @property
     def scored_samples(self) -> list[Sample]:

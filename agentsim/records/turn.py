@@ -98,6 +98,7 @@ class Turn:
     discarded: Length = 0.0  # seconds of the reply that were synthesised and never played
     cold: bool = False  # it came after the engines had been idle
     greeting: bool = False  # the agent spoke first; never scored
+    forfeited: int | None = None  # where its call was lost here, the later turns that it did not get
 
     @property
     def silence(self) -> float | None:

@@ -62,6 +62,12 @@ WARNINGS: dict[tuple[Effect, Audience], dict[str, str]] = {
         "spoke_out_of_turn": "The agent spoke out of turn {count:,} times in {turns:,} turns. If it did so "
         "just as a caller finished, that passed for a quick reply. Listen to some calls with --record, and "
         "set agent.reply_ends_after above its longest pause, or agent.greeting_wait if it greets late.",
+        "unseen_limit:answer_p95": "A log does not tell a filler from the answer, so slo.answer_p95 can only "
+        "be missed. Remove that limit.",
+        "unseen_limit:underrun_rate": "The agent sends silence as audio, which hides any gap in a reply, so "
+        "slo.underrun_rate can only be missed. Remove that limit, and listen to some calls with --record.",
+        "unseen_limit:blocked_rate": "The agent refused calls, and does not say whether its lines were busy, "
+        "so slo.blocked_rate cannot be met. Remove that limit: refused calls count against the others.",
         "background_failed": "Background rendering failed ({error}), so it weighed less than it would.",
     },
     # Something besides the engines slowed the run, so a miss becomes inconclusive. A pass stands.
@@ -215,8 +221,6 @@ WARNINGS: dict[tuple[Effect, Audience], dict[str, str]] = {
         "change, run both on one.",
         "different_calls": "{base} and {new} played different calls ({differences}). To judge a change, keep "
         "those the same.",
-        "within_noise": "In {label}, {moves}. That is beyond the margin but within the noise, so it does "
-        "not fail the check. Longer runs would settle it.",
     },
 }
 

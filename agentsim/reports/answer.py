@@ -13,6 +13,12 @@ from agentsim.results.judge import allowance, times_longer, withholding, worst
 from agentsim.results.model import Check, Result
 
 _RATES = {"underrun_rate": "replies have gaps", "blocked_rate": "calls are turned away"}
+_LOST = {
+    "blocked": "turned away",
+    "ungreeted": "never greeted",
+    "given_up": "given up for lack of a reply",
+    "failed": "ended by an error",
+}
 
 
 def answer(result: Result) -> str:
@@ -102,11 +108,12 @@ def within(name: str, value: float | None, limit: float | None = None) -> str:
 
 def lost_calls(result: Result) -> str:
     """Words the calls that were lost, so that nobody takes those that got through for all of them."""
-    lost = []
-    if result.lines and result.lines.blocked and "blocked_rate" not in result.slo:
-        lost.append(f"{percent(result.lines.blocked_rate)} of calls turned away")
-    if result.calls and (failed := result.calls.refused + result.calls.dropped):
-        lost.append(f"{percent(failed / result.calls.dialled)} of calls refused or dropped")
-    if any(warning.code == "lost_greetings" for warning in result.warnings):
-        lost.append("some calls never greeted")
+    if not (account := result.lost_calls):
+        return ""
+    words = _LOST | ({"failed": "refused or dropped"} if result.calls else {})
+    lost = [
+        f"{percent(calls / account.calls)} of calls {words[cause]}"
+        for cause, calls in account.causes.items()
+        if cause != "blocked" or "blocked_rate" not in result.slo
+    ]
     return f", with {' and '.join(lost)}" if lost else ""

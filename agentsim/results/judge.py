@@ -154,7 +154,7 @@ def _estimates(slo: Mapping[str, float], series: TurnSeries, alpha: float | None
         order = np.argsort(np.concatenate([series.taken, series.refused]), kind="stable")
         blocked = rate(order >= series.taken.size, of_turns=False)
         estimates["blocked_rate"] = blocked if series.capped else Estimate(0.0, 0.0, 0.0)
-    return estimates
+    return estimates | {name: replace(estimates[name], high=math.inf) for name in series.unseen & slo.keys()}
 
 
 def _check(name: str, limit: float, estimate: Estimate) -> Check:

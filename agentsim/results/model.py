@@ -18,6 +18,7 @@ from agentsim.records.warnings import RunWarning
 
 Verdict = Literal["pass", "fail", "inconclusive", "does_not_fit"]
 ResourceKind = Literal["slots", "cpu", "gpu", "memory"]
+LossCause = Literal["blocked", "ungreeted", "given_up", "failed"]
 Figures = dict[str, float | None]  # by name, such as "p95" or "asr_queue"
 
 _ONLY_IF_SET = Field(exclude_if=lambda value: value is None)
@@ -44,6 +45,16 @@ class Turns:
     answered: int
     timed_out: int
     failed: int
+
+
+@dataclass(frozen=True)
+class LostCalls:
+    """Counts the calls that were lost after the warm-up, and the turns that they did not get."""
+
+    calls: int  # all that came, lost or not
+    causes: dict[LossCause, int]
+    turns: int  # that were scored or lost with their calls, but for those of blocked calls
+    unanswered: int  # of those
 
 
 @dataclass(frozen=True)
@@ -89,7 +100,7 @@ class Tail:
     """Describes the turns beyond the percentile that decides the SLO, and what sets them apart."""
 
     percentile: str
-    cause: str  # a part of the breakdown, "no_reply", "refused_calls" or "lost_greetings"
+    cause: str  # a part of the breakdown, "no_reply", "refused_calls", "lost_greetings" or "lost_calls"
     unanswered: float
     breakdown_ms: Figures
     median_breakdown_ms: Figures  # of the turns from the 45th to the 55th percentile, to set beside it
@@ -388,6 +399,7 @@ class Result:
     worst_span: TimeSpan | None = None  # of a changing load, where `slo` is of that span
     ends: Ends | None = None
     turns: Turns
+    lost_calls: LostCalls | None = None
     calls: CallCounts | None = None
     agent: AgentUsage | None = None
     recordings: list[RecordedCall] = field(default_factory=list)

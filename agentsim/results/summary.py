@@ -52,6 +52,7 @@ def summarise(run: Run, tally: Tally) -> model.Result:
         turns=model.Turns(
             tally.scored, tally.answered, tally.outcomes["timed_out"], tally.outcomes["failed"]
         ),
+        lost_calls=tally.losses.describe(series),
         calls=run.calls,
         agent=describe_agent(run, over_time),
         recordings=run.recordings,

@@ -1,6 +1,5 @@
 """Why the slowest turns were slow. A percentile is explained by the turns beyond it, and not by the mean."""
 
-from collections import Counter
 from collections.abc import Mapping
 
 import numpy as np
@@ -11,6 +10,12 @@ from agentsim.results.statistics import PERCENTILES, ranked
 from agentsim.results.tally import Tally
 
 _APART = 1.2  # times the usual turn's silence, before the tail has a cause of its own
+_LOST_AS = {"blocked": "refused_calls", "ungreeted": "lost_greetings"}
+_LOST = {
+    "refused_calls": "Calls that found every line busy",
+    "lost_greetings": "Calls whose greeting never came",
+    "lost_calls": "The turns that lost calls did not get",
+}
 _DOING = {
     "endpointing": "on endpointing",
     "leading_silence": "on the quiet that the reply's audio begins with",
@@ -33,13 +38,17 @@ def find_tail(tally: Tally, checks: Mapping[str, Check]) -> Tail | None:
     parts = {part: tail.mean(part) for part in tail.parts}
     usual_silence = sum(map(usual.mean, usual.parts))
     series = tally.series()
-    refused = 0 if series.refused is None or "blocked_rate" in checks else series.refused.size
-    lost = +Counter(refused_calls=refused, lost_greetings=series.ungreeted.size)
+    account = tally.losses.describe(series)
+    lost = (
+        [cause for cause in account.causes if cause != "blocked" or "blocked_rate" not in checks]
+        if account
+        else []
+    )
     bearable = limited[name].limit / 1000 if missed else sum(parts.values()) / _APART
     if unanswered > 0.5:
         cause = "no_reply"
     elif missed and lost and ranked(series.silences, fraction) <= bearable:
-        cause = max(lost, key=lost.__getitem__)
+        cause = _LOST_AS.get(lost[0], "lost_calls")
     elif usual_silence > bearable:
         cause = max(parts, key=parts.__getitem__)  # the usual turn is slow too
     elif _set_by_tools(tally, fraction):
@@ -52,10 +61,8 @@ def find_tail(tally: Tally, checks: Mapping[str, Check]) -> Tail | None:
 
 def explain(tail: Tail, tally: Tally) -> str:
     """Words the tail's cause in a sentence, where the turns have parts to tell apart."""
-    if tail.cause == "lost_greetings":
-        return f"Calls whose greeting never came set the {tail.percentile}."
-    if tail.cause == "refused_calls":
-        return f"Calls that found every line busy set the {tail.percentile}."
+    if tail.cause in _LOST:
+        return f"{_LOST[tail.cause]} set the {tail.percentile}."
     slowest = f"the slowest {1 - PERCENTILES[tail.percentile]:.0%} of turns"
     if tail.cause == "no_reply":
         failed = tally.outcomes["failed"] > tally.outcomes["timed_out"] and tally.causes

@@ -1,4 +1,4 @@
-"""The one accumulator of turns. It keeps running totals, and about 25 bytes of each scored turn."""
+"""The one accumulator of turns. It keeps running totals, and about 33 bytes of each scored turn."""
 
 import heapq
 import math
@@ -6,6 +6,7 @@ from array import array
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from functools import cached_property
+from statistics import fmean
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from agentsim.records.run import Run
 from agentsim.records.turn import RequestTiming, Turn, Work
 from agentsim.results.accumulators import Distribution, Level
 from agentsim.results.breakdown import breakdown, wasted_by_barge_in
+from agentsim.results.lost_calls import LossAccount
 from agentsim.results.model import Group
 from agentsim.results.statistics import ranked
 from agentsim.results.turn_series import Seconds, TurnSeries
@@ -120,7 +122,8 @@ class Tally:
         self.single_chunk = self.barged_in = 0
         self.discarded = 0.0
         self.stops = Distribution()  # from each interruption until the reply fell silent
-        self.greetings, self._ungreeted = array("d"), array("d")  # the silence before each; when each was due
+        self.losses = LossAccount()
+        self.greetings = array("d")  # the silence before each
         self.greeting_causes: Counter[str] = Counter()
         # Comparing what was said with what was heard would hold up the event loop, so they are only kept.
         self.transcripts: defaultdict[tuple[str, str], list[tuple[int, int]]] = defaultdict(list)
@@ -163,6 +166,7 @@ class Tally:
         def while_scoring(moments: Seconds) -> Seconds:
             return np.sort(moments[(moments + 1e-8 >= run.scored_from) & (moments + 1e-8 < until)])
 
+        void, lengths = self.losses.void(), run.call_lengths or {1: 1}
         return TurnSeries(
             dues=np.array(self._dues)[order],
             silences=np.array(self._silences)[order],
@@ -170,11 +174,14 @@ class Tally:
             underran=np.array(self._underran, dtype=bool)[order] if run.played else None,
             taken=while_scoring(np.array(run.stays)[::2]),
             refused=while_scoring(np.array(run.blockings)) if run.played and not run.unfinished else None,
-            ungreeted=np.sort(self._ungreeted),
+            forfeited=self.losses.forfeited(),
             capped=bool(self.load.lines),
             arriving=isinstance(traffic, OpenLoop),
             rate=traffic.rate if isinstance(traffic, SteadyRate) else None,
             turns_a_call=round(self.scored / self.places[0]) if self.places[0] else 1,
+            turns_wanted=fmean(lengths, list(lengths.values())),
+            void=None if void is None else void[order],
+            unseen=run.unseen_limits,
         )
 
     def silences_over_time(self) -> tuple[Seconds, Seconds]:
@@ -216,6 +223,7 @@ class Tally:
         self._underran.append(bool(turn.underruns))
         self.outcomes[turn.outcome] += 1
         self.places[turn.turn] += 1
+        self.losses.add(turn)
         if turn.cold:
             self._groups["cold"].append(place)
         if turn.tool:
@@ -267,9 +275,9 @@ class Tally:
 
     def _add_greeting(self, turn: Turn) -> None:
         """A greeting is never scored, but takes its part of a call's time and of the engines'."""
+        self.losses.add(turn)
         self.greetings.append(math.inf if turn.silence is None else turn.silence)
         if turn.silence is None:
-            self._ungreeted.append(turn.due)
             self.greeting_causes[turn.error or "timed out"] += 1
             return
         self.conversation += turn.received + turn.think

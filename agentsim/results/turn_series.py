@@ -22,11 +22,14 @@ class TurnSeries:
     underran: Marks | None  # None where nobody listened to the replies
     taken: Seconds  # when each call began,
     refused: Seconds | None  # or found every line busy; None where that cannot be known
-    ungreeted: Seconds  # when each greeting was due that never came
+    forfeited: Seconds  # when each turn was lost with a call that had a line
     capped: bool = False  # whether calls could be refused at all
     arriving: bool = False  # whether they came at random, however the agent kept up
     rate: float | None = None  # and how many should have come each second, where that is steady
-    turns_a_call: int = 1
+    turns_a_call: int = 1  # as they were scored
+    turns_wanted: float = 1.0  # by a call, on average
+    void: Marks | None = None  # the turns that are among the forfeited ones too
+    unseen: frozenset[str] = frozenset()  # the SLO's figures that may be worse than this run could observe
 
     @cached_property
     def dependence(self) -> Dependence:
@@ -48,7 +51,8 @@ class TurnSeries:
             underran=None if self.underran is None else self.underran[turns],
             taken=self.taken[within(self.taken)],
             refused=None if self.refused is None else self.refused[within(self.refused)],
-            ungreeted=self.ungreeted[within(self.ungreeted)],
+            forfeited=self.forfeited[within(self.forfeited)],
+            void=None if self.void is None else self.void[turns],
         )
 
     @property
@@ -60,16 +64,21 @@ class TurnSeries:
         return round(float(self.underran[answered].mean()), 6)
 
     def with_lost_calls(self, *, refused: bool) -> "TurnSeries":
-        """A call that was never greeted, or was refused, counts as all of its turns going unanswered."""
-        lost = np.concatenate([self.ungreeted, self.refused if refused and self.refused is not None else []])
-        if not lost.size:
+        """Adds the turns that lost calls did not get, as unanswered. `refused` includes blocked calls."""
+        lost = self.forfeited
+        if refused and self.refused is not None:
+            wanted = np.diff(np.ceil(self.turns_wanted * np.arange(self.refused.size + 1))).astype(int)
+            lost = np.sort(np.concatenate([lost, np.repeat(self.refused, wanted)]))
+        if not lost.size and self.void is None:
             return self
-        dues = np.repeat(np.sort(lost), self.turns_a_call)
-        places = np.searchsorted(self.dues, dues)
+        kept = slice(None) if self.void is None else ~self.void
+        places = np.searchsorted(self.dues[kept], lost)
         return replace(
             self,
-            dues=np.insert(self.dues, places, dues),
-            silences=np.insert(self.silences, places, np.inf),
-            answers=np.insert(self.answers, places, np.inf),
-            underran=None if self.underran is None else np.insert(self.underran, places, False),
+            dues=np.insert(self.dues[kept], places, lost),
+            silences=np.insert(self.silences[kept], places, np.inf),
+            answers=np.insert(self.answers[kept], places, np.inf),
+            underran=None if self.underran is None else np.insert(self.underran[kept], places, False),
+            forfeited=lost[:0],
+            void=None,
         )

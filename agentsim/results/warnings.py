@@ -58,6 +58,7 @@ def _of_the_turns(tally: Tally) -> Iterator[RunWarning]:
     if run.played and (timed_out := tally.outcomes["timed_out"]):  # an importer says what it means by that
         advice = "Raise turn_taking.timeout to see how long they take."
         yield warn("timed_out_turns", count=timed_out, turns=tally.scored, advice=advice)
+    yield from (warn(f"unseen_limit:{name}") for name in sorted(run.unseen_limits))
     if lost := tally.greeting_causes:
         yield warn(
             "lost_greetings", count=lost.total(), of=len(tally.greetings), cause=lost.most_common(1)[0][0]

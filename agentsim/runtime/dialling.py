@@ -49,6 +49,11 @@ def destination_of(scenario: Scenario) -> Destination | None:
     """Reads where the scenario's agent is dialled. Raises BadInput, and CannotRun for a missing library."""
     if not scenario.agent:
         return None
+    if scenario.slo.answer_p95:
+        raise scenario.origin.at("slo", "answer_p95").error(
+            "cannot be measured by dialling, since audio does not tell a filler from the answer; remove it, "
+            "or add --set slo.answer_p95=null"
+        )
     if scenario.agent.kind == "sip":
         require_libraries("Dialling over SIP", _SIP)
     return Destination.of(scenario.agent, scenario.origin.at("agent"))
@@ -80,11 +85,12 @@ class Dialling:
                 await self._try(trial, speech)
                 self._tally.run.calls = self.agent.calls = CallCounts()
                 self._tally.lags = Distribution()
-                self.agent.turns = self.agent.strays = 0
+                self.agent.turns = self.agent.strays = self.agent.padded = 0
                 yield self.agent
             finally:
                 links.cancel_scope.cancel()
                 self._stop_diallers()
+                self._tally.run.padded_share = self.agent.padded / max(1, self.agent.turns)
                 if strays := self.agent.strays:
                     warning = warn("spoke_out_of_turn", count=strays, turns=self.agent.turns)
                     many = strays > _MOST_STRAYS * self.agent.turns

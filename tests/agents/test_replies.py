@@ -181,7 +181,8 @@ def test_a_protocol_that_says_more_is_coming_is_believed():
         agent.say(speech(1))
         agent.playout.more_is_coming = False
 
-    assert dial(script, turns=1).turns[0].underruns == pytest.approx([3.05])
+    heard = dial(script, turns=1)
+    assert (heard.turns[0].underruns, heard.agent.padded) == (pytest.approx([3.05]), 0)
 
 
 @pytest.mark.parametrize("clears", [True, False])
@@ -283,3 +284,11 @@ def test_an_agent_that_hangs_up_after_its_greeting_has_dropped_the_call():
 def test_an_agent_that_never_falls_quiet_fails():
     heard = dial(replying(speech(130)), turns=1)
     assert heard.turns[0].error == "the agent did not fall quiet in 120 s"
+
+
+@pytest.mark.parametrize(
+    ("pause", "bed", "padded"), [(0.3, None, 0), (0.8, None, 2), (0.1, noise(30, -90), 2)], ids=range(3)
+)
+def test_an_agent_that_sends_long_quiet_as_audio_may_be_filling_its_gaps(pause, bed, padded):
+    heard = dial(replying(quiet(0.1), speech(0.9), quiet(pause), speech(0.9)), bed=bed)
+    assert ([turn.underruns for turn in heard.turns], heard.agent.padded) == ([[], []], padded)

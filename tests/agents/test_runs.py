@@ -12,7 +12,7 @@ import psutil
 import pytest
 import soundfile
 
-from agentsim.errors import CannotRun
+from agentsim.errors import BadInput, CannotRun
 from agentsim.runtime.run import BrokenRun, RunObserver, play
 from agentsim.runtime.setup import RunSetup
 from agentsim.scenarios.loading import Override, load_scenario
@@ -118,6 +118,11 @@ def test_refused_calls_count_against_the_agent(exchange, file):
     result = dial(file, exchange.agent("pcm"), settings, on_progress=fill_up)
     assert (result.calls.dialled, result.turns.scored, result.verdict) == (30, 30, "fail")
     assert result.calls.refused == result.turns.failed > 20
+
+
+def test_a_limit_on_the_answer_is_refused_before_anything_is_dialled(file):
+    with pytest.raises(BadInput, match=r"answer_p95.*cannot be measured by dialling"):
+        set_up(file, {}, "slo.answer_p95=1s")
 
 
 def test_a_call_that_still_rings_when_the_scoring_ends_is_counted(exchange, file):

@@ -175,11 +175,14 @@ def test_a_filler_does_not_hide_a_slower_answer_from_the_gate(limit, verdict):
     assert (diff(base, base)["verdict"], diff(base, new)["verdict"]) == ("pass", verdict)
 
 
-def test_chance_alone_fails_no_check_and_is_warned_of():
+def test_chance_alone_fails_no_check_and_passes_none_that_is_beyond_the_margin():
     first, *others = (play(*NOISY, f"seed={seed}").result for seed in range(6))
     summaries = [diff(*pair, margin=0.0) for other in others for pair in ((first, other), (other, first))]
-    assert {summary["verdict"] for summary in summaries} == {"pass"}
-    assert any("within_noise" in codes(summary) for summary in summaries)
+    beyond = [any((change["change"] or 0) > 0 for change in summary["changes"]) for summary in summaries]
+    assert [summary["verdict"] for summary in summaries] == [
+        "inconclusive" if up else "pass" for up in beyond
+    ]
+    assert "may be worse" in summaries[beyond.index(True)]["answer"]
     assert diff(first, play(*NOISY, "turn_taking.endpointing=900ms").result)["verdict"] == "fail"
 
 
@@ -187,7 +190,7 @@ def test_chance_alone_fails_no_check_and_is_warned_of():
     ("change", "verdict"),
     [
         ({"turns": turns(1000, 980)}, "fail"),
-        ({"turns": turns(1000, 999)}, "pass"),
+        ({"turns": turns(1000, 999)}, "inconclusive"),
         ({"underrun_rate": 0.05}, "fail"),
         ({"lines": {"limit": 9, "offered": 100, "blocked": 30, "blocked_rate": 0.3}}, "fail"),
         ({"interrupted": True}, "inconclusive"),
@@ -210,12 +213,13 @@ def test_the_same_percentiles_do_not_excuse_what_else_went_wrong(runs, change, v
         ("devices.spare={kind: gpu}", 4),
         ("seed=9", 0),
         ("calls.system_prompt=Be brief.", 0),
-        ("load.ramp=1s", 0),
+        ("load.ramp=2s", 0),
+        ("load.ramp=0s", 4),
     ],
 )
 def test_a_gate_passes_only_runs_that_had_the_same_work_on_the_same_machine(tmp_path, change, status):
-    base = save(tmp_path / "base", *STEADY, "load.concurrency=4")
-    new = save(tmp_path / "new", *STEADY, "load.concurrency=4", change)
+    base = save(tmp_path / "base", *STEADY, "load={concurrency: 4, ramp: 1s}")
+    new = save(tmp_path / "new", *STEADY, "load={concurrency: 4, ramp: 1s}", change)
     done = command("report", base, new, "--check", "--max-regression", "10%", "--out", tmp_path / "gate")
     assert (done.exit_code, "cannot be held against" in done.stdout) == (status, status == 4)
 

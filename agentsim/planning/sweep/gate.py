@@ -12,7 +12,7 @@ from agentsim.planning.run_spec import Blocks
 from agentsim.planning.sweep.grid import full_key
 from agentsim.planning.sweep.report import settings_line
 from agentsim.planning.sweep.result import MissingPoint, SweepPlan, SweepPoint
-from agentsim.records.warnings import RunWarning, merge_warnings
+from agentsim.records.warnings import merge_warnings
 from agentsim.reports.diff.regression import Margin, SavedRun
 from agentsim.reports.diff.summary import (
     Diff,
@@ -29,6 +29,8 @@ from agentsim.reports.wording import counted
 from agentsim.results.judge import WORST_FIRST
 from agentsim.results.model import Result
 from agentsim.results.statistics import ByBlock
+
+_NOISE_MARGIN = Margin(share=0.1)  # at 0%, chance alone would leave nearly every measured sweep undecided
 
 
 @dataclass(frozen=True)
@@ -55,11 +57,16 @@ class _SavedSweep:
 
 def gate(base_file: Path, new_file: Path, margin: Margin | None) -> Diff:
     """With no margin, any change for the worse that is beyond the noise fails. Raises BadInput."""
-    margin, files = margin or Margin(share=0.0), [base_file, new_file]
+    margin, noise_margin = margin or Margin(share=0.0), margin or _NOISE_MARGIN
+    files = [base_file, new_file]
     labelled = zip(labels_of([file.parent for file in files]), files, strict=True)
     base, new = (_SavedSweep(label, file.parent, load(SweepPlan, file)) for label, file in labelled)
     before, after = base.points(), new.points()
-    pairs = {key: _pair(base, before[key], new, after[key], margin) for key in before if key in after}
+    pairs = {
+        key: replace(_pair(base, before[key], new, after[key], margin), noise_margin=noise_margin)
+        for key in before
+        if key in after
+    }
     if not pairs:
         raise BadInput(
             f"{base.label} and {new.label} have a result for no point in common; run both to their end, "
@@ -81,7 +88,7 @@ def gate(base_file: Path, new_file: Path, margin: Margin | None) -> Diff:
         note.code: note for pair in reversed(pairs.values()) for note in mismatches(pair.base, pair.new)
     }
     own = merge_warnings({run.label: run.warnings for run in runs})
-    return replace(diff, sweep=gated, warnings=[*unlike.values(), *_told_once(diff.warnings), *own])
+    return replace(diff, sweep=gated, warnings=[*unlike.values(), *own])
 
 
 def _key(varied: dict[str, Any]) -> str:
@@ -99,11 +106,6 @@ def _pair(base: _SavedSweep, before: SweepPoint, new: _SavedSweep, after: SweepP
 
 def _as_numbers(blocks: Blocks) -> ByBlock:
     return {name: [math.inf if ms is None else ms for ms in values] for name, values in blocks.items()}
-
-
-def _told_once(alike: Sequence[RunWarning]) -> list[RunWarning]:
-    more = f" The same holds at {counted(len(alike) - 1, 'other point')}." if alike[1:] else ""
-    return [replace(first, message=first.message + more) for first in alike[:1]]
 
 
 def _answer(base: str, new: str, gated: Sequence[GatedPoint], worst: GatedPoint, margin: Margin) -> str:

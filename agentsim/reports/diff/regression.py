@@ -169,9 +169,18 @@ def _answer(result: Result) -> Estimate:
 
 
 def _unanswered(result: Result) -> Estimate | None:
-    """Bounds the lost turns as independent, since blocks of time would pass off a burst as noise."""
-    turns = result.turns
-    return statistics.binomial_share(turns.scored - turns.answered, turns.scored) if turns.scored else None
+    """Bounds the losses as independent, since blocks of time would pass off a burst as noise.
+
+    The turns that were lost with one call are one loss.
+    """
+    turns, lost = result.turns, result.lost_calls
+    losses = turns.scored - turns.answered
+    if lost and lost.unanswered:
+        together = max(1.0, lost.unanswered / (losses + lost.causes.get("ungreeted", 0)))
+        return statistics.binomial_share(lost.unanswered / together, lost.turns / together)
+    if not turns.scored or any(warning.code == "lost_greetings" for warning in result.warnings):
+        return None  # an older result does not count the calls that it never greeted
+    return statistics.binomial_share(losses, turns.scored)
 
 
 def _underruns(result: Result) -> Estimate | None:

@@ -76,6 +76,7 @@ class Pair:
     margin: Margin | None
     twins: Twins | None
     unlike: str | None = None  # a difference in how they were made, which withholds a pass
+    noise_margin: Margin | None = None  # in place of `margin`, for a change that may be chance
 
     @cached_property
     def changes(self) -> list[FigureChange]:
@@ -85,7 +86,7 @@ class Pair:
     def verdict(self) -> Verdict:
         if self.new.verdict == "does_not_fit" or self._beyond_margin("worse"):
             return "fail"
-        return "inconclusive" if self._unsound or self._found("unknown") else "pass"
+        return "inconclusive" if self._unsound or self._found("unknown") or self._unsettled else "pass"
 
     @property
     def answer(self) -> str:
@@ -98,15 +99,20 @@ class Pair:
             return f"{name} cannot be held against {against}, since {why}."
         if unknown := ", ".join(slo_part(change.figure) for change in self._found("unknown")):
             return f"There are too few answered turns to hold {name} against {against} on {unknown}."
+        if moved := self._unsettled:
+            by = beyond(self.noise_margin or self.margin)
+            return f"{name} may be worse than {against}{by}: {_moves(moved)}. Longer runs would settle it."
         if moved := self._found("worse"):
             return f"{name} is worse than {against}, but not{by}: {_moves(moved)}."
         if moved := self._found("better"):
             return f"{name} is better than {against}: {_moves(moved)}."
         return f"{name} and {against} do not differ beyond the noise."
 
-    def warnings(self) -> Iterator[RunWarning]:
-        if self.margin and (over := self._beyond_margin("within_noise")):
-            yield warn("within_noise", label=self.new.label, moves=_moves(over))
+    @property
+    def _unsettled(self) -> list[FigureChange]:
+        """Finds the figures that are beyond the margin, though not beyond the noise."""
+        margin = self.noise_margin or self.margin
+        return [change for change in self._found("within_noise") if margin and change.exceeds(margin)]
 
     @property
     def _unsound(self) -> str | None:
@@ -120,7 +126,7 @@ class Pair:
         shared = {warning.code for warning in base.warnings}
         if codes := [own.code for own in new.warnings if own.effect == "no_pass" and own.code not in shared]:
             return f"it alone has the warning {codes[0]}"
-        if (base.ends or new.ends) and not self.twins and self._beyond_margin("within_noise"):
+        if (base.ends or new.ends) and not self.twins and self._unsettled:
             return "the range of their costs hides a change, and they cannot be compared turn by turn"
         if self._hides_a_slower_answer:
             return "its answers come later behind the filler, and only slo.answer_p95 in both can bound that"
@@ -158,7 +164,7 @@ def summarise_diff(runs: Sequence[tuple[Path, Result]], margin: Margin | None) -
     warnings = [warning for new in others for warning in mismatches(base, new)]
     diff = gathered(points, pairs, margin, answer, worst.verdict)
     their_own = merge_warnings({point.label: point.warnings for point in points})
-    return replace(diff, warnings=[*warnings, *diff.warnings, *their_own])
+    return replace(diff, warnings=[*warnings, *their_own])
 
 
 def gathered(
@@ -173,7 +179,7 @@ def gathered(
         max_regression_ms=margin.ms if margin else None,
         changes=[change for pair in pairs for change in pair.changes],
         points=[*map(_without_words, points)],
-        warnings=[warning for pair in pairs for warning in pair.warnings()],
+        warnings=[],
     )
 
 
@@ -225,7 +231,10 @@ def mismatches(base: SavedRun, new: SavedRun, may_differ: Collection[str] = ()) 
     settings = [stored_summary(run.scenario) for run in (base, new)]
     differing = _differences([{key: written.get(key) for key in _THE_CALLS} for written in settings])
     # The ramp ends before the scoring, and by default it follows the agent's own speed.
-    differing = {key: values for key, values in differing.items() if key not in ("load.ramp", *may_differ)}
+    # But lines that open together stay in step, which is another load.
+    ignored = [] if "0s" in differing.get("load.ramp", ()) else ["load.ramp"]
+    ignored += ["load.exact_gaps", *may_differ]  # that key plays a new run as an older base was played
+    differing = {key: values for key, values in differing.items() if key not in ignored}
     keys = [key for key in visibility_of(Calls).private_keys if f"calls.{key}" not in may_differ]
     if None not in (words := [_dialogues(base, keys), _dialogues(new, keys)]) and words[0] != words[1]:
         differing["the dialogues or prompts"] = ["", ""]
