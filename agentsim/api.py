@@ -20,6 +20,7 @@ from agentsim.planning.experiment import Experiment
 from agentsim.planning.plan import DOLLARS, Planner, ReportHeader
 from agentsim.planning.recommend.planner import RecommendOptions, RecommendPlanner
 from agentsim.planning.recommend.ratings import Requirements
+from agentsim.planning.run_spec import prepared_to_decide
 from agentsim.planning.runner import run_plan
 from agentsim.planning.sweep.grid import full_key
 from agentsim.profiles.files import load_profile
@@ -83,7 +84,7 @@ def run(
     experiment, folder = load(scenario, changes, profile=profile, **keys)._experiment, _unused(out)
 
     def run_once(stop: Event) -> dict[str, Any]:
-        setup, observer = experiment.setup().prepared(), RunObserver(cancelled=stop.is_set)
+        setup, observer = prepared_to_decide(experiment), RunObserver(cancelled=stop.is_set)
         return to_plain(play(setup, folder and new_folder(folder, ""), observer).result)
 
     return _to_its_end(run_once)

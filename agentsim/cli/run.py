@@ -43,7 +43,7 @@ def run(
         raise BadInput(options.NO_SLO)
     check_unused(out, output.overwrite)
     try:
-        setup = prepared_to_decide(experiment) if until_decided else setup.prepared()
+        setup = prepared_to_decide(experiment, until_decided)
     except KeyboardInterrupt:
         say("Interrupted before the run began, so there is no result.")
         raise

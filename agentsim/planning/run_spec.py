@@ -120,14 +120,21 @@ class RunSpec:
 
 
 def until_decided(experiment: Experiment, asked: bool) -> SequentialTest:
-    """Returns the test that --until-decided asks for, which lengthens predictions alone."""
-    return SequentialTest(MAX_TURNS if asked and not experiment.on_wall_clock else 0)
+    """Returns how long a run goes on, which is beyond its own length only for a prediction.
+
+    `asked` is --until-decided, which raises the scenario's cap and lengthens an exact length too.
+    """
+    if experiment.on_wall_clock:
+        return SequentialTest()
+    own = experiment.scenario.most_turns if experiment.is_steady else 0
+    return SequentialTest(max(own, MAX_TURNS) if asked else own)
 
 
-def prepared_to_decide(experiment: Experiment) -> RunSetup:
-    """Sets up a single run for --until-decided. Raises BadInput and CannotRun."""
-    check_can_lengthen([experiment])
-    spec = RunSpec(experiment, test=until_decided(experiment, asked=True))
+def prepared_to_decide(experiment: Experiment, asked: bool = False) -> RunSetup:
+    """Sets up a single run, with or without --until-decided. Raises BadInput and CannotRun."""
+    if asked:
+        check_can_lengthen([experiment])
+    spec = RunSpec(experiment, test=until_decided(experiment, asked))
     return spec.with_calls_enough(RunSpec.play).prepared()
 
 

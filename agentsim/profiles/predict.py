@@ -20,7 +20,7 @@ from agentsim.records.facts import Provenance
 from agentsim.records.run import Progress
 from agentsim.records.summaries import ProfileSummary
 from agentsim.records.warnings import RunWarning, warn
-from agentsim.results.judge import with_ends
+from agentsim.results.judge import wants_more_turns, with_ends
 from agentsim.results.model import Result, TopUncertainty
 from agentsim.runtime.run import Played, play
 from agentsim.runtime.sequential import SequentialTest
@@ -109,8 +109,9 @@ class _Prediction:
         # A miss at the middle is one at the slow end too, but a pass has yet to be shown.
         unproven = replace(middle, verdict="inconclusive" if middle.verdict == "pass" else middle.verdict)
         try:
-            fast = self._play_end("fast", middle, watcher)
-            slow = replace(self, test=test)._play_end("slow", middle, watcher)
+            # Only the slow end has anything left to decide, and only if the middle has not denied a pass.
+            fast = self._play_end("fast", middle, watcher, SequentialTest())
+            slow = self._play_end("slow", middle, watcher, test if _may_pass(middle) else SequentialTest())
             if fast.stopped_early or slow.stopped_early:
                 return replace(unproven, stopped_early=True)
             return with_ends(middle, fast=fast, slow=slow, doubt=self.biggest_doubt())
@@ -123,16 +124,19 @@ class _Prediction:
         name = max(names, key=self._silence_if_slow) if len(names) > 1 else names[0]
         return TopUncertainty(name, self.matches[name].source, *self._remedy(name))
 
-    def _play_end(self, end: CostCase, middle: Result, observer: RunObserver) -> Result:
+    def _play_end(self, end: CostCase, middle: Result, observer: RunObserver, test: SequentialTest) -> Result:
         """Plays an end as long as the middle, unless the load is steady and its first turns settle it."""
-        ends, load = dict.fromkeys(self.matches, end), self.scenario.load
+        ends, scenario, load = dict.fromkeys(self.matches, end), self.scenario, self.scenario.load
         scored_for = (middle.clock.scored_until_ms - middle.clock.scored_from_ms) / 1000
+        extended = middle.turns.scored > (scenario.turns or math.inf)
+        extended |= scored_for > (scenario.scored_for or math.inf) + 0.01
         seconds = max(_SAMPLE_SECONDS, scored_for * _SAMPLE_TURNS / middle.turns.scored)
         if seconds <= _SAMPLE_SHARE * scored_for and not (load.traffic.steps or load.last_call):
             sample = self._play(ends, observer, duration=seconds, turns=None).result
-            if _settles(end, sample, middle):
+            if _settles(end, sample, middle) or (extended and not _may_pass(middle)):
                 return sample
-        return self._play(ends, observer).result
+        length = {"duration": None, "turns": middle.turns.scored} if extended else {}
+        return replace(self, test=test)._play(ends, observer, **length).result
 
     def _silence_if_slow(self, name: str) -> float:
         """Averages the slowest quarter of the first turns, with only this engine at its slow end."""
@@ -216,10 +220,15 @@ class _Prediction:
         yield from (warn("profile_note", note=note) for note in profile.notes)
 
 
+def _may_pass(middle: Result) -> bool:
+    return middle.verdict in ("pass", None)
+
+
 def _settles(end: CostCase, sample: Result, middle: Result) -> bool:
     """True if more of this end would add nothing. A pass always rests on the whole of the slow end."""
     if end == "slow":
-        return sample.verdict in ("fail", None) and _plainly_quicker(middle, sample)
+        answered = sample.verdict == "fail" if sample.slo else not wants_more_turns(sample)
+        return answered and _plainly_quicker(middle, sample)
     rising = any(warning.code == "still_rising" for warning in sample.warnings)
     return _plainly_quicker(sample, middle) and not rising
 

@@ -60,6 +60,7 @@ class ScenarioSummary(TypedDict, total=False):
     warmup: str
     duration: str
     turns: int
+    extend_to: int
     baseline: bool
     language: str
     load: dict[str, Any]

@@ -50,6 +50,8 @@ WARNINGS: dict[tuple[Effect, Audience], dict[str, str]] = {
         "{sign}. Set warmup to {needed:.0f}s.",
         "still_rising": "The silence was still growing at the end, so a longer run would be worse. Run for "
         "longer to see where it settles, or lower the load.",
+        "still_rising:decided": "The silence was still growing at the end, so callers would wait even more "
+        "than this. Lower the load.",
         "load_cut_short": "{limit} ended the run before all of load.{kind} was played. Raise it, or add "
         "--set {key}=null.",
         "short_reply": "{engine} generated only {share:.0%} of the scripted replies' tokens. The rest were "

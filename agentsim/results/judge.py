@@ -92,6 +92,16 @@ def times_longer(result: Result) -> float | None:
     return max(2.0, min(16.0, (min if seems == "fail" else max)(needs, default=0.0)))
 
 
+def wants_more_turns(result: Result) -> bool:
+    """True if a longer run could decide the verdict or, with no SLO, bound the p95."""
+    if result.slo:
+        return times_longer(result) is not None
+    if result.turns.scored and result.silence_ms.p95 is None:  # no length puts a bound on "no reply"
+        return False
+    bounds, doubts = result.silence_bounds_ms["p95"], {warning.code for warning in result.warnings}
+    return bounds.low is None or bounds.high is None or bool(doubts & _CURED_BY_TIME)
+
+
 def with_ends(middle: Result, *, fast: Result, slow: Result, doubt: TopUncertainty | None = None) -> Result:
     """Adds a prediction's range. The figures stay the middle's, and only a miss of its own is a fail.
 
@@ -103,7 +113,9 @@ def with_ends(middle: Result, *, fast: Result, slow: Result, doubt: TopUncertain
     known = {warning.code for warning in middle.warnings}
     doubts = [] if "fail" in (middle.verdict, slow.verdict) else slow.warnings
     added = [warning for warning in doubts if warning.effect != "note" and warning.code not in known]
-    ends = [CostCaseResult(case.verdict, case.slo, case.silence_ms) for case in (fast, slow)]
+    ends = [
+        CostCaseResult(case.verdict, case.slo, case.silence_ms, case.turns.scored) for case in (fast, slow)
+    ]
     judged = [slow, middle, fast] if fast.verdict == "fail" else [slow, middle]
 
     def check(name: str) -> Check:

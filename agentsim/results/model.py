@@ -365,6 +365,7 @@ class CostCaseResult:
     verdict: Verdict | None
     slo: dict[str, Check]
     silence_ms: Silence
+    turns: int | None = None  # that it was played for; older results lack it
 
 
 @dataclass(frozen=True)

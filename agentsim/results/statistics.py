@@ -26,6 +26,9 @@ _LONG_RUN = 200  # times its autocorrelation time
 _LONG_BATCHES = 20
 _CROWDS = 5  # fitted on queues from 40% to 90% busy; see `Dependence`
 _WOBBLE = 0.01  # seconds over the quickest silence: timers drift by as much, with no queue behind it
+_LONG_SPELL = 10  # turns; a shorter one costs too little to be worth searching for a cycle
+_FEWEST_CYCLES = 4
+_UNEXPLAINED = 0.1  # of the variance, in a series that counts as a cycle
 _CLEAN_SPELL = 4  # a whole spell with no marked turn in it shows at least as much as this many turns
 
 
@@ -184,8 +187,30 @@ def _time_with_margin(series: NDArray[np.generic]) -> float:
     """Estimates the autocorrelation time, with a margin for what a short series cannot show."""
     count = series.size
     tau = _estimated_time(series, max(BLOCKS, round(count ** (1 / 3))))
+    if tau > _LONG_SPELL:
+        tau = min(tau, _time_beside_a_cycle(series.astype(float)))
     tau += min(1.0, tau - 1)  # an estimate misses the faint, slow correlations that come with quick ones
     return tau * (1 + _SHORTFALL * math.sqrt((tau - 1) / count))
+
+
+def _time_beside_a_cycle(values: NDArray[np.float64]) -> float:
+    """Gives the autocorrelation time of a series that is nearly all one repeated cycle, and else infinity.
+
+    Calls that run in step are slow together, but not by chance: every whole cycle has the same turns. The
+    doubt that is left is what the cycle does not explain, and the last cycle's being incomplete. With k
+    cycles that moves a share by at most 1/4k, which is the standard error of 4k² independent turns.
+    """
+    count = values.size
+    correlations = _autocorrelation(values)[: count // _FEWEST_CYCLES + 1]
+    if not (negative := np.flatnonzero(correlations < 0)).size:
+        return math.inf
+    period = int(negative[0] + correlations[negative[0] :].argmax())
+    phases, cycles = np.arange(count) % period, count // period
+    residuals = values - (np.bincount(phases, values) / np.bincount(phases))[phases]
+    unexplained = float(residuals.var() / values.var()) * cycles / (cycles - 1)
+    if unexplained > _UNEXPLAINED:
+        return math.inf
+    return max(1.0, count / (4 * cycles**2) + unexplained * _estimated_time(residuals, BLOCKS))
 
 
 def _estimated_time(series: NDArray[np.generic], batches: int) -> float:

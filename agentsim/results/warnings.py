@@ -19,6 +19,7 @@ from agentsim.scenarios.units import parse_duration
 
 HIGH_ERROR_RATE = 0.25  # well over what the smallest Whisper gets on the bundled callers
 
+_TOO_SHORT = ("few_turns", "correlated_turns", "short_run", "early_turns")
 _FULL = 0.8  # of a steady load's lines, that must be open on average while it is scored
 _LONG_SPELL = 4  # turns
 _REPLAYED = 0.2  # of the hits
@@ -40,6 +41,12 @@ def find_warnings(
         *(_of_the_engines(result, tally) if tally.run.played else ()),
         *_of_the_load(result, tally, timeline),
     ]
+
+
+def without_advice_on_length(warnings: list[RunWarning]) -> list[RunWarning]:
+    """A run that went on for as long as could help has no use for the advice to run longer."""
+    kept = (warning for warning in warnings if warning.code not in _TOO_SHORT)
+    return [warn("still_rising:decided") if warning.code == "still_rising" else warning for warning in kept]
 
 
 def _of_the_turns(tally: Tally) -> Iterator[RunWarning]:

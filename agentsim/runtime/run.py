@@ -2,7 +2,7 @@
 
 from collections.abc import AsyncIterator
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import anyio
@@ -22,10 +22,11 @@ from agentsim.records.run import Baseline, Phase, Progress, RecordedCall, Run
 from agentsim.records.turn import Turn
 from agentsim.records.warnings import warn
 from agentsim.reports.saved import save_result
-from agentsim.results.judge import judge, times_longer
+from agentsim.results.judge import judge, wants_more_turns
 from agentsim.results.model import Result
 from agentsim.results.summary import summarise
 from agentsim.results.tally import Tally
+from agentsim.results.warnings import without_advice_on_length
 from agentsim.runtime.baseline import take_baseline
 from agentsim.runtime.clocks import on_virtual_clock, on_wall_clock
 from agentsim.runtime.dialling import Dialling
@@ -91,7 +92,7 @@ class _ActiveRun:
         self._stages: list[Stage] = []
         self._batch: list[Turn] = []
         self._batches = 0
-        self._extended = False
+        self._extended = self._long_enough = False
         self._told: tuple[Phase, int] | None = None  # a prediction has news only when one of those changes
         self._batch_size = 1 if setup.on_wall_clock else _TURNS_IN_A_BATCH
 
@@ -219,7 +220,7 @@ class _ActiveRun:
     def _checkpoint(self, window: ScoringWindow) -> bool:
         """Judges the turns so far, and extends the run if more could decide it. Returns whether it did."""
         test, record = self._setup.test, self._record
-        if not (record.slo and window.extendable):
+        if not window.extendable:
             return False
         self._count_batch()
         window.update_record()
@@ -227,7 +228,8 @@ class _ActiveRun:
             record.alpha = test.alpha_at_each(self._tally.scored)
         judgement = judge(record.slo, self._tally.series(), alpha=record.alpha)
         # A summary takes longer, and only it shows the warnings that withhold a verdict until more is played.
-        if judgement.verdict != "inconclusive" and not times_longer(summarise(record, self._tally)):
+        if judgement.verdict != "inconclusive" and not wants_more_turns(summarise(record, self._tally)):
+            self._long_enough = True
             return False
         if turns := test.next_checkpoint(self._tally.scored, judgement):
             window.extend(turns)
@@ -245,8 +247,8 @@ class _ActiveRun:
 
     def _conclude(self, quote: bool) -> Result:
         setup, record, journal = self._setup, self._record, self._journal
-        if self._extended:  # a run of that fixed length has the same turns
-            played = setup.written.model_copy(update={"turns": self._tally.scored, "duration": None})
+        if length := self._length_to_replay():
+            played = setup.written.model_copy(update=length)
             record.scenario = scenario_summary(played)
             journal.add_scenario(played.resolved)
         journal.save(self._save_recordings)
@@ -255,10 +257,21 @@ class _ActiveRun:
         if journal.failure:
             record.warnings.append(warn("not_saved"))
         result = summarise(record, self._tally)
+        if self._long_enough:
+            result = replace(result, warnings=without_advice_on_length(result.warnings))
         if setup.with_range:
             result = setup.with_range(result, self._observer, setup.test)
         journal.save(lambda folder: save_result(folder, result, self._tally, quote=quote))
         return result
+
+    def _length_to_replay(self) -> dict[str, int | None]:
+        """Gives the keys with which the scenario plays these turns again, where its own would not."""
+        setup = self._setup
+        if not setup.test.most_turns or setup.test.most_turns == setup.written.most_turns:
+            return {}
+        if setup.with_range:  # each end finds a length of its own
+            return {"extend_to": setup.test.most_turns}
+        return {"turns": self._tally.scored, "duration": None, "extend_to": None} if self._extended else {}
 
     def _save_recordings(self, folder: Path) -> None:
         if (chosen := self._recorder.chosen) and chosen.blank:

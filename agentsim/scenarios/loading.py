@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -17,7 +17,8 @@ from agentsim.secrets import conceal
 
 # Setting one of a group from the command line replaces the others.
 _RIVALS: list[list[Key]] = [[("duration",), ("turns",)], [("load", kind) for kind in KINDS]]
-_TIMING = ("warmup", "duration", "turns")
+# These loads have a length of their own, which the file's timing, made for another load, would cut short.
+_SELF_TIMED = [kind for kind in KINDS if kind not in ("concurrency", "arrival_rate")]
 # Where text stands for a mapping with this one key.
 _SHORTHANDS: dict[Key, str] = {("tts",): "engine", ("load", "counts"): "file"}
 _QUOTED = r""""(?:\\.|[^"\\])*"|'(?:''|[^'])*'"""
@@ -100,7 +101,7 @@ def build_scenario(
     document: Document, overrides: Sequence[Override], devices: Mapping[str, Device] | None = None
 ) -> Scenario:
     for override in overrides:
-        _apply(override, document)
+        _apply(override, document, given={other.key for other in overrides})
     _remember_secrets(document.data)
     if isinstance(calls := document.data.get("calls"), dict):
         read_in_calls(calls, document)
@@ -131,7 +132,8 @@ def _find(path: Path) -> Path:
     raise BadInput(f"{path}: no such scenario file; give a path, or one of: {', '.join(bundled)}")
 
 
-def _apply(override: Override, document: Document) -> None:
+def _apply(override: Override, document: Document, given: Collection[Key]) -> None:
+    """`given` has the keys of all the overrides that come with this one."""
     value, calls = override.document(), document.data.get("calls")
     if override.key[:2] == ("calls", "dialogues") and override.key[2:] and isinstance(calls, dict):
         open_dialogues(calls, document)
@@ -139,8 +141,15 @@ def _apply(override: Override, document: Document) -> None:
         if override.key[: len(key)] == key and override.key[len(key) :]:
             _write_in_full(key, main, document)
     document.set(override.key, value)
-    for replaced in _replaced_by(override.key, document) if value.data is not None else ():
-        document.set(replaced, Document(None, value.origin))
+    if value.data is None:
+        return
+    replaced: dict[Key, int | None] = dict.fromkeys(_rivals_of(override.key))
+    timing = _timing_after(override.key, value.data)
+    for name in timing:  # only the file's timing gives way
+        if (name,) not in given and (name == "extend_to" or not _is_an_option(document.origin.at(name))):
+            replaced[name,] = timing[name]
+    for key, data in replaced.items():
+        document.set(key, Document(data, value.origin))
 
 
 def _write_in_full(key: Key, main: str, document: Document) -> None:
@@ -153,11 +162,22 @@ def _write_in_full(key: Key, main: str, document: Document) -> None:
         document.set((*key, main), Document(written, Origin({(): document.origin.at(*key).place})))
 
 
-def _replaced_by(key: Key, document: Document) -> list[Key]:
-    replaced = [rival for group in _RIVALS if key in group for rival in group if rival != key]
+def _is_an_option(origin: Origin) -> bool:
+    return origin.place.label.startswith("--")
+
+
+def _rivals_of(key: Key) -> list[Key]:
+    rivals = [rival for group in _RIVALS if key in group for rival in group if rival != key]
     if key == ("load", "concurrency"):  # N calls must mean N, whatever the file scaled or capped its own by
-        replaced += [("load", name) for name in ADJUSTMENTS]
-    elif key[0] == "load" and key[1:] in [(kind,) for kind in KINDS if kind != "arrival_rate"]:
-        # These have a length of their own, which the file's timing, made for another load, would cut short.
-        replaced += [(name,) for name in _TIMING if not document.origin.at(name).place.label.startswith("--")]
-    return replaced
+        rivals += [("load", name) for name in ADJUSTMENTS]
+    return rivals
+
+
+def _timing_after(key: Key, value: Any) -> dict[str, int | None]:
+    """Gives what becomes of the scenario's timing when that key is set from outside."""
+    if key in (("duration",), ("turns",)):  # a length that is asked for is exact
+        return {"extend_to": 0 if key == ("duration",) else None}
+    written = value if key == ("load",) and isinstance(value, dict) else {key[-1]: value}
+    if key[0] == "load" and len(key) <= 2 and any(written.get(kind) is not None for kind in _SELF_TIMED):
+        return dict.fromkeys(("warmup", "duration", "turns"))
+    return {}

@@ -24,6 +24,7 @@ from agentsim.scenarios.units import Megabytes, PositiveSeconds, Seconds, Share
 from agentsim.secrets import Public, conceal
 
 DEFAULT_TTS = "piper"
+EXTEND_TO = 20_000  # turns
 
 T = TypeVar("T")
 
@@ -83,6 +84,9 @@ class Scenario(Section):
         None, description="Turns that are due in this span after the warm-up are scored."
     )
     turns: int | None = Field(None, ge=1, description="Instead of duration: score this many turns.")
+    extend_to: int | None = Field(
+        None, ge=0, description="A prediction goes on until it is decided, up to this many turns."
+    )
     baseline: bool = Field(True, description="First run one call, and each engine, alone.")
     language: Public[Words] = "en"
     load: Load = Field(default_factory=Load, description="Who calls when.")
@@ -169,6 +173,13 @@ class Scenario(Section):
         return None if self.load.last_call else max(_SHORTEST_DURATION, self._settling_call)
 
     @property
+    def most_turns(self) -> int:
+        """Gives the turns up to which an undecided prediction goes on, which is 0 for an exact length."""
+        if self.extend_to is not None:
+            return self.extend_to
+        return 0 if self.turns else EXTEND_TO
+
+    @property
     def _settling_call(self) -> float:
         """Gives the length-weighted mean of the calls, which is that of those on the line at a moment."""
         lengths = self._call_lengths
@@ -221,11 +232,15 @@ def expected_calls(scenario: Scenario) -> int:
 
 def expected_seconds(scenario: Scenario) -> float:
     """Estimates the time from the first call to the end of the run, if the agent keeps up."""
-    traffic, dialogues, call = scenario.load.traffic, scenario.calls.dialogues, scenario.call_seconds
+    load, dialogues, call = scenario.load, scenario.calls.dialogues, scenario.call_seconds
+    traffic = load.traffic
     ends = [scenario.scored_from + scenario.scored_for] if scenario.scored_for else []
     if scenario.turns:
         turns = sum(len(dialogue.turns) for dialogue in dialogues) / len(dialogues)
-        ends.append(scenario.scored_from + traffic.seconds_for(scenario.turns / turns, call))
-    if calls := scenario.load.last_call:
+        calls_needed = scenario.turns / turns
+        # A fixed number of lines has that many turns long before any call has had all of its own.
+        share = min(1.0, math.ceil(scenario.turns / lines) / turns) if (lines := load.concurrency) else 1.0
+        ends.append(scenario.scored_from + share * traffic.seconds_for(calls_needed, call))
+    if calls := load.last_call:
         ends.append(traffic.seconds_for(calls, call))
     return min(ends)

@@ -143,7 +143,7 @@ def test_the_scenario_that_an_import_wrote_means_what_it_did():
 
 
 def test_a_scenario_predicts_the_figures_and_turns_that_it_did(tmp_path):
-    now = agentsim.run(STORED / "scenario.yaml", out=tmp_path)
+    now = agentsim.run(STORED / "scenario.yaml", extend_to=0, out=tmp_path)
     assert changed(figures(now), figures(stored("predicted-exact/result.json"))) == []
     assert changed(lines(tmp_path), lines(STORED / "predicted-exact")) == []
 
@@ -168,7 +168,8 @@ def test_a_stored_sweep_is_a_base_for_a_new_one(tmp_path):
 
 
 def test_a_scenario_means_what_it_did_and_its_result_has_every_field_that_it_had(tmp_path):
-    then, now = stored("predicted/result.json"), agentsim.run(STORED / "scenario.yaml", out=tmp_path)
+    then = stored("predicted/result.json")
+    now = agentsim.run(STORED / "scenario.yaml", extend_to=0, out=tmp_path)
     now["scenario"] = json.loads((tmp_path / "scenario.json").read_text())
     assert changed(now["scenario"], then["scenario"]) == []
     assert fields(then) - fields(now) == set()

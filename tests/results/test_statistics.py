@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import signal, stats
 
+from agentsim.results import statistics
 from agentsim.results.accumulators import Distribution
 from agentsim.results.statistics import PERCENTILES, Dependence, percentiles, share, turns_needed
 
@@ -97,3 +98,28 @@ def test_an_empty_histogram_has_no_percentile():
 def test_one_burst_of_time_outs_is_as_uncertain_as_one_of_slow_replies():
     burst = np.where(np.arange(1000) < 70, math.inf, 1.0)
     assert (percentile(burst, 0.95).value, percentile(burst, 0.95).low) == (math.inf, 1)
+
+
+def test_a_cycle_that_repeats_is_not_taken_for_chance():
+    sawtooth = 0.1 + np.arange(10_500) % 1000 / 1000
+    median = percentiles(sawtooth)["p50"]
+    assert 0.5 < median.low < 0.6 < median.high < 0.7
+
+
+@pytest.mark.parametrize("cycles", [4.05, 4.5, 4.94, 7.3, 10.9])
+@pytest.mark.parametrize("noise", [0, 0.03])
+def test_a_cycles_bounds_hold_wherever_the_run_begins_and_ends(cycles, noise):
+    def sawtooth(turns, begins):
+        return 1 + (begins + np.arange(turns)) % 400 / 400 + random.normal(0, noise, turns)
+
+    random = np.random.default_rng(0)
+    truth = sawtooth(100_000, 0)
+    for begins in range(0, 400, 50):
+        estimates = percentiles(sawtooth(round(400 * cycles), begins))
+        for name, fraction in (("p50", 0.5), ("p95", 0.95)):
+            assert estimates[name].low <= np.quantile(truth, fraction) <= estimates[name].high
+
+
+def test_no_cycle_is_found_in_long_spells_of_chance():
+    walks = np.random.default_rng(0).normal(size=(300, 600)).cumsum(axis=1)
+    assert {statistics._time_beside_a_cycle(walk) for walk in walks} == {np.inf}

@@ -1,16 +1,18 @@
 """A run that is judged at checkpoints, and goes on until it is decided."""
 
+import json
 import math
 from dataclasses import replace
 
 import numpy as np
 import pytest
 
+import agentsim
 from agentsim.results.judge import judge
 from agentsim.results.turn_series import TurnSeries
 from agentsim.runtime.sequential import SequentialTest
 from agentsim.runtime.setup import RunSetup
-from tests.playing import play_setup, scenario
+from tests.playing import EXAMPLE, play_setup, scenario
 
 QUEUED = "engines.voice={kind: modelled, stage: tts, fixed: {median: 200ms, p95: 900ms}, slots: 1}"
 LOADS = ["load={concurrency: 6}", "load={arrival_rate: 40/min, lines: 4}"]
@@ -76,3 +78,66 @@ def test_all_the_checkpoints_together_seldom_pass_a_limit_that_is_only_just_miss
         return False
 
     assert sum(map(passes, range(100))) <= 5
+
+
+def steady(folder, *lines):
+    """Writes a scenario whose own 20 s hold too few turns to bound its p95."""
+    text = EXAMPLE.replace("concurrency: 1, ramp: 0s, total_calls: 1", "concurrency: 2")
+    (path := folder / "steady.yaml").write_text("\n".join([text.replace("warmup: 0s", ""), *lines]))
+    return path
+
+
+@pytest.mark.parametrize(
+    ("slo", "verdict"), [("{silence_p95: 1s}", "pass"), ("{silence_p95: 700ms}", "fail"), ("{}", None)]
+)
+def test_a_prediction_goes_on_until_it_is_decided_and_replays_alike(tmp_path, slo, verdict):
+    result = agentsim.run(steady(tmp_path, "duration: 20s", f"slo: {slo}"), out=tmp_path / "out")
+    assert result["verdict"] == verdict and result["turns"]["scored"] < 300
+    assert verdict == "fail" or None not in result["silence_bounds_ms"]["p95"].values()
+    assert not [warning for warning in result["warnings"] if "Run " in warning["message"]]
+    assert agentsim.run(tmp_path / "out" / "scenario.json") == result
+
+
+@pytest.mark.parametrize(
+    ("lines", "keys"),
+    [
+        (["turns: 7"], {}),
+        (["duration: 20s", "extend_to: 0"], {}),
+        ([], {"duration": "20s"}),
+        (["extend_to: 500"], {"turns": 7}),
+        (["duration: 20s"], {"changes": {"load.total_calls": 7}}),
+    ],
+)
+def test_an_exact_length_is_kept_and_so_it_is_when_replayed(tmp_path, lines, keys):
+    result = agentsim.run(steady(tmp_path, "slo: {silence_p95: 1s}", *lines), out=tmp_path / "out", **keys)
+    assert (result["verdict"], result["likely_verdict"]) == ("inconclusive", "pass")
+    assert result["turns"]["scored"] < 10
+    assert "few_turns" in [warning["code"] for warning in result["warnings"]]
+    assert agentsim.run(tmp_path / "out" / "scenario.json") == result
+
+
+def test_a_prediction_that_nothing_decides_ends_at_its_cap(tmp_path):
+    path = steady(tmp_path, "duration: 20s", "slo: {underrun_rate: 0%}")
+    assert agentsim.load(path)._experiment.scenario.most_turns == 20_000
+    result = agentsim.run(path, extend_to=150)
+    assert (result["verdict"], result["turns"]["scored"]) == ("inconclusive", 150)
+
+
+@pytest.mark.parametrize(
+    ("limit", "verdict", "slow_is_longer"), [("2.2s", "pass", True), ("1.2s", "inconclusive", False)]
+)
+def test_only_an_end_that_can_decide_plays_on_and_the_range_replays_alike(
+    tmp_path, limit, verdict, slow_is_longer
+):
+    costs = {"stage": "asr", "fixed": {"median": "100ms", "p95": "200ms"}, "source": "calibrated"}
+    engine = {"describes": {}, "costs": costs, "fast": {"scale": 0.5}, "slow": {"scale": 6}}
+    (profile := tmp_path / "box.json").write_text(
+        json.dumps({"format": 1, "name": "box", "engines": {"hearing": engine}})
+    )
+    path = steady(tmp_path, "duration: 20s", f"slo: {{silence_p95: {limit}}}")
+    result = agentsim.run(path, asr="hearing", profile=profile, out=tmp_path / "out")
+    turns, ends = result["turns"]["scored"], result["ends"]
+    assert (result["verdict"], result["likely_verdict"]) == (verdict, "pass")
+    assert ends["fast"]["turns"] == turns < 300 and (ends["slow"]["turns"] > turns) == slow_is_longer
+    again = agentsim.run(tmp_path / "out" / "scenario.json", profile=profile)
+    assert all(again[key] == result[key] for key in ("verdict", "slo", "turns", "silence_bounds_ms"))
