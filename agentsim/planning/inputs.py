@@ -10,6 +10,7 @@ from hashlib import file_digest, sha256
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
+from uuid import uuid4
 
 from agentsim.engines.hardware import describe_machine
 from agentsim.engines.interface import Duty
@@ -49,6 +50,9 @@ class Inputs:
     def __init__(self) -> None:
         self._content, self._machine, self._libraries = cache(_content), cache(_machine), cache(_libraries)
         self._models: dict[str, object] = {}
+        self._occasion = (
+            uuid4()
+        )  # what is behind a URL may change unseen, so no later plan reuses its results
 
     def digest(self, experiment: Experiment) -> str:
         """Fetches a measured experiment's models, as only that tells their files. Raises CannotRun."""
@@ -65,6 +69,7 @@ class Inputs:
             [self._content(path) for path in recordings(scenario)],
             [self._content(path) for entry in real for path in _plug_in_sources(entry)],
             on_wall_clock and self._machine(),
+            on_wall_clock and (scenario.agent or any(entry.is_server for entry in real)) and self._occasion,
             on_wall_clock and [self._engine(entry, scenario.language) for entry in real],
             on_wall_clock and list(_stamps(_callers_voices(scenario))),
         )

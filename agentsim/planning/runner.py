@@ -1,7 +1,7 @@
 """The one loop of all plans: take a folder, search until something ends it, and save the answer."""
 
 import shutil
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -28,12 +28,10 @@ from agentsim.planning.validate.report import validation_report
 from agentsim.planning.validate.result import ValidationPlan
 from agentsim.records.files import as_json, to_plain, write_text, writing
 from agentsim.records.folders import KEPT_RUNS, check_unused, clear, clear_kept_runs, new_folder
-from agentsim.records.warnings import RunWarning, warn
 from agentsim.reports.pages import write_page
 from agentsim.reports.redrawing import pages_folder
 from agentsim.reports.saved import load
 from agentsim.reports.wording import counted
-from agentsim.results.model import Result
 from agentsim.runtime.interrupts import on_signals
 
 _KINDS: dict[str, tuple[type[Plan], Callable[[Any, Path], Report]]] = {
@@ -78,7 +76,7 @@ def run_plan(
     with _own_folder(planner, out, replacing) if saving else nullcontext() as folder:
         if earlier and inputs and earlier.inputs == inputs:
             executor.say(f"The answer in {out} was made from these very inputs. --overwrite runs it again.")
-            return FinishedPlan(replace(earlier, warnings=_reuse(earlier.results) + earlier.warnings), out)
+            return FinishedPlan(earlier, out)
         executor = replace(executor, folder=folder)
         # A signal ends the search, and one that comes later must not lose what the search found.
         with on_signals(executor.interrupted.set):
@@ -149,17 +147,12 @@ def _search(
     plan = replace(
         plan,
         **vars(header),
-        warnings=[*executor.endings, *_reuse(executor.reused), *plan.warnings],
+        warnings=[*executor.endings, *plan.warnings],
         interrupted=INTERRUPTED in executor.endings,
         inputs=None if executor.endings else inputs,
         samples=executor.samples,
     )
     return replace(plan, answer=report(plan).headline), files
-
-
-def _reuse(results: Sequence[Result]) -> list[RunWarning]:
-    remote = (result.calls or any(engine.server for engine in result.engines.values()) for result in results)
-    return [warn("server_points_reused")] if any(remote) else []
 
 
 def _save(folder: Path, plan: Plan, files: Files) -> None:

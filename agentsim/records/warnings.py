@@ -99,8 +99,6 @@ WARNINGS: dict[tuple[Effect, Audience], dict[str, str]] = {
         "not_confirmed": "It was not measured. `agentsim run` on scenario.yaml does that.",
         "other_machine": "The measurement is of this machine, which is not the one that the profile "
         "describes.",
-        "server_points_reused": "Earlier measurements of a server or a running agent were reused, and "
-        "agentsim cannot see whether that has changed. If it has, give --overwrite.",
     },
     ("note", "run author"): {
         "few_turns": "Too few turns ({turns}) to bound every figure: {needs}. {advice}",

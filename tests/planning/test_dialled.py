@@ -7,8 +7,10 @@ import soundfile
 
 from agentsim.planning.experiment import Experiment
 from agentsim.planning.inputs import Inputs
+from agentsim.profiles.files import load_profile
 from agentsim.scenarios.loading import Override, load_scenario
 from tests.agents.answering import SILENCE, exchange_in_a_thread, tone
+from tests.playing import scenario
 from tests.reports.saving import command
 
 SCENARIO = """\
@@ -37,9 +39,17 @@ def test_a_sweep_dials_each_point(dialled):
     assert all(point["silence_ms"]["p50"] > 900 * SILENCE for point in points)
 
 
-def test_a_point_that_is_reused_is_in_doubt_since_the_agent_may_have_changed(dialled):
-    first, again = (dialled("sweep", "--vary", "load.total_calls=1")["warnings"] for _ in range(2))
-    assert [one["code"] for one in again if one not in first] == ["server_points_reused"]
+def test_a_point_is_dialled_again_since_the_agent_may_have_changed(dialled):
+    first, again = (dialled("sweep", "--vary", "load.total_calls=1")["points"][0] for _ in range(2))
+    assert again["clock"]["monotonic_origin_s"] > first["clock"]["monotonic_origin_s"]
+
+
+def test_a_servers_measurement_holds_for_one_plan_and_its_prediction_for_any():
+    server = "engines.far={kind: openai-llm, url: 'http://127.0.0.1:9/v1', model: llama-3.1-8b}"
+    measured, inputs = Experiment(scenario(server, "llm=far")), Inputs()
+    assert inputs.digest(measured) == inputs.digest(measured) != Inputs().digest(measured)
+    predicted = Experiment(measured.scenario, load_profile("l40s"))
+    assert inputs.digest(predicted) == Inputs().digest(predicted)
 
 
 def test_agents_that_differ_only_in_their_urls_query_are_not_one_point(tmp_path):

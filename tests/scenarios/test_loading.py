@@ -180,6 +180,7 @@ def test_callcenter_has_varied_calls_and_a_bounded_pool_of_callers():
     ],
 )
 def test_runs_share_their_calls_unless_a_setting_changes_them(setting):
+    CallScripts(scenario()).call(0)  # a call is kept only once it recurs
     call = CallScripts(scenario()).call(0)
     assert CallScripts(scenario("load.concurrency=9", "turn_taking.endpointing=1s")).call(0) is call
     assert CallScripts(scenario(setting)).call(0) != call
