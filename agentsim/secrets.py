@@ -7,6 +7,7 @@ they are read, which notes the secrets in them, and every file and message passe
 
 import json
 import re
+from functools import lru_cache
 from typing import Annotated, Any, TypeVar
 from urllib.parse import parse_qsl, quote, unquote
 
@@ -85,11 +86,16 @@ def conceal(value: Any, *keys: str) -> Any:
     if name in ("env", "api_key_env"):
         # Anything but a conventional name may be the key itself, pasted where its variable belongs.
         return value if _VARIABLE_NAME.fullmatch(text) else _hidden(text)
-    if _SECRET_SHAPE.fullmatch(text) or any(_SECRET_NAME.fullmatch(key.replace("-", "_")) for key in keys):
+    if _SECRET_SHAPE.fullmatch(text) or any(map(_names_a_secret, keys)):
         return _hidden(text)
     if "headers" in keys or ("options" in keys and _OPAQUE.search(text) and not _PUBLIC_NAME.search(name)):
         return _hidden(text, certain=False)
     return _bare_url(text) if name == "url" or re.match(r"(\w+:)?\w+://|sips?:", text) else value
+
+
+@lru_cache(maxsize=1024)
+def _names_a_secret(key: str) -> bool:
+    return bool(_SECRET_NAME.fullmatch(key.replace("-", "_")))
 
 
 def _hidden(secret: str, certain: bool = True) -> str:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from contextlib import suppress
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any, cast
 
 from agentsim.engines.kinds import BUILT_IN, KINDS, import_kind, plays_any_stage
@@ -25,15 +25,14 @@ def stored_summary(stored: Mapping[str, Any]) -> ScenarioSummary:
     A plug-in's stay as they were stored, since reading a result must not run the code that it names.
     """
     listed = stored.get("engines", {})
-    engines = {name: _of_own_kind(name, written) or PUBLIC for name, written in listed.items()}
-    return cast(ScenarioSummary, _with_engines(engines).shown(dict(stored)))
+    engines = ((name, _of_own_kind(name, written) or PUBLIC) for name, written in listed.items())
+    return cast(ScenarioSummary, _with_engines(*engines).shown(dict(stored)))
 
 
 def scenario_visibility(scenario: Scenario) -> Visibility:
-    listed = scenario.engines
-    return _with_engines(
-        {name: _of_own_kind(name, listed[name]) or _of_plug_in(name, scenario) for name in listed}
-    )
+    listed = scenario.engines.items()
+    engines = ((name, _of_own_kind(name, written) or _of_plug_in(name, scenario)) for name, written in listed)
+    return _with_engines(*engines)
 
 
 @cache
@@ -42,9 +41,10 @@ def engine_visibility(settings_class: type) -> Visibility:
     return visibility_of(settings_class).with_keys({"kind": PUBLIC, **CHOICES})
 
 
-def _with_engines(engines: Mapping[str, Visibility]) -> Visibility:
+@lru_cache
+def _with_engines(*engines: tuple[str, Visibility]) -> Visibility:
     whole = visibility_of(Scenario)
-    return whole.with_keys({"engines": whole.at("engines").with_keys(engines)})
+    return whole.with_keys({"engines": whole.at("engines").with_keys(dict(engines))})
 
 
 def _of_own_kind(name: str, written: Mapping[str, Any]) -> Visibility | None:

@@ -47,6 +47,10 @@ class Visibility:
     def private_keys(self) -> list[str]:
         return [key for key, part in self.keys.items() if not (part.whole or part.untyped or part.other_keys)]
 
+    @cached_property
+    def _public_keys(self) -> set[str]:
+        return {key for key, part in self.keys.items() if part.whole}
+
     def at(self, key: str) -> "Visibility":
         return self.keys.get(key) or self.other_keys or (self if self.whole or self.untyped else PRIVATE)
 
@@ -59,12 +63,14 @@ class Visibility:
         `stand_in` gives what takes a private part's place. Without it, a private key of a section is left
         out, and other private text is starred.
         """
-        if self.whole or value is None or _is_written_as(self.short_form, value):
+        if self.whole or value is None or (self.short_form and _is_written_as(self.short_form, value)):
             return value
         if isinstance(value, dict) and (self.other_keys or self.untyped):
             left_out = () if stand_in else self.private_keys
             return {
-                key: self.at(key).shown(part, stand_in) for key, part in value.items() if key not in left_out
+                key: part if key in self._public_keys else self.at(key).shown(part, stand_in)
+                for key, part in value.items()
+                if key not in left_out
             }
         if self.untyped and isinstance(value, list):
             return [self.shown(part, stand_in) for part in value]
