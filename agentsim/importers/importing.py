@@ -75,7 +75,7 @@ class Import:
         turns.sort(key=lambda turn: turn.due)
         run = self._record(turns, origin)
         tally = Tally(run, drawn=True)
-        begin_turn_log(folder)
+        begin_turn_log(folder).close()
         for turn in turns:
             tally.add(turn)
         for first in range(0, len(turns), _LINES_AT_ONCE):

@@ -7,7 +7,6 @@ import math
 import shlex
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from pathlib import PurePath
 
 import numpy as np
 
@@ -26,6 +25,7 @@ from agentsim.runtime.run import Played, play
 from agentsim.runtime.sequential import SequentialTest
 from agentsim.runtime.setup import RunObserver, RunSetup
 from agentsim.runtime.warnings import KnownRange
+from agentsim.scenarios.loading import as_argument
 from agentsim.scenarios.schema import Device, Scenario
 
 _WEAKEST_FIRST: tuple[Provenance, ...] = ("assumed", "estimated", "published", "calibrated", "measured")
@@ -157,7 +157,7 @@ class _Prediction:
         """Says what would narrow that engine's range, in words and as a command."""
         scenario, profile, source = self.scenario, self.profile, self.matches[name].source
         opening = f"The engine that widens this range most is {name}, whose costs are {source}."
-        command = ["agentsim", "calibrate", PurePath(scenario.origin.place.label).name.partition(":")[0]]
+        command = ["agentsim", "calibrate", as_argument(scenario)]
         ref = next(ref for ref in engine_refs(scenario) if ref.name == name)
         real = not is_own_name(name, scenario, profile)
         if real and ref.origin.place.label.startswith("--"):

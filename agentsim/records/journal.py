@@ -33,9 +33,13 @@ class Journal:
         self._folder, self._run = folder, run
         self._calls_began = False
         self.failure: CannotRun | None = None
-        if folder:
-            begin_turn_log(folder)
+        self._turn_log = begin_turn_log(folder) if folder else None
         self._log(self._note_run)
+
+    def close(self) -> None:
+        """Shows readers of the folder that the run is no longer in progress."""
+        if self._turn_log:
+            self._turn_log.close()
 
     def add_scenario(self, resolved: Callable[[], dict[str, Any]]) -> None:
         self.save(lambda folder: write_json(folder / SCENARIO, resolved()))

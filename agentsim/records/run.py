@@ -91,7 +91,8 @@ class Run:
     recordings: list[RecordedCall] = field(default_factory=list)
     interrupted: bool = False
     stopped_early: bool = False  # on purpose, by whoever asked for the run
-    unfinished: bool = False  # it died, and this was rebuilt from its folder
+    unfinished: bool = False  # it wrote no result, and this was rebuilt from its folder
+    in_progress: bool = False  # and that is because it is still going
     routing: RoutingRecord | None = None
     abandoned: list[float] = field(default_factory=list)  # how long each open turn had waited by then
 

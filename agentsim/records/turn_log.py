@@ -1,10 +1,12 @@
 """turns.jsonl: written as the run goes, and read back."""
 
+import fcntl
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from itertools import islice
 from operator import attrgetter
 from pathlib import Path
-from typing import Any, get_type_hints
+from typing import Any, BinaryIO, get_type_hints
 
 import numpy as np
 
@@ -14,10 +16,25 @@ from agentsim.records.turn import Length, Moment, RequestTiming, Turn
 TURNS = "turns.jsonl"
 
 
-def begin_turn_log(folder: Path) -> None:
-    """Creates the file, which only one of two runs in a folder can do. Raises BadInput and CannotRun."""
+def begin_turn_log(folder: Path) -> BinaryIO:
+    """Creates the file, which only one of two runs in a folder can do. Raises BadInput and CannotRun.
+
+    The file is locked until it is closed or its process dies, which shows that the run is in progress.
+    """
     with writing(folder / TURNS):
-        (folder / TURNS).touch(exist_ok=False)
+        log = (folder / TURNS).open("xb")
+    with suppress(OSError):  # some file systems have no locks
+        fcntl.flock(log, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    return log
+
+
+def is_being_logged(folder: Path) -> bool:
+    try:
+        with (folder / TURNS).open("rb") as log:
+            fcntl.flock(log, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except OSError as error:
+        return isinstance(error, BlockingIOError)
+    return False
 
 
 def append_turns(folder: Path, turns: Sequence[Turn], origin: float) -> None:

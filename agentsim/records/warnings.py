@@ -43,9 +43,11 @@ WARNINGS: dict[tuple[Effect, Audience], dict[str, str]] = {
         "unfinished:plan": "The plan had not ended when this was written: it was killed, or it is still "
         "going. To go on from its finished runs, repeat the command with this folder as --out.",
         "interrupted": "The run was interrupted; these are the turns that had ended.{open_turns}",
-        "unfinished": "The run never wrote its result: it was killed, its disk filled, or it is still going. "
+        "unfinished": "The run never wrote its result: it was killed, or its disk filled. "
         "These figures come from the turns that had ended. The slowest turns end last and are missing, so "
         "the figures flatter. Calls that were refused were not counted.",
+        "unfinished:in_progress": "The run is still in progress. Its slowest turns end last and its calls "
+        "are counted at the end, so these figures flatter.",
         "short_warmup": "Scoring began while the lines were still filling, so the load was too light: "
         "{sign}. Set warmup to {needed:.0f}s.",
         "still_rising": "The silence was still growing at the end, so a longer run would be worse. Run for "

@@ -14,7 +14,7 @@ from agentsim.records.files import FORMAT, Record, from_plain, ms, to_plain, wri
 from agentsim.records.journal import UNFINISHED, Unfinished
 from agentsim.records.run import Run
 from agentsim.records.samples import keep_sample, read_samples
-from agentsim.records.turn_log import read_turns
+from agentsim.records.turn_log import is_being_logged, read_turns
 from agentsim.results.model import Result
 from agentsim.results.statistics import ranked
 from agentsim.results.summary import summarise
@@ -92,6 +92,7 @@ def _rebuilt(folder: Path, noted: Unfinished) -> Result:
     scored_from = began.scored_from - began.origin  # the logs count from the first call
     run = replace(began, origin=0.0, scored_from=scored_from, scored_until=scored_from)
     run.interrupted = run.unfinished = True
+    run.in_progress = is_being_logged(folder)
     run.scenario = stored_summary(run.scenario)
     tally = Tally(run)
     for sample in read_samples(folder):

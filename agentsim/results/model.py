@@ -114,7 +114,7 @@ class Underruns:
 
 @dataclass(frozen=True)
 class Saturation:
-    """Names the resource that would be fully busy first. That load is a ceiling, and not a capacity."""
+    """Names the resource that would be fully busy first. That load is not a capacity."""
 
     sentence: str
     resource: str | None = None  # in words, such as "piper's 4 slots"
@@ -122,6 +122,7 @@ class Saturation:
     turns_per_second: float | None = None
     engine: str | None = None  # its heaviest user, which need not be the bottleneck
     resource_kind: ResourceKind | None = None  # older results lack it
+    lower_bound: bool = False  # True if more than `calls` may still meet the SLO
 
 
 @dataclass(frozen=True)
@@ -396,6 +397,7 @@ class Result:
     likely_verdict: Literal["pass", "fail"] | None = None  # it follows from the figures, and is never given
     interrupted: bool
     stopped_early: bool = False
+    in_progress: bool = False  # it was read from the folder of a run that is still going
     slo: dict[str, Check]
     worst_span: TimeSpan | None = None  # of a changing load, where `slo` is of that span
     ends: Ends | None = None

@@ -2,8 +2,12 @@
 
 A resource that each turn holds for D seconds serves at most 1/D turns a second. A call that never waits
 asks for a turn every C seconds. So C/D calls keep the resource always busy, and queues grow beyond that.
+
+More calls than that can still meet an SLO in two ways. Batching shrinks D as the load grows. And each
+second that callers may wait adds to C.
 """
 
+import math
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator
@@ -20,6 +24,7 @@ from agentsim.results.model import ResourceKind, Saturation, Tail
 from agentsim.results.tally import Tally
 
 _NOTICEABLE = 0.1  # contention, as a share of the mean silence
+_LENIENT = 0.1  # the wait that an SLO allows, as a share of a call's cycle; less adds only as many calls
 
 
 @dataclass(frozen=True)
@@ -62,40 +67,54 @@ def find_saturation(
     # Turns that wait for a device wait for whoever holds it, which may not be the engine that they are in.
     if not contended or name in limit.users:
         name = limit.engine
-    calls = _cycle(turns, accounts, slowed=turns is tally) / limit.seconds
+    silence = _unhindered_silence(turns, accounts, slowed=turns is tally)
+    cycle = silence + turns.conversation / turns.answered
+    calls = cycle / limit.seconds
+    batches = any(
+        user.facts.batches or user.facts.server for user in accounts if user.facts.name in limit.users
+    )
+    longest = min((wait for key, wait in run.slo.items() if key.startswith("silence")), default=math.inf)
+    lenient = bool(run.slo) and longest - silence > _LENIENT * cycle
     lead = f"With more calls, {limit.engine} gives out first"
     if contended and to_blame:
         lead = f"{name} is the bottleneck" + ("" if name == limit.engine else f". {lead}")
-    sentence = f"{lead}: {_ceiling(run, limit.resource, calls)}"
+    sentence = f"{lead}: {_in_words(run, limit.resource, calls, batches, lenient)}"
     if any(account.facts.server for account in accounts):
         sentence += " A server may give out sooner."
     if run.routing and run.routing.background:
         sentence += " That leaves out what background rendering takes."
     rate = round(1 / limit.seconds, 3)
-    saturation = Saturation(sentence, limit.resource, round(calls, 1), rate, limit.engine, limit.kind)
+    saturation = Saturation(
+        sentence, limit.resource, round(calls, 1), rate, limit.engine, limit.kind, batches or lenient
+    )
     return name if to_blame else None, saturation
 
 
-def _ceiling(run: Run, resource: str, calls: float) -> str:
+def _in_words(run: Run, resource: str, calls: float, batches: bool, lenient: bool) -> str:
     """Words the saturating load so that nobody takes it for the number of calls that the machine holds."""
     load = run.scenario["load"]
     offered = (load.get("concurrency") if "total_calls" not in load else None) or run.mean_calls or 0
     about = f"about {calls:.0f} call{'s' * (calls >= 1.5)}" if calls >= 0.75 else "under 1 call"
-    busy = f"{re.sub('^its', 'the', resource)} would be fully busy at {about}"
+    resource = re.sub("^its", "the", resource)
+    busy = f"{resource} would be fully busy at {about}"
     if offered > 1.2 * calls:
         return f"{busy}, so {offered:.0f} overload it {offered / calls:.1f} times over."
+    if batches:
+        return f"it would fill {resource}, but batching hides at how many calls."
+    if lenient:
+        return f"{busy}, and any more must queue."
     return f"{busy}. That is not a capacity, since callers wait too long well before it."
 
 
-def _cycle(turns: Tally, accounts: list[EngineAccount], slowed: bool) -> float:
-    """Gives the seconds from one turn of a call to its next, had it never waited."""
+def _unhindered_silence(turns: Tally, accounts: list[EngineAccount], slowed: bool) -> float:
+    """Gives a turn's mean silence, had it never waited."""
     band = turns.band()
     silence = sum(map(band.mean, ("endpointing", "leading_silence", "network", "tool")))
     for stage in STAGES:
         timed = [user for user in accounts if slowed and user.facts.stage == stage and user.slowdown]
         running = sum(user.completed.running for user in timed)
         silence += band.mean(stage) * (sum(user.alone or 0.0 for user in timed) / running if timed else 1)
-    return silence + turns.conversation / turns.answered
+    return silence
 
 
 def _demands(run: Run, turns: Tally, accounts: list[EngineAccount]) -> Iterator[ServiceDemand]:

@@ -47,13 +47,14 @@ def summarise(run: Run, tally: Tally) -> model.Result:
         verdict=None,
         interrupted=run.interrupted,
         stopped_early=run.stopped_early,
+        in_progress=run.in_progress,
         slo=checks,
         worst_span=worst_span,
         turns=model.Turns(
             tally.scored, tally.answered, tally.outcomes["timed_out"], tally.outcomes["failed"]
         ),
         lost_calls=tally.losses.describe(series),
-        calls=run.calls,
+        calls=None if run.unfinished else run.calls,  # they are counted only at the end
         agent=describe_agent(run, over_time),
         recordings=run.recordings,
         silence_ms=_percentiles(series.silences),

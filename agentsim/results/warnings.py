@@ -52,7 +52,7 @@ def without_advice_on_length(warnings: list[RunWarning]) -> list[RunWarning]:
 def _of_the_turns(tally: Tally) -> Iterator[RunWarning]:
     run = tally.run
     if run.unfinished:
-        yield warn("unfinished")
+        yield warn("unfinished:in_progress" if run.in_progress else "unfinished")
     elif run.interrupted or run.stopped_early:
         open_turns = run.abandoned and (
             f" {len(run.abandoned)} more were open, for up to {max(run.abandoned):.1f} s. The slowest turns "

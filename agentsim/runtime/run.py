@@ -1,7 +1,7 @@
 """One run, from its set-up to its result. The clock is chosen here, once."""
 
 from collections.abc import AsyncIterator
-from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, closing, nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -18,7 +18,7 @@ from agentsim.errors import CannotRun
 from agentsim.pipeline.agent import open_pipeline
 from agentsim.records.files import ms
 from agentsim.records.journal import Journal
-from agentsim.records.run import Baseline, Phase, Progress, RecordedCall, Run
+from agentsim.records.run import Baseline, Phase, Progress, RecordedCall
 from agentsim.records.turn import Turn
 from agentsim.records.warnings import warn
 from agentsim.reports.saved import save_result
@@ -77,16 +77,17 @@ def play(
     if baseline and not setup.scenario.baseline:
         run.baseline = baseline
     recorder = Recorder(save_call, _SLOWEST_RECORDED if record else 0)
-    return _ActiveRun(setup, run, folder, observer or RunObserver(), recorder).play(quote)
+    with closing(Journal(folder, run)) as journal:
+        tally = Tally(run, drawn=folder is not None)
+        return _ActiveRun(setup, tally, journal, observer or RunObserver(), recorder).play(quote)
 
 
 class _ActiveRun:
     def __init__(
-        self, setup: RunSetup, record: Run, folder: Path | None, observer: RunObserver, recorder: Recorder
+        self, setup: RunSetup, tally: Tally, journal: Journal, observer: RunObserver, recorder: Recorder
     ) -> None:
-        self._setup, self._record, self._observer, self._recorder = setup, record, observer, recorder
-        self._tally = Tally(self._record, drawn=folder is not None)
-        self._journal = Journal(folder, self._record)
+        self._setup, self._observer, self._recorder = setup, observer, recorder
+        self._record, self._tally, self._journal = tally.run, tally, journal
         self._journal.add_scenario(setup.written.resolved)
         self._dialling = setup.destination and Dialling(setup.scenario, setup.destination, self._tally)
         self._stages: list[Stage] = []

@@ -1,6 +1,7 @@
 """Loads a checked scenario from a path and the command line's changes."""
 
 import json
+import os
 import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
@@ -88,6 +89,17 @@ def load_scenario(
     return build_scenario(document, overrides, devices)
 
 
+def as_argument(scenario: Scenario) -> str:
+    """Names its file for a command that is run in this folder, and keeps the user's name out of that."""
+    path = Path(re.sub(r":\d+$", "", scenario.origin.place.label))
+    if path.parent == bundled_folder():
+        return path.stem
+    for folder, written in ((Path.cwd(), Path()), (Path.home(), Path("~"))):
+        if path.is_relative_to(folder) and folder != folder.parent:
+            return str(written / path.relative_to(folder))
+    return str(path)
+
+
 def with_changes(
     scenario: Scenario, overrides: Sequence[Override], devices: Mapping[str, Device] | None = None
 ) -> Scenario:
@@ -124,6 +136,7 @@ def _remember_secrets(written: dict[str, Any]) -> None:
 
 
 def _find(path: Path) -> Path:
+    path = Path(os.path.expanduser(path))  # noqa: PTH111 (Path.expanduser raises for an unknown user)
     if path.is_file() or (path.exists() and not path.is_dir()):
         return path
     bundled = {file.stem: file for file in sorted(bundled_folder().glob("*.yaml"))}

@@ -101,6 +101,21 @@ def left(tmp_path_factory):
     return result, folder
 
 
+def test_a_run_that_is_still_going_is_told_from_one_that_died(left, tmp_path):
+    seen = []
+    play_in(tmp_path, on_progress=lambda _: seen.append(load_result(tmp_path)))
+    assert seen[-1].in_progress and "still in progress" in seen[-1].warnings[0].message
+    assert not load_result(tmp_path).in_progress and not load_result(left[1]).in_progress
+
+
+def test_a_rebuilt_result_leaves_out_the_calls_that_are_counted_at_the_end(left, tmp_path):
+    noted = json.loads((left[1] / "unfinished.json").read_text())
+    noted["run"]["calls"] = {"dialled": 0, "refused": 0, "dropped": 0}
+    (tmp_path / "unfinished.json").write_text(json.dumps(noted))
+    (tmp_path / "turns.jsonl").write_bytes((left[1] / "turns.jsonl").read_bytes())
+    assert load_result(tmp_path).calls is None
+
+
 def test_a_rebuilt_result_has_the_figures_of_the_real_one(left):
     result, folder = left
     rebuilt = load_result(folder)

@@ -1,5 +1,6 @@
 import json
 import pickle
+import shlex
 
 import pytest
 
@@ -12,7 +13,8 @@ from agentsim.reports.sections import sections
 from agentsim.results.judge import times_longer
 from agentsim.runtime.run import play
 from agentsim.runtime.setup import RunObserver
-from tests.playing import scenario
+from agentsim.scenarios.loading import Override, load_scenario
+from tests.playing import EXAMPLE, scenario
 
 CALLS = "asr=hearing", "llm=none", "tts=speaking", "load.total_calls=100"
 
@@ -129,10 +131,38 @@ def test_the_doubt_that_matters_is_the_one_that_moves_the_silence_most():
 def test_a_report_gives_the_command_that_would_remove_an_estimates_doubt():
     calls, card = scenario("asr=none", "tts=0ms", "turns=5", bundled="callcenter"), load_profile("l4")
     result = play(predicted_setup(calls, card).prepared()).result
-    command = "agentsim calibrate callcenter.yaml --card l4 --out measured.json"
+    command = "agentsim calibrate callcenter --card l4 --out measured.json"
     assert to_plain(result)["ends"]["doubt"]["command"] == command
     assert any(command in getattr(block, "text", "") for block in sections(result))
     assert cost_source(calls, card) == "estimated"
+
+
+@pytest.mark.parametrize(
+    ("folder", "typed", "advised"),
+    [
+        ("", "plan/a:1.yaml", "plan/a:1.yaml"),
+        ("", "{home}/plan/a:1.yaml", "plan/a:1.yaml"),
+        ("other", "../plan/a:1.yaml", "../plan/a:1.yaml"),
+        ("other", "{home}/plan/a:1.yaml", "~/plan/a:1.yaml"),
+    ],
+)
+def test_the_command_names_the_scenario_from_the_users_folder(tmp_path, monkeypatch, folder, typed, advised):
+    for name in ("plan", "other"):
+        (tmp_path / name).mkdir()
+    (tmp_path / "plan/a:1.yaml").write_text(EXAMPLE)
+    monkeypatch.chdir(tmp_path / folder)
+    monkeypatch.setenv("HOME", str(tmp_path))
+    calls = load_scenario(typed.format(home=tmp_path), [Override.parse("asr=hearing")])
+    assert shlex.split(biggest_doubt(calls, WIDE).command)[2] == advised
+    assert load_scenario(advised).name == "example"
+
+
+def test_a_headline_agrees_with_its_steps_where_only_the_slow_end_misses():
+    steps = "load={steps: [{duration: 2min, concurrency: 2}, {duration: 2min, concurrency: 6}]}"
+    for limit, verdict, met in (("900ms", "inconclusive", True), ("700ms", "fail", False)):
+        result = predicted(WIDE, steps, f"slo.silence_p50={limit}")
+        assert (result.verdict, result.likely_verdict == "pass") == (verdict, met)
+        assert [span.meets_slo for span in (result.worst_span, *result.over_time.steps)] == [met] * 3
 
 
 def test_a_pass_that_is_interrupted_before_its_slow_end_is_no_pass():

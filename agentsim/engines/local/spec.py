@@ -162,6 +162,7 @@ class LocalSpec(EngineSpec):
             threads=duty.threads,
             replicas=len(loaded),
             slots=self.settings.sequences_for(duty) if isinstance(self.settings, LlmSettings) else 1,
+            batches=isinstance(self.settings, LlmSettings),
             versions=loaded[0].versions | ({"model": files.version} if files.version else {}),
         )
 

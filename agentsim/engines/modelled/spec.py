@@ -103,6 +103,7 @@ class ModelledSpec(EngineSpec):
             threads=costs.threads,
             replicas=len(replicas),
             slots=costs.slots,
+            batches=bool(costs.batch) or (isinstance(costs, LlmCosts) and costs.batches),
             memory_mb=sum(self._memory_per_replica(duty).values()) * len(replicas) or None,
         )
         yield Engine(facts, replicas, hears_live=isinstance(costs, AsrCosts) and bool(costs.streaming))
