@@ -16,12 +16,21 @@ def import_logs(
         list[Path],
         typer.Argument(
             metavar="FILE...",
-            help="Logs or call reports from LiveKit, Pipecat, Vapi, Retell or ElevenLabs, or folders.",
+            help="Logs or call reports from LiveKit, Pipecat, Vapi, Retell, ElevenLabs, Dograh, Bolna or "
+            "Home Assistant, or folders of them.",
         ),
     ],
     redact: Annotated[
         bool, typer.Option("--redact", help="Replace all words with filler of the same length.")
     ] = False,
+    latency_field: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME",
+            help="For any other platform: the field or column with each turn's latency. End it with "
+            ":ms or :s to give the unit.",
+        ),
+    ] = None,
     settings: options.Settings = None,
     *,
     output: options.OutputOptions,
@@ -38,7 +47,7 @@ def import_logs(
     if output.check and not any(override.key[0] == "slo" for override in overrides):
         raise BadInput("--check: a log has no SLO of its own; give one, as in --set slo.silence_p95=1200ms")
     check_unused(output.out, output.overwrite, editable=True)
-    imported = Import(read_logs(files, redact), overrides)
+    imported = Import(read_logs(files, redact, latency_field), overrides)
     folder = new_folder(output.out, imported.scenario.name, output.overwrite, editable=True)
     result = imported.save(folder)
     show(result, render_result, output.json, folder)

@@ -2,28 +2,33 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from statistics import median_low
+from typing import Any
 
 from agentsim.errors import BadInput
-from agentsim.importers import livekit, pipecat, pipecat_log, platforms
+from agentsim.importers import livekit, pipecat, pipecat_log, platforms, tabulated
 from agentsim.importers.filler import filler
 from agentsim.importers.log_lines import PREFIX, shipped
 from agentsim.importers.logged import FRAMEWORKS, LONGEST_DELAY, AgentSpeech, LoggedCall
+from agentsim.importers.named_field import LatencyField
 from agentsim.importers.pairing import PATIENCE, PairedCall, count_losses, pair_turns
-from agentsim.readers.document import data_file
-from agentsim.readers.fields import Fields, find, read_json
+from agentsim.readers import turn_tables
+from agentsim.readers.document import Document, data_file
+from agentsim.readers.fields import Fields, as_fields, find, read_json
 from agentsim.readers.text import files_under, read_text
 
 MAX_LOG_BYTES = 250_000_000  # of one file, unpacked
 MAX_DAMAGED_RECORDS = 1_000  # in one file
 
 REASONS = {name: text.format(patience=PATIENCE) for name, text in data_file(__file__, "skipped.yaml").items()}
-_SUFFIXES = {".json", ".jsonl", ".ndjson", ".log", ".txt"}
+_TABLES, _YAML = {".csv", ".tsv"}, {".yaml", ".yml"}
+_SUFFIXES = {".json", ".jsonl", ".ndjson", ".log", ".txt", *_YAML}
 _WANTED = "name LiveKit's session reports or log, Pipecat's traces or DEBUG log, or call reports from Vapi, "
-_WANTED += "Retell or ElevenLabs"
+_WANTED += "Retell, ElevenLabs, Dograh, Bolna or Home Assistant. For any other log, give --latency-field"
+_YAML_EVENTS = re.compile(r"(?m)^[- ]*events: *\n\s*- ")
 _ALL_JSON = re.compile(r'[\s\[]*\{\s*"')
 _YEARS_APART = 5 * 365 * 86400  # a call this far from the others was timed by a wrong clock
 
@@ -46,11 +51,14 @@ class Logs:
         return self.skipped.get("no_latency", 0) / sum(len(paired.exchanges) for paired in self.conversations)
 
 
-def read_logs(paths: Sequence[Path], redact: bool = False) -> Logs:
+def read_logs(paths: Sequence[Path], redact: bool = False, latency_field: str | None = None) -> Logs:
     """Reads the calls in these files and folders, and pairs their turns. Raises BadInput."""
-    files, logs = _log_files(paths), _Reader()
-    for path in files:
-        logs.read(read_text(path, limit=MAX_LOG_BYTES), path)
+    logs = _Reader()
+    if latency_field is None:
+        for path in (files := _log_files(paths, _SUFFIXES)):
+            logs.read(read_text(path, limit=MAX_LOG_BYTES), path)
+    else:
+        logs.read_field(LatencyField(latency_field), files := _log_files(paths, _SUFFIXES | _TABLES))
     skipped, calls = logs.skipped, logs.calls()
     everyone = [pair_turns(_redacted(call) if redact else call, skipped) for call in calls]
     count_losses(everyone)
@@ -75,13 +83,13 @@ def describe_skipped(skipped: dict[str, int]) -> str:
     return f"Skipped: {'; '.join(f'{REASONS[reason]} ({count:,})' for reason, count in skipped.items())}."
 
 
-def _log_files(paths: Sequence[Path]) -> list[Path]:
+def _log_files(paths: Sequence[Path], suffixes: set[str]) -> list[Path]:
     """Lists each log file once, with folders opened."""
     found = []
     for path in paths:
-        inside = (file for file in files_under(path) if _SUFFIXES & {*map(str.lower, file.suffixes)})
+        inside = (file for file in files_under(path) if suffixes & _suffixes(file))
         if not (files := sorted(inside) if path.is_dir() else [path]):
-            raise BadInput(f"{path}: holds no {', '.join(sorted(_SUFFIXES))} file; name the logs themselves")
+            raise BadInput(f"{path}: holds no {', '.join(sorted(suffixes))} file; name the logs themselves")
         found += files
     return list({path.absolute(): path for path in found}.values())
 
@@ -96,17 +104,10 @@ class _Reader:
         self.skipped: Counter[str] = Counter()
 
     def read(self, text: str, path: Path) -> None:
-        damaged = known = others = 0
+        known = others = 0
         inner: list[str] = []
-
-        def count_damaged(line: int) -> None:
-            nonlocal damaged
-            if (damaged := damaged + 1) > MAX_DAMAGED_RECORDS:
-                raise BadInput(
-                    f"{path}:{line}: over {MAX_DAMAGED_RECORDS:,} records are not JSON; export it again"
-                )
-
-        for _, value in read_json(PREFIX.sub("", text), str(path), count_damaged):
+        damaged: list[int] = []
+        for value in _values(text, path, damaged):
             # A list may be one call's messages.
             found = list(find(Fields(items=value) if isinstance(value, list) else value, _is_of_a_call))
             for record in found:
@@ -122,7 +123,17 @@ class _Reader:
             for number, call in enumerate(calls):
                 self._add_call((number, call.began, call.ended), call)
         else:
-            self.skipped.update(damaged=damaged, not_a_log=others, empty_file=int(not known + others))
+            self.skipped.update(damaged=len(damaged), not_a_log=others, empty_file=int(not known + others))
+
+    def read_field(self, field: LatencyField, files: Sequence[Path]) -> None:
+        for path in files:
+            text, damaged, suffixes = read_text(path, limit=MAX_LOG_BYTES), list[int](), _suffixes(path)
+            values = [] if suffixes & _TABLES else list(_values(text, path, damaged, bool(suffixes & _YAML)))
+            field.add(values or field.rows_in(text, path))
+            self.skipped["damaged"] += len(damaged)
+        for table in field.tables():
+            call = tabulated.read_call(table, self._latest, field.path)
+            self._add_call(table.call.words("id") or object(), call)
 
     def calls(self) -> list[LoggedCall]:
         """Lists the calls in order of arrival, without those that a wrong clock timed."""
@@ -133,7 +144,10 @@ class _Reader:
         return sorted(map(self._possible, dated), key=lambda call: call.began)
 
     def _add(self, record: Fields) -> None:
-        if platform := platforms.platform_of(record):
+        if table := turn_tables.tabulate(record):
+            call = tabulated.read_call(tabulated.with_transcript(table, record), self._latest)
+            self._add_call((table.platform, table.call.words("id") or repr(table.turns)), call)
+        elif platform := platforms.platform_of(record):
             self._add_call(platforms.identity(record), platforms.read_call(record, platform, self._latest))
         elif livekit.is_report(record):
             session = livekit.SessionReport(record, self.skipped)
@@ -159,8 +173,29 @@ class _Reader:
         return call
 
 
+def _values(text: str, path: Path, damaged: list[int], is_yaml: bool = False) -> Iterator[Any]:
+    """Yields a log's JSON or YAML, and adds the line of each record that is not whole to `damaged`."""
+
+    def note(line: int) -> None:
+        damaged.append(line)
+        if len(damaged) > MAX_DAMAGED_RECORDS:
+            raise BadInput(
+                f"{path}:{line}: over {MAX_DAMAGED_RECORDS:,} records are not JSON; export it again"
+            )
+
+    if is_yaml or _YAML_EVENTS.search(text):
+        yield as_fields(Document.of_file(text, path).data)
+    else:
+        yield from (value for _, value in read_json(PREFIX.sub("", text), str(path), note))
+
+
+def _suffixes(path: Path) -> set[str]:
+    return set(map(str.lower, path.suffixes))
+
+
 def _is_of_a_call(record: Fields) -> bool:
-    return pipecat.is_span(record) or bool(platforms.platform_of(record)) or livekit.is_report(record)
+    tests = pipecat.is_span, platforms.platform_of, livekit.is_report, turn_tables.platform_of
+    return any(test(record) for test in tests)
 
 
 def _redacted(call: LoggedCall) -> LoggedCall:

@@ -14,8 +14,9 @@ from agentsim.readers.transcripts.utterances import Speakers, Transcript, Uttera
 from agentsim.text_length import has_words, speaking_seconds
 
 _OFFSETS = ("seconds_from_start", "time_in_call_secs", "time_sec")
-_AGENT_HUNG_UP = re.compile(
+AGENT_HUNG_UP = re.compile(
     "assistant-(ended|said|forwarded)|agent_hangup|transfer|end_call|voicemail|machine_detected|max.*duration"
+    "|duration_exceeded|qualified|prompted_hangup"
 )
 _END_REASONS = ("ended_reason", "disconnection_reason", "termination_reason")
 # A call that failed may have no transcript, and then only these keys tell its platform.
@@ -44,7 +45,7 @@ class _Latency:
 def platform_of(record: Fields) -> str | None:
     messages = record.part("artifact").parts("messages") or record.parts("messages")
     named = [platform for key, platform in _FAILED_CALLS.items() if key in record]
-    if named and _failure(record):
+    if named and failure_of(record):
         return named[0]
     if "performance_metrics" in record.part("artifact") or any(
         "seconds_from_start" in message for message in messages
@@ -82,14 +83,14 @@ def read_call(report: Fields, platform: str, undated: float) -> LoggedCall:
         speech=speech,
         turn_taking={},
         prompt=next((one_line(said.text) for said in utterances if said.role == "system"), ""),
-        agent_hung_up=bool(_AGENT_HUNG_UP.search(why)),
-        failure=_failure(about),
+        agent_hung_up=bool(AGENT_HUNG_UP.search(why)),
+        failure=failure_of(about),
         read_as=f"{name} call reports{' with no start time, one after another' * (began == undated)}. "
         f"A silence is {silence}",
     )
 
 
-def _failure(report: Fields) -> str:
+def failure_of(report: Fields) -> str:
     """Gives the code of the platform's error that ended a call. Free text may be private."""
     why = report.words(*_END_REASONS)
     failed = _PLATFORM_FAILED.search(why) or report.words("status") == "failed"

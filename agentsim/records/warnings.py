@@ -38,6 +38,10 @@ WARNINGS: dict[tuple[Effect, Audience], dict[str, str]] = {
         "understated_silence:pipecat": "The log does not show when the caller's speech ended in {share:.0%} "
         "of its turns, so callers waited longer than this. Import the traces, or the whole log of "
         "a bot that has enable_metrics=True.",
+        "understated_silence:bolna": "Bolna does not time the endpointing, so callers waited longer than "
+        "this. Dial the agent to measure the whole silence.",
+        "understated_silence:home_assistant": "Home Assistant times neither the endpointing nor the TTS, so "
+        "callers waited longer than this.",
         "understated_silence:livekit": "Metrics lines leave out the time that the LLM took to finish its "
         "first sentence, so callers waited longer than this. Import the session reports.",
         "unfinished:plan": "The plan had not ended when this was written: it was killed, or it is still "

@@ -15,6 +15,7 @@ from agentsim.readers.fields import Fields, as_fields, one_line, read_json
 from agentsim.readers.text import plain_name
 from agentsim.readers.transcripts.plain import read_cell
 from agentsim.readers.transcripts.utterances import FIELDS, HOLDERS, Role, Speakers, Transcript, Utterance
+from agentsim.readers.turn_tables import tabulate
 
 Found = Transcript | Document  # the second is a dialogue as a scenario writes it
 PlaceOf = Callable[[Key], Place]
@@ -69,7 +70,7 @@ class Finder:
             return []
         if self._is_dialogue(value):
             return [_as_written(value, place_of, key)]
-        calls = self._in_object(value, place_of, key)
+        calls = _tabulated(value, place_of, key) or self._in_object(value, place_of, key)
         roles = {
             party.words("participant_id"): party.words("participant_role")
             for party in value.parts("participants")
@@ -258,6 +259,20 @@ def each_call_once(found: list[Found]) -> list[Found]:
                 call = max(known, call, key=lambda copy: len(copy.utterances))
         calls[key] = call
     return list(calls.values())
+
+
+def _tabulated(report: Fields, place_of: PlaceOf, key: Key) -> list[Found]:
+    """Reads the call in a known platform's report, if its events hold both sides' words."""
+    if (table := tabulate(report)) is None or not any("agent" in turn for turn in table.turns):
+        return []
+    columns: dict[Role, str] = {"caller": "caller", "tool": "called", "agent": "agent"}
+    utterances = [
+        Utterance(role, role, turn.words(column), place_of(key))
+        for turn in table.turns
+        for role, column in columns.items()
+        if column in turn
+    ]
+    return [Transcript(utterances, id=table.call.words("id"))]
 
 
 def _as_written(dialogue: Fields, place_of: PlaceOf, key: Key) -> Document:
