@@ -50,7 +50,7 @@ def import_logs(
     imported = Import(read_logs(files, redact, latency_field), overrides)
     folder = new_folder(output.out, imported.scenario.name, output.overwrite, editable=True)
     result = imported.save(folder)
-    show(result, render_result, output.json, folder)
+    show(result, lambda result: render_result(result, details=output.details), output.json, folder)
     run = f"agentsim run {shlex.quote(str(folder / SCENARIO))}"
     say(f"\nReplay these calls with the log's delays:\n  {run}")
     say("Predict five times this traffic on an M5 Max, with open models in their place:")

@@ -64,10 +64,10 @@ def report(
         saved = save_diff(summary, folders, out, overwrite)
     verdict = summary.verdict
     if isinstance(summary, Diff):
-        show(summary, lambda diff: render_blocks(diff_blocks(diff)), json, saved)
+        show(summary, lambda diff: render_blocks(diff_blocks(diff, details)), json, saved)
         verdict = verdict or worst(point.verdict for point in summary.points[1:])
     else:
-        show(summary, render_result, json, saved)
+        show(summary, lambda result: render_result(result, details=details), json, saved)
     if check:
         raise typer.Exit(options.check_status(verdict))
 

@@ -1,6 +1,7 @@
 """`agentsim run`."""
 
 import shlex
+from functools import partial
 from typing import Annotated
 
 import typer
@@ -38,7 +39,7 @@ def run(
     from agentsim.secrets import hide_in_error
 
     experiment, out, json, check = asked.experiment(), output.out, output.json, output.check
-    setup = experiment.setup()
+    setup, render = experiment.setup(), partial(render_result, details=output.details)
     if check and not experiment.slo:
         raise BadInput(options.NO_SLO)
     check_unused(out, output.overwrite)
@@ -54,13 +55,13 @@ def run(
             observer = RunObserver(view.turn, view.progress)
             result = play(setup, folder, observer, save_call, quote=quote, record=record).result
     except BrokenRun as broken:
-        show(broken.result, render_result, json, folder if (folder / "result.json").exists() else None)
+        show(broken.result, render, json, folder if (folder / "result.json").exists() else None)
         raise
     changes = [word for setting in asked.settings or () for word in ("--set", setting)]
     stack = _as_typed(asked, "profile", "seed", "asr", "llm", "tts", "agent")
     arguments = shlex.join(map(hide_in_error, [asked.scenario, *stack, *changes]))
     step = next_step(result, arguments, shlex.join(_as_typed(asked, "concurrency")))
-    show(result, lambda result: render_result(result, step), json, folder)
+    show(result, partial(render, next_step=step), json, folder)
     if result.interrupted:
         raise typer.Exit(INTERRUPTED)
     if result.turns.failed == result.turns.scored > 0:

@@ -3,17 +3,19 @@
 import json
 import math
 import shlex
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from agentsim.planning.plan import Plan
+from agentsim.reports.answer import deciding_limits
 from agentsim.reports.blocks import Answer, Block, Command, Heading, Paragraph, Table, Warnings
-from agentsim.reports.notes import sort_warnings
 from agentsim.reports.pages.page import Chart, Figure, Page, Player
-from agentsim.reports.provenance import facts, provenance
-from agentsim.reports.wording import FINDINGS, NO_VALUE
+from agentsim.reports.provenance import facts, provenance, toy_sized, uncounted
+from agentsim.reports.screenful import PLAN_WORDS, sort_warnings, with_fewer_rows, within_words
+from agentsim.reports.wording import FINDINGS, NO_VALUE, finding, slo_figure, slo_part
 from agentsim.results.judge import times_longer
 from agentsim.results.model import Result, Verdict
 
@@ -41,23 +43,22 @@ class Report:
     short_rows: Collection[str] | None = None  # the names of the summary's rows that are not details, or all
 
 
-def as_blocks(plan: Plan, report: Report, details: bool = False) -> Iterator[Block]:
+def as_blocks(plan: Plan, report: Report, details: bool = False) -> list[Block]:
     """Gives the terminal the answer, the reason, the body's table, a few warnings and the next step."""
-    warnings, notes = _warnings(plan)
-    yield Answer(plan.answer or report.headline)
-    yield from map(Paragraph, filter(None, [plan.note, report.reason]))
+    pressing, notes = _warnings(plan)
+    said: list[Block] = [Answer(plan.answer or report.headline)]
+    said += map(Paragraph, filter(None, [plan.note, report.reason]))
     short = report.short_rows
     if rows := [row for row in report.summary if details or short is None or row[0] in short]:
-        yield Table(["", ""], rows, labels=(0, 1))
+        said.append(Table(["", ""], rows, labels=(0, 1)))
     content = [*report.body, *(report.details if details else ())]
-    yield from (block for block in content if not isinstance(block, Chart))
-    if not rows and (basis := report.provenance or _basis(plan, details)):
-        yield Paragraph(basis)
-    if warnings:
-        yield Warnings(warnings)
-    if details and notes:
-        yield from (Heading("Notes"), Warnings(notes))
-    yield from filter(None, [report.next_step])
+    said += (block for block in content if not isinstance(block, Chart))
+    if basis := _basis(plan, report, bool(rows), details):
+        said.append(Paragraph(basis))
+    said += (warnings := [Warnings([message]) for message in pressing])
+    said += [Heading("Notes"), Warnings(notes)] if details and notes else []
+    said += filter(None, [report.next_step])
+    return said if details else within_words(PLAN_WORDS, with_fewer_rows(PLAN_WORDS, said), warnings[1:])
 
 
 def as_page(plan: Plan, report: Report) -> Page:
@@ -67,13 +68,13 @@ def as_page(plan: Plan, report: Report) -> Page:
         name=plan.title or plan.name,
         subject=report.subject,
         basis=plan.basis or "no result",
-        provenance="" if summary else report.provenance or provenance(plan.results),
+        provenance=_basis(plan, report, bool(summary), details=False),
         answer=plan.answer or report.headline,
         reason=report.reason,
         verdict=report.badge,
         figures=[*report.figures],
         warnings=warnings,
-        notes=notes,
+        notes=[*notes, *(() if summary else uncounted(plan.results))],
         summary=summary,
         body=[*report.body, *report.details, *closing],
         facts=[*facts(plan.results), *report.facts],
@@ -85,12 +86,13 @@ def as_page(plan: Plan, report: Report) -> Page:
     )
 
 
-def _basis(plan: Plan, details: bool) -> str:
-    basis = provenance(plan.results, details)
-    if any(times_longer(result) for result in plan.results):
+def _basis(plan: Plan, report: Report, summarised: bool, details: bool) -> str:
+    """Says where the figures came from, unless the summary's rows do, and whether the models flatter them."""
+    origin = "" if summarised else report.provenance or provenance(plan.results, details)
+    if origin and not report.provenance and any(map(times_longer, plan.results)):
         longer = "--until-decided" if plan.basis == "predicted" else "a longer --duration, or --turns"
-        basis += f" To settle the points that are undecided, give {longer}."
-    return basis
+        origin += f" To settle the points that are undecided, give {longer}."
+    return f"{origin} {toy_sized(plan.results)}".strip()
 
 
 def _warnings(plan: Plan) -> tuple[list[str], list[str]]:
@@ -104,8 +106,23 @@ def next_command(verb: str, scenario: Path, profile: str | None, *options: str) 
 
 
 def verdict_word(result: Result) -> str:
-    """Words its verdict for a column headed SLO."""
-    return "no memory" if result.verdict == "does_not_fit" else FINDINGS.get(result.verdict or "", NO_VALUE)
+    """Words its verdict for a column headed SLO, with the figure behind it unless that is the row's p95."""
+    if result.verdict == "does_not_fit":
+        return "no memory"
+    if result.verdict in ("pass", None) or not (result.likely_verdict and result.turns.scored):
+        return FINDINGS.get(result.verdict or "", NO_VALUE)
+    word, name = finding(result.verdict, result.likely_verdict == "fail"), deciding_limits(result)[0]
+    check, part = result.slo[name], slo_part(name).removesuffix(" silence")
+    slow = result.ends.slow.slo[name] if result.ends else check
+    shown = partial(slo_figure, name, beside=check.limit)
+    if check.seems_missed and name == "silence_p95" and check.value == result.silence_ms.p95:
+        return word
+    if check.seems_missed:
+        return f"{word} ({part} {shown(check.value)})"
+    if slow.seems_missed:
+        return f"{word} (slow-end {part} {shown(slow.value)})"
+    doubted = check.verdict != "pass" and check.high is not None
+    return f"{word} ({part} up to {shown(check.high)})" if doubted else word
 
 
 def money(amount: float | None, currency: str | None = None) -> str:

@@ -5,12 +5,13 @@ import shlex
 from collections.abc import Iterable
 from functools import partial
 
-from agentsim.records.warnings import RunWarning
+from agentsim.records.warnings import RunWarning, warn
 from agentsim.reports.blocks import Command
 from agentsim.reports.offered import moment, offered_load
 from agentsim.reports.wording import FINDINGS, percent, slo_figure, slo_limit
 from agentsim.results.judge import allowance, times_longer, withholding, worst
 from agentsim.results.model import Check, Result
+from agentsim.scenarios.schema import EXTEND_TO
 
 _RATES = {"underrun_rate": "replies have gaps", "blocked_rate": "calls are turned away"}
 _LOST = {
@@ -19,6 +20,7 @@ _LOST = {
     "given_up": "given up for lack of a reply",
     "failed": "ended by an error",
 }
+_MOST_CLAUSES = 2  # the table has every limit
 
 
 def answer(result: Result) -> str:
@@ -28,19 +30,55 @@ def answer(result: Result) -> str:
     if not result.turns.scored:
         return "No turn was scored, so this run says nothing about what callers hear."
     load = "In the imported calls" if result.imported else f"At {offered_load(result)}"
-    if result.interrupted or result.stopped_early:
+    if warn("unfinished:in_progress") in result.warnings:
+        load += ", so far in a run that is in progress"
+    elif result.interrupted or result.stopped_early:
         load += ", in a run that was cut short"
+    clauses = against_limits(result, deciding_limits(result)[:_MOST_CLAUSES])
+    if not result.turns.answered:
+        clauses = "every turn failed" if result.turns.failed == result.turns.scored else "no turn got a reply"
+    clauses = (clauses or within("silence_p95", result.silence_ms.p95)) + lost_calls(result)
     if verdict is None:
-        return f"{load}, {within('silence_p95', result.silence_ms.p95)}{lost_calls(result)}; no SLO is set."
-    deciding = [name for name, check in result.slo.items() if check.verdict == verdict] or result.slo
-    clauses = against_limits(result, deciding) + lost_calls(result)
+        return f"{load}, {clauses}; no SLO is set."
     if span := result.worst_span:
         clauses = f"in its worst span, which begins at {moment(result, span.from_ms)}, {clauses}"
-    if verdict == "inconclusive":
-        doubt = ", but a warning puts that in doubt" if deciding_warnings(result) else ""
-        return f"{load}, this run cannot tell whether the SLO is met: {clauses}{doubt}."
-    would = "is predicted to be" if result.basis == "predicted" else "is"
-    return f"{load}, the SLO {would} {FINDINGS[verdict]}: {clauses}."
+    if verdict != "inconclusive":
+        would = "is predicted to be" if result.basis == "predicted" else "is"
+        return f"{load}, the SLO {would} {FINDINGS[verdict]}: {clauses}."
+    if not result.likely_verdict:
+        return f"{load}, this run cannot tell whether the SLO is met: {clauses}."
+    doubt = ", but a warning puts that in doubt" if deciding_warnings(result) else ""
+    return f"{load}, the SLO is likely to be {FINDINGS[result.likely_verdict]}: {clauses}{doubt}."
+
+
+def reason(result: Result) -> str:
+    """Says why the slowest turns were slow and what gives out first, unless that is the answer itself."""
+    return "" if result.verdict == "does_not_fit" else result.saturation.sentence
+
+
+def badge(result: Result) -> str:
+    """Words the verdict, which for an inconclusive run is its best guess."""
+    if result.verdict == "inconclusive" and result.likely_verdict:
+        return f"likely to {result.likely_verdict}"
+    return (result.verdict or "").replace("_", " ")
+
+
+def is_unfinished(result: Result) -> bool:
+    return any(warning.code == "unfinished" for warning in result.warnings)
+
+
+def deciding_limits(result: Result) -> list[str]:
+    """Names the limits that the verdict rests on: those missed, or else those in doubt, or else all."""
+    slow = result.ends.slow.slo if result.ends else {}
+
+    def gravity(name: str) -> int:
+        check = result.slo[name]
+        missed = check.seems_missed and (check.value is not None or name not in _RATES)
+        doubts = check.verdict != "pass", name in slow and slow[name].seems_missed, missed
+        return 4 if check.verdict == "fail" else max(rank * doubt for rank, doubt in enumerate(doubts, 1))
+
+    gravest = max(map(gravity, result.slo), default=0)
+    return [name for name in result.slo if gravity(name) == gravest]
 
 
 def deciding_warnings(result: Result) -> list[RunWarning]:
@@ -56,17 +94,20 @@ def next_step(result: Result, arguments: str, load: str) -> Command | None:
     if result.verdict is None:
         return Command("For a verdict, set a limit", f"{again} --set slo.silence_p95=1.5s")
     if times := times_longer(result):
+        steady = result.scenario["load"].keys() & {"concurrency", "arrival_rate"}
+        if steady and result.basis == "predicted" and result.turns.scored <= 2 * EXTEND_TO:
+            return Command("To decide it", f"{again} --until-decided")
         if turns := result.scenario.get("turns"):
             return Command("To decide it, run for longer", f"{again} --turns {math.ceil(times * turns)}")
         minutes = math.ceil(times * (result.clock.scored_until_ms - result.clock.scored_from_ms) / 1000 / 60)
-        if "duration" in result.scenario and result.scenario["load"].keys() & {"concurrency", "arrival_rate"}:
+        if "duration" in result.scenario and steady:
             return Command("To decide it, run for longer", f"{again} --duration {max(1, minutes)}min")
     span = result.worst_span  # it may have no load of its own, and only the calls that were left over
     if span and (level := span.concurrency or span.arrivals_per_minute) and result.verdict == "inconclusive":
         key = f"concurrency: {level}" if span.concurrency else f"arrival_rate: {level:g}/min"
-        steady = f"--set {shlex.quote(f'load={{{key}}}')} --duration 30min"
-        return Command("To decide it, play that span's load steadily", f"{again} {steady}")
-    if result.verdict in ("pass", "fail"):
+        held = f"--set {shlex.quote(f'load={{{key}}}')} --duration 30min"
+        return Command("To decide it, play that span's load steadily", f"{again} {held}")
+    if result.verdict in ("pass", "fail") or (result.ends and not deciding_warnings(result)):
         return Command("To find how many calls meet the SLO", f"agentsim capacity {arguments}")
     return None
 
@@ -80,20 +121,24 @@ def _clause(result: Result, name: str, check: Check) -> str:
     shown = partial(slo_figure, name, beside=check.limit)
     if check.value is None:
         return f"it is unknown how many {_RATES[name]}" if name in _RATES else within(name, None)
+    said = (
+        f"{shown(check.value)} of {_RATES[name]}"
+        if name in _RATES
+        else within(name, check.value, check.limit)
+    )
+    if name == "underrun_rate" and check.value > (result.underrun_rate or 0.0) and not result.worst_span:
+        said += " or never come"
     notes = [f"limit {slo_limit(name, check.limit)}"]
-    if result.ends and (slow := result.ends.slow.slo[name].value) != check.value:
-        notes.append(f"{shown(slow)} at the slow end of the range")
-    elif check.verdict == "inconclusive" and check.value <= check.limit:
+    slow = result.ends.slow.slo[name] if result.ends else check
+    if shown(slow.value) != shown(check.value):
+        said += " at the best guess"
+        notes.append(f"{shown(slow.value)} at the slow end")
+    if check.verdict == "inconclusive" and not (check.seems_missed or slow.seems_missed):
         notes.append(
             "the run is too short to bound it" if check.high is None else f"it may be {shown(check.high)}"
         )
-    elif check.verdict == "inconclusive" and check.low is not None:
+    elif check.verdict == "inconclusive" and check.seems_missed and check.low is not None:
         notes.append(f"it may be only {shown(check.low)}")
-    if name not in _RATES:
-        return f"{within(name, check.value, check.limit)} ({'; '.join(notes)})"
-    said = f"{shown(check.value)} of {_RATES[name]}"
-    if name == "underrun_rate" and check.value > (result.underrun_rate or 0.0) and not result.worst_span:
-        said += " or never come"
     return f"{said} ({'; '.join(notes)})"
 
 
@@ -108,8 +153,9 @@ def within(name: str, value: float | None, limit: float | None = None) -> str:
 
 def lost_calls(result: Result) -> str:
     """Words the calls that were lost, so that nobody takes those that got through for all of them."""
-    if not (account := result.lost_calls):
-        return ""
+    if not (account := result.lost_calls):  # an older result has only the dialler's counts
+        failed = result.calls and (result.calls.refused + result.calls.dropped) / (result.calls.dialled or 1)
+        return f", with {percent(failed)} of calls refused or dropped" if failed else ""
     words = _LOST | ({"failed": "refused or dropped"} if result.calls else {})
     lost = [
         f"{percent(calls / account.calls)} of calls {words[cause]}"

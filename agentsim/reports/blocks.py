@@ -14,6 +14,7 @@ class Answer:
     """A report leads with this sentence."""
 
     text: str
+    badge: str = ""  # its verdict, such as "likely to pass"
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,7 @@ class Table:
     headers: Sequence[str]
     rows: Sequence[Sequence[str]]
     labels: Sequence[int] = (0,)  # the columns that hold words; the others hold figures
+    cited: Sequence[int] = ()  # the rows that the answer names, which a shortened table keeps
 
     def less_empty_columns(self) -> "Table":
         columns = range(len(self.headers))
@@ -52,6 +54,7 @@ class Table:
             [self.headers[column] for column in kept],
             [[row[column] for column in kept] for row in self.rows],
             [place for place, column in enumerate(kept) if column in self.labels],
+            self.cited,
         )
 
 

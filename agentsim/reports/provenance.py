@@ -1,21 +1,42 @@
 """Where a report's numbers came from."""
 
+import re
 from collections.abc import Iterator, Sequence
 
+from agentsim.records.model_names import model_names
 from agentsim.records.summaries import MachineSummary
-from agentsim.reports.wording import counted, size
+from agentsim.reports.wording import counted, in_a_list, size
 from agentsim.results.model import Result
 from agentsim.secrets import conceal
 
 _FRAMEWORK = "The CPU that a voice framework itself needs, for audio and turn detection, is not counted."
+_TOY = {"llm": re.compile(r"\b(\d{2,3}m|0\.\d+b)\b", re.I), "asr": re.compile(r"\btiny\b", re.I)}
 
 
 def provenance(results: Sequence[Result], details: bool = True) -> str:
-    sentences = [*map(origin, results)]
+    return " ".join(dict.fromkeys([*map(origin, results), *(uncounted(results) if details else ())]))
+
+
+def uncounted(results: Sequence[Result]) -> list[str]:
     engines = [engine for result in results for engine in result.engines.values()]
-    if details and any(engine.device and not engine.server for engine in engines):
-        sentences.append(_FRAMEWORK)
-    return " ".join(dict.fromkeys(sentences))
+    return [_FRAMEWORK] if any(engine.device and not engine.server for engine in engines) else []
+
+
+def toy_sized(results: Sequence[Result]) -> str:
+    """Warns of an LLM under a billion parameters and a tiny ASR, which flatter the figures."""
+    toys = {
+        name: None
+        for result in results
+        for key, name in engine_names(result).items()
+        if (sign := _TOY.get(result.engines[key].stage)) and sign.search(result.engines[key].model or "")
+    }
+    verb = "is" if len(toys) == 1 else "are"
+    return f"{in_a_list([*toys])} {verb} toy-sized, so a production stack will be slower." if toys else ""
+
+
+def engine_names(result: Result) -> dict[str, str]:
+    """Names each engine's model, by its key in the scenario."""
+    return model_names({key: engine.model for key, engine in result.engines.items()})
 
 
 def facts(results: Sequence[Result]) -> list[tuple[str, str]]:

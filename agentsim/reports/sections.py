@@ -6,13 +6,16 @@ from functools import partial
 
 from agentsim.records.summaries import routing_policy
 from agentsim.records.turn import STAGES
+from agentsim.reports.answer import is_unfinished
 from agentsim.reports.blocks import Block, Command, Heading, Paragraph, Table
 from agentsim.reports.offered import is_steady, moment
+from agentsim.reports.provenance import engine_names
 from agentsim.reports.wording import (
     FINDINGS,
     NO_REPLY,
     NO_VALUE,
     counted,
+    finding,
     format_ms,
     format_seconds,
     number,
@@ -56,12 +59,36 @@ _ENGINE_COLUMNS: list[tuple[str, str | None, Callable[[EngineResult], str]]] = [
     ("busy", "busy", lambda engine: percent(engine.device_busy)),
     ("peak memory", "peak\nmemory", lambda engine: size(engine.peak_gpu_memory_mb or engine.peak_memory_mb)),
 ]
+_BRIEF_ROWS = ("p50", "p95", "p99", "p95 to answer", "underruns", "blocked")
 _MOST_SPANS = 12
 _MOST_SPIKES = 5
 
 
-def heard_table(result: Result) -> Table:
-    return Table(["silence", "value", "limit", "SLO", "90% interval"], [*_heard(result)]).less_empty_columns()
+def heard_table(result: Result, *, brief: bool = False) -> Table:
+    """Gives each figure, and beside it any other that the verdict was judged on."""
+    judged = "worst span" if result.worst_span else "with lost turns"
+    own = "whole run" if result.worst_span else "best guess" if result.ends else "value"
+    headers = ["silence", own, judged, "slow end", "limit", "SLO", "90% interval"]
+    rows = [
+        row for row in _heard(result) if not brief or row[0] in _BRIEF_ROWS or row[headers.index("limit")]
+    ]
+    table = Table(headers, rows).less_empty_columns()
+    return table.without("SLO", "90% interval") if brief else table
+
+
+def contention_table(result: Result) -> Table:
+    """Gives what the load costs in each engine, or the parts of the silence where that was not seen."""
+    names = engine_names(result)
+    cells = {header: cell for header, _, cell in _ENGINE_COLUMNS}
+    rows = [
+        [engine.stage.upper(), names[key], cells["mean queue"](engine), cells["slowdown under load"](engine)]
+        for key, engine in result.engines.items()
+    ]
+    table = Table(["", "model", "queue", "slowdown"], rows, labels=(0, 1)).less_empty_columns()
+    if len(table.headers) > 2:
+        return table
+    parts = breakdown_table(result).without("median turns", "mean")
+    return parts if parts.rows else Table([], [])
 
 
 def breakdown_rows(result: Result) -> dict[str, Parts]:
@@ -86,7 +113,10 @@ def breakdown_table(result: Result) -> Table:
 
 def engine_table(result: Result, *, narrow: bool = False) -> Table:
     cells = {header: cell for long, short, cell in _ENGINE_COLUMNS if (header := short if narrow else long)}
-    rows = [[name, *(cell(engine) for cell in cells.values())] for name, engine in result.engines.items()]
+    names = {key: key if narrow else name for key, name in engine_names(result).items()}
+    rows = [
+        [names[key], *(cell(engine) for cell in cells.values())] for key, engine in result.engines.items()
+    ]
     return Table(["engine", *cells], rows, labels=(0, 1) if narrow else (0, 1, 2)).less_empty_columns()
 
 
@@ -105,19 +135,28 @@ def less_unanswered(name: str, share: float) -> str:
 
 
 def _heard(result: Result) -> Iterator[list[str]]:
+    slow = result.ends.slow if result.ends else None
+
     def row(label: str, key: str, value: float | None, bounds: Bounds | Check | None = None) -> list[str]:
-        check, where = result.slo.get(key), " in the worst span" if result.worst_span else ""
+        check = result.slo.get(key)
         shown = partial(slo_figure, key, beside=check.limit if check else None)
-        judged = [slo_limit(key, check.limit), FINDINGS[check.verdict] + where] if check else ["", ""]
-        return [label, shown(value), *judged, _interval(bounds, shown) if bounds else ""]
+        interval = _interval(bounds, shown) if bounds else ""
+        if not check:
+            at_slow_end = silence(slow.silence_ms[label]) if slow and label in PERCENTILES else ""
+            return [label, shown(value), "", "" if result.worst_span else at_slow_end, "", "", interval]
+        judged = shown(check.value) if result.worst_span or shown(check.value) != shown(value) else ""
+        unseen = check.value is None and key.endswith("_rate")
+        found = FINDINGS[check.verdict] if unseen else finding(check.verdict, check.seems_missed)
+        at_slow_end = shown(slow.slo[key].value) if slow else ""
+        return [label, shown(value), judged, at_slow_end, slo_limit(key, check.limit), found, interval]
 
     for name, bounds in result.silence_bounds_ms.items():
         yield row(name, f"silence_{name}", result.silence_ms[name], bounds)
-    yield ["longest", silence(result.silence_ms.max), "", "", ""]
+    yield row("longest", "", result.silence_ms.max)
     if (answers := result.answer_ms) and (answers != result.silence_ms or "answer_p95" in result.slo):
         yield row("p95 to answer", "answer_p95", answers.p95)
     if (alone := result.baseline) and alone.turns:
-        yield ["p50 alone", silence(alone.silence_ms["p50"]), "", "", ""]
+        yield row("p50 alone", "", alone.silence_ms["p50"])
     rates = [
         ("underrun_rate", "underruns", result.underrun_rate),
         ("blocked_rate", "blocked", result.lines.blocked_rate if result.lines else None),
@@ -127,7 +166,7 @@ def _heard(result: Result) -> Iterator[list[str]]:
         if rate is not None or check:
             yield row(label, name, rate, check if check and check.value == rate else None)
     if result.underruns.count:
-        yield ["longest gap", format_ms(result.underruns.gap_ms.max), "", "", ""]
+        yield row("longest gap", "", result.underruns.gap_ms.max)
 
 
 def _interval(bounds: Bounds | Check, shown: Wording) -> str:
@@ -138,7 +177,7 @@ def _interval(bounds: Bounds | Check, shown: Wording) -> str:
 
 
 def sections(result: Result) -> Iterator[Block]:
-    for section in (_range, _routing, _turn_taking, _over_time, _cold, _calls, _agent, _accuracy):
+    for section in (_range, _routing, _turn_taking, _over_time, _cold, calls_lost, _agent, _accuracy):
         yield from section(result)
 
 
@@ -148,8 +187,8 @@ def _range(result: Result) -> Iterator[Block]:
     yield Heading("Range")
     played: dict[str, CostCaseResult | Result] = {
         "fast end": ends.fast,
-        "middle": result,
-        "slow end, which decides": ends.slow,
+        "best guess": result,
+        "slow end, which a pass needs": ends.slow,
     }
     rows = [
         [name, silence(case.silence_ms.p50), silence(case.silence_ms.p95)] for name, case in played.items()
@@ -236,8 +275,12 @@ def _over_time(result: Result) -> Iterator[Block]:
 
 
 def _spans(result: Result, spans: list[TimeSpan], noun: str) -> Iterator[Block]:
-    judged = [span.meets_slo for span in spans if span.meets_slo is not None]
-    heading = f"Over time: the SLO held in {sum(judged)} of {len(judged)} {noun}" if judged else "Over time"
+    judged = [_span_finding(result, span) for span in spans if span.meets_slo is not None]
+    heading = "Over time"
+    if judged:
+        likely = judged.count("likely met")
+        heading += f": the SLO held in {judged.count('met')} of {len(judged)} {noun}"
+        heading += f", and is likely to in {likely} more" if likely else ""
     if len(spans) > _MOST_SPANS:
         worst = sorted(spans, key=_badness, reverse=True)[: _MOST_SPANS // 2]
         spans = [span for span in spans if span in worst]
@@ -252,13 +295,21 @@ def _spans(result: Result, spans: list[TimeSpan], noun: str) -> Iterator[Block]:
             *_cells(span),
             percent(span.underrun_rate),
             number(span.blocked if result.lines else None, "{:,}"),
-            {True: "met", False: "missed", None: NO_VALUE}[span.meets_slo],
+            _span_finding(result, span),
         ]
         for span in spans
     ]
     yield Heading(heading)
     headers = ["from", "load", "calls", "turns", "p50", "p95", "underruns", "blocked", "SLO"]
     yield Table(headers, rows).less_empty_columns()
+
+
+def _span_finding(result: Result, span: TimeSpan) -> str:
+    """The span that the run was judged on has the run's verdict, and the others go by their own figures."""
+    worst = result.worst_span
+    if worst and (worst.from_ms, worst.until_ms) == (span.from_ms, span.until_ms):
+        return finding(result.verdict, result.likely_verdict == "fail")
+    return {True: "met", False: "missed", None: NO_VALUE}[span.meets_slo]
 
 
 def _badness(span: TimeSpan) -> tuple[bool, float]:
@@ -289,8 +340,8 @@ def _cold(result: Result) -> Iterator[Block]:
             )
 
 
-def _calls(result: Result) -> Iterator[Block]:
-    if calls := result.calls:
+def calls_lost(result: Result) -> Iterator[Block]:
+    if (calls := result.calls) and not is_unfinished(result):  # they are counted when the run ends
         lost = f"refused {calls.refused:,} and dropped {calls.dropped:,}"
         yield Paragraph(f"Of {counted(calls.dialled, 'call')} dialled, the agent {lost}.")
     if (lines := result.lines) and lines.offered:

@@ -1,6 +1,7 @@
 """Reports in a terminal. Everything is added as Text, so users' names are never read as markup."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby
 
 from rich.columns import Columns
 from rich.console import Group, RenderableType
@@ -10,36 +11,28 @@ from rich.table import Table
 from rich.text import Text
 
 from agentsim.reports import blocks
-from agentsim.reports.answer import answer, deciding_warnings
-from agentsim.reports.provenance import provenance
-from agentsim.reports.sections import breakdown_table, engine_table, heard_table, sections
-from agentsim.reports.wording import counted, one_line, printable
+from agentsim.reports.run_summary import run_details, run_summary
+from agentsim.reports.screenful import word_count
+from agentsim.reports.wording import one_line, printable
 from agentsim.results.model import Result
 
-_FILES_READ = "files_read"  # it is part of the basis, and no reason for doubt
-_VERDICT_STYLES = {"pass": "green", "fail": "red", "does_not_fit": "red", "inconclusive": "yellow"}
+_BADGE_STYLES = {"pass": "green", "fail": "red", "does not fit": "red"}
 
 
-def render_result(result: Result, next_step: blocks.Command | None = None) -> Group:
-    """Lays out a run with its answer, its basis and the next command first, and the figures after them."""
-    deciding = deciding_warnings(result)
-    lead = Group(_answer(result), _warnings([warning.message for warning in deciding]), _basis(result))
-    parts: list[RenderableType] = [lead]
-    if result.saturation.sentence not in answer(result):
-        parts.append(Text(one_line(result.saturation.sentence)))
-    if next_step:
-        parts.append(_render_block(next_step))
-    if result.turns.scored:
-        beside = heard_table(result).without("limit", "SLO"), breakdown_table(result).without("median turns")
-        parts.append(Columns([_render_block(side) for side in beside if side.rows], padding=(0, 3)))
-        engines = [engine_table(result, narrow=True)] if result.engines else []
-        parts += _render_blocks([*engines, *sections(result)])
-    notes = [note.message for note in result.warnings if note not in deciding and note.code != _FILES_READ]
-    return _spaced([*parts, _warnings(notes)] if notes else parts)
+def render_result(result: Result, next_step: blocks.Command | None = None, details: bool = False) -> Group:
+    """Lays out a run, with the sentences that follow each other as one paragraph."""
+    said = (run_details if details else run_summary)(result, next_step)
+    joined: list[blocks.Block] = []
+    for block in filter(word_count, said):
+        if isinstance(block, blocks.Paragraph) and isinstance(joined[-1], blocks.Paragraph):
+            block = blocks.Paragraph(f"{joined[-1].text} {block.text}")
+            joined.pop()
+        joined.append(block)
+    return render_blocks(joined)
 
 
 def render_blocks(report: Iterable[blocks.Block]) -> Group:
-    return _spaced(_render_blocks(report))
+    return Group(*[line for part in _render_blocks(report) for line in (Text(), part)])
 
 
 def _table(table: blocks.Table) -> Table:
@@ -52,38 +45,30 @@ def _table(table: blocks.Table) -> Table:
     return grid
 
 
-def _answer(result: Result) -> Text:
-    sentence = Text(one_line(answer(result)), style="bold")
-    if result.verdict is None:
-        return sentence
-    word = result.verdict.replace("_", " ").upper()
-    return Text.assemble((word, f"bold {_VERDICT_STYLES[result.verdict]}"), "  ", sentence)
-
-
-def _basis(result: Result) -> Text:
-    turns = result.turns
-    outcomes = {"timed out": turns.timed_out, "failed": turns.failed}
-    lost = [f"{count:,} {outcome}" for outcome, count in outcomes.items() if count]
-    scored = counted(turns.scored, "turn") + (f", of which {' and '.join(lost)}" if lost else "")
-    read = [warning.message for warning in result.warnings if warning.code == _FILES_READ]
-    return Text(one_line(" ".join([provenance([result]), f"The figures rest on {scored}.", *read])))
-
-
-def _spaced(parts: Iterable[RenderableType]) -> Group:
-    return Group(*[line for part in parts for line in (Text(), part)])
-
-
 def _render_blocks(report: Iterable[blocks.Block]) -> Iterator[RenderableType]:
     above: list[RenderableType] = []  # a heading sits directly on what it heads
-    for block in report:
-        above.append(_render_block(block))
-        if not isinstance(block, blocks.Heading):
-            yield Group(*above)
-            above = []
+    for (kind, headed), alike in groupby(report, lambda block: (type(block), _is_headed_table(block))):
+        parts = [*map(_render_block, alike)]
+        if kind is blocks.Heading:
+            above = parts
+            continue
+        if kind is blocks.Warnings:
+            parts = [Group(*parts)]
+        elif headed and parts[1:]:  # they stand side by side where there is room
+            parts = [Columns(parts, padding=(1, 3))]
+        yield from (Group(*above, parts[0]), *parts[1:])
+        above = []
+
+
+def _is_headed_table(block: blocks.Block) -> bool:
+    return isinstance(block, blocks.Table) and any(block.headers)
 
 
 def _render_block(block: blocks.Block) -> RenderableType:
     match block:
+        case blocks.Answer() if block.badge:
+            badge = block.badge.upper(), f"bold {_BADGE_STYLES.get(block.badge, 'yellow')}"
+            return Text.assemble(badge, "  ", (one_line(block.text), "bold"))
         case blocks.Answer() | blocks.Heading():
             return Text(one_line(block.text), style="bold")
         case blocks.Paragraph():

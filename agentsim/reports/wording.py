@@ -84,6 +84,13 @@ def slo_part(key: str) -> str:
     )
 
 
+def finding(verdict: str | None, seems_missed: bool) -> str:
+    """Words what became of a limit, or what is likely to where that is not decided."""
+    if verdict == "inconclusive":
+        return "likely missed" if seems_missed else "likely met"
+    return FINDINGS.get(verdict or "", NO_VALUE)
+
+
 def counted(count: float, noun: str) -> str:
     return f"{count:,.10g} {noun}{'' if count == 1 else 's'}"
 

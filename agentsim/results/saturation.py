@@ -15,6 +15,7 @@ from dataclasses import dataclass
 from operator import attrgetter
 
 from agentsim.records.facts import EngineFacts, devices_in
+from agentsim.records.model_names import names_in_sentences
 from agentsim.records.run import Run
 from agentsim.records.samples import merged
 from agentsim.records.summaries import modelled_devices
@@ -55,10 +56,11 @@ def find_saturation(
     contended = added > _NOTICEABLE * sum(map(band.mean, band.parts))
     demands = [*_demands(run, turns, accounts), *_on_cards(run, tally, accounts)] if turns.answered else []
     limit = max((demand for demand in demands if demand.seconds > 0), key=attrgetter("seconds"), default=None)
+    called = names_in_sentences(run.engines)
     to_blame = not (tail and tail.cause == "tool")  # where tools set the tail, no engine is
 
     if contended and (limit is None or most_delayed.facts.server):
-        seen = f"Load added {added:.2f} s to each turn in {name}."
+        seen = f"Load added {added:.2f} s to each turn in {called[name]}."
         return name if to_blame else None, Saturation(f"{seen} Run other loads to see where it saturates.")
     if limit is None:
         name = max(accounts, key=lambda user: (band.mean(user.facts.stage), user.tally.running)).facts.name
@@ -75,9 +77,9 @@ def find_saturation(
     )
     longest = min((wait for key, wait in run.slo.items() if key.startswith("silence")), default=math.inf)
     lenient = bool(run.slo) and longest - silence > _LENIENT * cycle
-    lead = f"With more calls, {limit.engine} gives out first"
+    lead = f"With more calls, {called[limit.engine]} gives out first"
     if contended and to_blame:
-        lead = f"{name} is the bottleneck" + ("" if name == limit.engine else f". {lead}")
+        lead = f"{called[name]} is the bottleneck" + ("" if name == limit.engine else f". {lead}")
     sentence = f"{lead}: {_in_words(run, limit.resource, calls, batches, lenient)}"
     if any(account.facts.server for account in accounts):
         sentence += " A server may give out sooner."
@@ -125,7 +127,8 @@ def _demands(run: Run, turns: Tally, accounts: list[EngineAccount]) -> Iterator[
         per_call = run.scenario["engines"].get(facts.name, {}).get("replicas") == "per_call"
         if facts.slots and not batches and not per_call:
             slots = facts.slots * facts.replicas
-            resource = f"{facts.name}'s {slots} slots" if slots > 1 else f"{facts.name}'s one slot"
+            name = names_in_sentences(run.engines)[facts.name]
+            resource = f"{name}'s {slots} slots" if slots > 1 else f"{name}'s one slot"
             yield ServiceDemand("slots", resource, facts.name, work.running / turns.answered / slots)
         for device, share in _device_shares(run, facts).items():
             devices[device][facts.name] = share * work.device_seconds / turns.answered

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from agentsim.records.files import ms
+from agentsim.records.model_names import names_in_sentences
 from agentsim.results.model import Check, Tail
 from agentsim.results.statistics import PERCENTILES, ranked
 from agentsim.results.tally import Tally
@@ -72,8 +73,9 @@ def explain(tail: Tail, tally: Tally) -> str:
         return ""
     part, whole = tail.breakdown_ms.get(tail.cause) or 0.0, sum(filter(None, tail.breakdown_ms.values()))
     stage = tail.cause.removesuffix("_queue")
+    names = names_in_sentences(tally.run.engines)
     engine = " or ".join(
-        facts.name
+        names[facts.name]
         for facts in tally.run.engines
         if facts.stage == stage and tally.engines[facts.name].requests
     )

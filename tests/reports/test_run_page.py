@@ -57,7 +57,7 @@ def answer(folder):
             (*STEADY, "slo.silence_p50=700ms"),
             "missed: 50% of turns are answered within 788 ms (limit 700 ms).",
         ),
-        (("slo.silence_p95=1s",), "At 1 call, this run cannot tell whether the SLO is met"),
+        (("slo.silence_p95=1s",), "At 1 call, the SLO is likely to be met"),
         ((), "788 ms; no SLO is set."),
         (
             ("load={arrivals: [0s, 1s, 9s, 18s, 27s, 36s], lines: 1}", "slo.silence_p50=1s"),
@@ -76,10 +76,21 @@ def test_a_page_leads_with_the_answer(tmp_path, settings, sentence):
     assert sentence in (folder / "report.md").read_text().split("\n\n")[1]
 
 
-def test_a_page_gives_its_basis_and_every_warning_before_any_chart(overloaded):
-    top = (overloaded / "report.html").read_text().partition("<main>")[0]
-    assert "not measured" in top
-    assert top.count("<li>") == len(result_in(overloaded)["warnings"]) > 0
+def test_a_page_gives_its_answer_and_chart_before_any_note_and_folds_those_that_change_nothing(tmp_path):
+    folder = save(tmp_path / "run", "load={arrival_rate: 1/s}", "slo.silence_p50=1s")
+    html = (folder / "report.html").read_text().partition("<body>")[2].partition("<footer>")[0]
+    top, _, rest = html.partition("</figure>")
+    shown, _, folded = rest.partition("<details>")
+    assert "likely to pass" in top and "not measured" in top and "<li>" not in top
+    assert "Set warmup" in shown and "Set warmup" not in folded and "one chunk" not in shown
+    assert html.count("<li>") == len(result_in(folder)["warnings"]) > shown.count("<li>")
+    assert html.count("service level objective") == 1
+
+
+@pytest.mark.parametrize(("limit", "failed"), [("1s", []), ("700ms", ["p90 silence"])])
+def test_the_tile_of_a_missed_limit_looks_failed(tmp_path, limit, failed):
+    folder = save(tmp_path / "run", *STEADY, f"slo.silence_p90={limit}")
+    assert re.findall('<div class="missed"><dt>(.*?)<', (folder / "report.html").read_text()) == failed
 
 
 def test_unanswered_percentiles_are_drawn_as_no_reply_and_never_as_a_number(overloaded):

@@ -31,30 +31,29 @@ def paragraphs(screen):
     return [" ".join(part.split()) for part in screen.strip().split("\n\n")]
 
 
-def test_a_summary_leads_with_its_answer_basis_and_next_command_and_fits_a_screen(example):
+def test_a_summary_gives_its_answer_reason_basis_and_next_command_in_a_screen(example):
     busy = "--concurrency", "40", "--set", "engines.voice.slots=1", "--set", "slo.silence_p95=1s"
     screen = command("run", example, *STEADY, *busy).stdout
-    answer, why, step, *_ = paragraphs(screen)
+    answer, why, *_, basis, step, more = paragraphs(screen)
     assert answer.startswith("FAIL At 40 calls, the SLO is predicted to be missed: 95% of turns are answered")
-    assert "Predicted from the scenario's own cost models" in answer
+    assert "Predicted from the scenario's own cost models" in basis and "--details" in more
     assert "in the queue for voice. voice is the bottleneck" in why
     assert step.startswith("To find how many calls meet the SLO: agentsim capacity 'my example.yaml' --set")
     assert len(screen.splitlines()) <= 36
 
 
-@pytest.mark.parametrize(
-    ("arguments", "verdict"), [((), "inconclusive"), (("--set", "slo.silence_p95=1s"), "pass")]
-)
-def test_the_next_command_can_be_pasted_and_does_what_it_is_for(example, arguments, verdict):
+@pytest.mark.parametrize("arguments", [(), ("--set", "slo.silence_p95=1s", "--turns", "10")])
+def test_the_next_command_can_be_pasted_and_does_what_it_is_for(example, arguments):
     screen = command("run", example, *STEADY, *arguments).stdout
     (pasted,) = [line for line in screen.splitlines() if line.startswith("  agentsim ")]
-    assert json.loads(command(*shlex.split(pasted)[1:], "--json").stdout)["verdict"] == verdict
+    assert json.loads(command(*shlex.split(pasted)[1:], "--json").stdout)["verdict"] == "pass"
 
 
-def test_the_warning_that_withheld_a_pass_stands_right_under_the_answer(example):
+def test_the_warning_that_withheld_a_pass_is_the_first_to_be_shown(example):
     filling = "--set", "load={arrival_rate: 1/s}", "--set", "slo.silence_p50=1s"
-    answer, *_ = paragraphs(command("run", example, *filling).stdout)
-    assert answer.startswith("INCONCLUSIVE") and "in doubt. ! " in answer and "Set warmup" in answer
+    answer, *rest = paragraphs(command("run", example, *filling).stdout)
+    assert answer.startswith("LIKELY TO PASS") and answer.endswith("a warning puts that in doubt.")
+    assert "Set warmup" in next(part for part in rest if part.startswith("! ")).split("! ")[1]
 
 
 def test_nobodys_words_are_in_what_is_made_for_forwarding_unless_they_are_asked_for(example, tmp_path):

@@ -165,7 +165,7 @@ def test_background_rendering_shows_what_it_costs_the_live_calls():
     assert played.result["engines"]["clone"]["device_busy"] > 0.3
     console = Console(width=100)
     with console.capture() as shown:
-        console.print(render_result(played.typed))
+        console.print(render_result(played.typed, details=True))
     assert "during background rendering" in shown.get()
 
 

@@ -1,26 +1,34 @@
-"""Words a bench as three tables."""
+"""Words a bench as one table, and two more of details."""
 
 from collections.abc import Iterator
 from pathlib import Path
 
 from agentsim.planning.bench.result import BenchPlan, EngineFigures, StreamFigures, TextFigures
 from agentsim.planning.report import Report
-from agentsim.reports.blocks import Block, Heading, Paragraph, Table, Warnings
+from agentsim.reports.blocks import Block, Heading, Paragraph, Table
 from agentsim.reports.provenance import machine_in_words
 from agentsim.reports.wording import format_ms, in_a_list, number, percent, size
+
+_MOST_NAMED = 4  # engines in a sentence
 
 
 def bench_report(plan: BenchPlan, folder: Path) -> Report:
     waits = sorted((wait, name) for name, engine in plan.engines.items() if (wait := engine.first_audio_ms))
     headline = f"No engine was timed on the text of {plan.first_audio_characters:,} characters."
     if waits:
-        each = in_a_list([f"{format_ms(wait)} on {name}" for wait, name in waits])
+        each = in_a_list([f"{format_ms(wait)} on {name}" for wait, name in waits[:_MOST_NAMED]])
         headline = f"For {plan.first_audio_characters:,} characters, the first audio comes after {each}."
     origin = f"Measured on {machine_in_words(plan.machine)}."
     if plan.basis == "predicted":
         origin = "Predicted from modelled engines; nothing was measured."
     return Report(
-        "Bench", headline, _body(plan), provenance=origin, facts=_versions(plan), sample_title="{voice}"
+        "Bench",
+        headline,
+        _body(plan),
+        _details(plan),
+        provenance=origin,
+        facts=_versions(plan),
+        sample_title="{voice}",
     )
 
 
@@ -33,27 +41,36 @@ def _versions(plan: BenchPlan) -> Iterator[tuple[str, str]]:
 
 
 def _body(plan: BenchPlan) -> Iterator[Block]:
-    if errors := [
-        f"{name} was left out: {engine.error}" for name, engine in plan.engines.items() if engine.error
-    ]:
-        yield Warnings(errors)
-    if not (timed := {name: engine for name, engine in plan.engines.items() if engine.rtf is not None}):
+    yield from (
+        Paragraph(f"{name} was left out: {engine.error}")
+        for name, engine in plan.engines.items()
+        if engine.error
+    )
+    if timed := _timed(plan):
+        yield _table({name: [_engine_cells(engine)] for name, engine in timed.items()})
+        yield Paragraph("These are for one stream. RTF is time over audio: lower is faster.")
+    if smoothness := [f"{name} {_smoothness(engine)}" for name, engine in timed.items() if engine.streams]:
+        yield Paragraph(f"Of continuous streams, {'; '.join(smoothness)}.")
+
+
+def _details(plan: BenchPlan) -> Iterator[Block]:
+    if not (timed := _timed(plan)):
         return
-    yield Heading("By length of text")
-    yield _table({name: [*map(_text_cells, engine.texts)] for name, engine in timed.items()})
-    yield Paragraph("These are medians, after a warm-up. RTF is time over audio: lower is faster.")
-    yield Heading("One stream")
-    yield _table({name: [_engine_cells(engine)] for name, engine in timed.items()})
-    yield Paragraph(f"First audio is for the text of {plan.first_audio_characters:,} characters.")
     if any(engine.threads and engine.kind != "modelled" for engine in timed.values()):
         yield Paragraph(
             "xN is threads. Here an engine has all the cores unless you --set threads=N, while in a call it "
             "shares them with ASR and the LLM."
         )
+    yield Heading("By length of text")
+    yield _table({name: [*map(_text_cells, engine.texts)] for name, engine in timed.items()})
+    yield Paragraph("These are medians, after a warm-up.")
     if streamed := {name: engine for name, engine in timed.items() if engine.streams}:
         yield Heading("Continuous streams")
         yield _table({name: [*map(_stream_cells, engine.streams)] for name, engine in streamed.items()})
-        yield Paragraph("\n".join(f"{name} {_smoothness(engine)}." for name, engine in streamed.items()))
+
+
+def _timed(plan: BenchPlan) -> dict[str, EngineFigures]:
+    return {name: engine for name, engine in plan.engines.items() if engine.rtf is not None}
 
 
 def _table(by_engine: dict[str, list[dict[str, str]]]) -> Table:

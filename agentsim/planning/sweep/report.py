@@ -1,8 +1,8 @@
 """What is said of a sweep."""
 
 import shlex
-from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,13 +10,23 @@ from agentsim.planning.charts import breakdown_charts, silence_charts
 from agentsim.planning.report import Content, Report, as_text, verdict_word
 from agentsim.planning.sweep.result import SweepPlan, SweepPoint
 from agentsim.reports.blocks import Command, Heading, Paragraph, Table
-from agentsim.reports.wording import NO_VALUE, counted, format_ms, number, percent, silence_at, size
+from agentsim.reports.provenance import engine_names
+from agentsim.reports.wording import (
+    NO_VALUE,
+    counted,
+    format_ms,
+    in_a_list,
+    number,
+    percent,
+    silence_at,
+    size,
+)
 
 
 def sweep_report(plan: SweepPlan, folder: Path) -> Report:
     gate = shlex.join(["agentsim", "report", str(folder), "NEW", "--check", "--max-regression", "10%"])
     step = Command("To gate a later sweep, saved in NEW, against this one", gate) if plan.complete else None
-    return Report("Sweep", _headline(plan), _body(plan), breakdown_charts(plan.points), step)
+    return Report("Sweep", _headline(plan), _body(plan), _details(plan), step, reason=_reason(plan))
 
 
 def settings_line(varied: Mapping[str, Any]) -> str:
@@ -28,30 +38,54 @@ def _headline(plan: SweepPlan) -> str:
     if not points:
         return f"The sweep has no result yet for its {counted(missing, 'point')}."
     tried = counted(len(points), "point") + (f" run, of {len(points) + missing:,}" if missing else "")
-    passed = [point for point in points if point.verdict == "pass"]
-    found = f"No SLO was set for the {tried}"
-    if any(point.slo for point in points):
-        found = f"The SLO is met at {len(passed) or 'none'} of {tried}"
-        if undecided := sum(point.verdict == "inconclusive" for point in points):
-            found += f" and undecided at {undecided:,}"
-    if not (candidates := [point for point in passed or points if point.silence_ms.p95 is not None]):
+    found = _tally(points, tried) if any(point.slo for point in points) else f"No SLO was set for the {tried}"
+    if not (best := _best(points)):
         return f"{found}."
-    if passed and len({point.concurrency for point in points}) > 1:
-        best = min(candidates, key=lambda point: (-(point.concurrency or 0), point.silence_ms.p95))
-        return f"{found}; the most calls that meet it are at {settings_line(best.varied)}."
-    best = min(candidates, key=lambda point: point.silence_ms.p95 or 0)
-    lowest = f"the lowest p95 silence{' of those' * bool(passed)} is {format_ms(best.silence_ms.p95)}"
-    return f"{found}; {lowest}, at {settings_line(best.varied)}."
+    where, good = settings_line(best.varied), best.likely_verdict == "pass"
+    if good and len({point.concurrency for point in points}) > 1:
+        meet = "meet it" if best.verdict == "pass" else "are likely to meet it"
+        return f"{found}; the most calls that {meet} are at {where}."
+    lowest = f"the lowest p95 silence{' of those' * good} is {format_ms(best.silence_ms.p95)}"
+    return f"{found}; {lowest}, at {where}."
+
+
+def _reason(plan: SweepPlan) -> str:
+    """Gives the safe choice, where the headline's is only a best guess."""
+    best, safe = _best(plan.points), _best([point for point in plan.points if point.verdict == "pass"])
+    if not (best and safe) or best.verdict == "pass":
+        return ""
+    return (
+        f"That is the best guess. The safe choice, which is shown to pass, is {settings_line(safe.varied)}."
+    )
+
+
+def _tally(points: Sequence[SweepPoint], tried: str) -> str:
+    passed = sum(point.verdict == "pass" for point in points)
+    open_ones = Counter[str | None](
+        point.likely_verdict for point in points if point.verdict == "inconclusive"
+    )
+    words = {"pass": "likely to be met", "fail": "likely to be missed", None: "undecided"}
+    others = [f"{word} at {open_ones[likely]:,}" for likely, word in words.items() if open_ones[likely]]
+    return in_a_list([f"The SLO is met at {passed or 'none'} of {tried}", *others])
+
+
+def _best(points: Sequence[SweepPoint]) -> SweepPoint | None:
+    """Chooses the most calls among those likely to pass, or else the quickest point of all."""
+    timed = [point for point in points if point.silence_ms.p95 is not None]
+    if not (good := [point for point in timed if point.likely_verdict == "pass"]):
+        return min(timed, key=lambda point: point.silence_ms.p95 or 0, default=None)
+    return min(good, key=lambda point: (-(point.concurrency or 0), point.silence_ms.p95))
 
 
 def _body(plan: SweepPlan) -> Iterator[Content]:
     yield from silence_charts(plan.points)
-    if plan.points:
-        headers = [*plan.vary, "SLO", "turns", "p50", "p95", "underruns", "word\nerrors", "memory"]
-        headers += ["agent's\ncores", "bottleneck"]
-        labels = (*range(len(plan.vary) + 1), len(headers) - 1)
-        yield Heading("The points")
-        yield Table(headers, [*map(_cells, plan.points)], labels).less_empty_columns()
+    if points := plan.points:
+        guess = "\nbest guess" if any(point.ends for point in points) else ""
+        headers = [*plan.vary, "p50", f"p95{guess}", "underruns", "word\nerrors", "memory", "SLO"]
+        named = _best(points), _best([point for point in points if point.verdict == "pass"])
+        cited = [place for place, point in enumerate(points) if any(point is best for best in named)]
+        labels = (*range(len(plan.vary)), len(headers) - 1)
+        yield Table(headers, [*map(_heard_cells, points)], labels, cited).less_empty_columns()
     by_problem = defaultdict(list)
     for point in plan.missing:
         by_problem[point.problem].append(point)
@@ -63,15 +97,30 @@ def _body(plan: SweepPlan) -> Iterator[Content]:
         yield Paragraph("To run the rest, repeat the command with the sweep's folder as --out.")
 
 
-def _cells(point: SweepPoint) -> list[str]:
+def _details(plan: SweepPlan) -> Iterator[Content]:
+    if plan.points:
+        headers = [*plan.vary, "turns", "agent's\ncores", "bottleneck"]
+        labels = (*range(len(plan.vary)), len(headers) - 1)
+        yield Heading("Turns and bottlenecks")
+        yield Table(headers, [*map(_detail_cells, plan.points)], labels).less_empty_columns()
+    yield from breakdown_charts(plan.points)
+
+
+def _heard_cells(point: SweepPoint) -> list[str]:
     return [
         *map(as_text, point.varied.values()),
-        "cut short" if point.stopped_early else verdict_word(point),
-        f"{point.turns.scored:,}",
         *(silence_at(point, percentile) for percentile in ("p50", "p95")),
         percent(point.underrun_rate),
         percent(point.word_error_rate),
         size(point.memory_mb),
+        "cut short" if point.stopped_early else verdict_word(point),
+    ]
+
+
+def _detail_cells(point: SweepPoint) -> list[str]:
+    return [
+        *map(as_text, point.varied.values()),
+        f"{point.turns.scored:,}",
         number(point.agent.cpu_cores if point.agent else None),
-        point.bottleneck or NO_VALUE,
+        engine_names(point).get(point.bottleneck or "", NO_VALUE),
     ]

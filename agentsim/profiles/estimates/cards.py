@@ -5,7 +5,7 @@ from functools import cache, lru_cache
 from pathlib import Path
 from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
 from agentsim.errors import BadInput
 from agentsim.profiles.estimates.names import find_name, nearest_names, words
@@ -28,11 +28,15 @@ _MOST_THREADS = 16  # that one request gains from
 _VARIANTS = {"ti", "super", "d", "laptop", "mobile", "nvl", "pcie", "pro", "max", "ultra", "mig"}
 
 
+def _in_lower_case(written: object) -> object:
+    return written.lower() if isinstance(written, str) else written
+
+
 class Card(Section):
     """Holds a maker's sheet. Rates are dense, where sheets often give twice that for sparse matrices."""
 
     title: str = ""
-    architecture: Architecture = "other"
+    architecture: Annotated[Architecture, BeforeValidator(_in_lower_case)] = "other"
     memory_gb: _Figure
     usable: Share = 1.0
     bandwidth_gbs: _Figure

@@ -12,15 +12,24 @@ from agentsim.reports.pages.page import Chart, Page
 from agentsim.reports.pages.silence_charts import mean_breakdown, percentile_chart
 from agentsim.reports.provenance import facts, provenance
 from agentsim.reports.saved import load_turns
+from agentsim.reports.screenful import sort_warnings
 from agentsim.reports.wording import NO_VALUE, format_ms, silence_at, slo_part
 from agentsim.results.model import Result
 
 _MOST_SETTINGS = 12
 
 
-def diff_blocks(diff: Diff) -> list[Block]:
-    warnings = [Warnings([warning.message for warning in diff.warnings])] if diff.warnings else []
-    return [Answer(diff.answer), *_tables(diff), *warnings]
+def diff_blocks(diff: Diff, details: bool = False) -> list[Block]:
+    warnings, notes = _warnings(diff)
+    shown = [*warnings, *notes] if details else warnings
+    return [Answer(diff.answer), *_tables(diff), *([Warnings(shown)] if shown else [])]
+
+
+def _warnings(diff: Diff) -> tuple[list[str], list[str]]:
+    unlike = [warning for warning in diff.warnings if warning.code.startswith("different_")]
+    return sort_warnings(
+        diff.warnings, [*unlike, *(doubt for doubt in diff.warnings if doubt.effect != "note")]
+    )
 
 
 def diff_page(diff: Diff) -> Page:
@@ -30,6 +39,7 @@ def diff_page(diff: Diff) -> Page:
         body.insert(0, percentile_chart(curves))
         if breakdown := [*mean_breakdown(runs)]:
             body += [Heading("Where the silence went"), *breakdown]
+    warnings, notes = _warnings(diff)
     return Page(
         name=diff.name,
         subject="Side by side",
@@ -38,7 +48,8 @@ def diff_page(diff: Diff) -> Page:
         answer=diff.answer,
         verdict=diff.verdict,
         figures=[],
-        warnings=[warning.message for warning in diff.warnings],
+        warnings=warnings,
+        notes=notes,
         body=body,
         facts=facts(diff.points),
     )

@@ -20,7 +20,8 @@ _ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})
 
 
 def as_markdown(page: Page) -> str:
-    blocks: list[Block] = [Answer(page.answer), *map(Paragraph, (page.note, page.reason, page.provenance))]
+    answer = Answer(page.answer, page.verdict if page.verdict and "likely" in page.verdict else "")
+    blocks: list[Block] = [answer, *map(Paragraph, (page.note, page.reason, page.provenance))]
     blocks += [Table(["", ""], page.summary, labels=(0, 1))] if page.summary else []
     blocks.append(Warnings(page.warnings))
     blocks += [block for block in page.body if not isinstance(block, Chart | Timeline)]
@@ -40,7 +41,8 @@ def _without_bare_headings(blocks: Sequence[Block]) -> Iterator[Block]:
 def _block(block: Block) -> str:
     match block:
         case Answer():
-            return f"**{_text(block.text)}**"
+            badge = f"{block.badge.capitalize()}. " if block.badge else ""
+            return f"**{badge}{_text(block.text)}**"
         case Heading():
             return f"## {_text(block.text)}"
         case Paragraph():

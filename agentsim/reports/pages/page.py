@@ -52,6 +52,7 @@ class Figure:
     label: str
     value: str
     note: str = ""
+    missed: bool = False  # which makes it look failed
 
 
 @dataclass(frozen=True)
@@ -61,7 +62,7 @@ class Page:
     basis: str  # a word
     provenance: str  # and a sentence
     answer: str
-    verdict: str | None
+    verdict: str | None  # as its badge words it
     figures: Sequence[Figure]
     warnings: Sequence[str]
     body: Sequence[Block | Chart | Timeline]
@@ -72,3 +73,8 @@ class Page:
     summary: Sequence[tuple[str, str]] = ()  # under the figures
     players: Sequence[Player] = ()
     players_heading: str = "The slowest calls"
+
+    @property
+    def lead_length(self) -> int:
+        """Counts the blocks up to the first chart, which come before any warning."""
+        return next((place for place, block in enumerate(self.body, 1) if isinstance(block, Chart)), 0)

@@ -11,13 +11,14 @@ from agentsim.records.run import RecordedCall
 from agentsim.records.samples import keep_sample
 from agentsim.records.summaries import modelled_devices
 from agentsim.records.turn import Turn
-from agentsim.reports.answer import answer, deciding_warnings
+from agentsim.reports.answer import answer, badge, deciding_warnings, reason
 from agentsim.reports.blocks import Block, Heading, Paragraph, Table
 from agentsim.reports.pages import plotting
 from agentsim.reports.pages.page import Bar, Chart, Figure, Page, Player, Timeline
 from agentsim.reports.pages.plotting import Json, Mark, Series, axis, label, limit_line
 from agentsim.reports.pages.silence_charts import breakdown_chart, percentile_chart, silence_limits
-from agentsim.reports.provenance import facts, provenance
+from agentsim.reports.provenance import facts, provenance, toy_sized, uncounted
+from agentsim.reports.screenful import sort_warnings
 from agentsim.reports.sections import (
     breakdown_rows,
     breakdown_table,
@@ -26,7 +27,16 @@ from agentsim.reports.sections import (
     sections,
     shown_parts,
 )
-from agentsim.reports.wording import NO_VALUE, counted, format_ms, percent, silence, size
+from agentsim.reports.wording import (
+    NO_VALUE,
+    counted,
+    format_ms,
+    silence,
+    size,
+    slo_figure,
+    slo_limit,
+    slo_part,
+)
 from agentsim.results.accumulators import Level
 from agentsim.results.model import Result, TimeSpan
 from agentsim.results.tally import Tally
@@ -41,16 +51,19 @@ _OTHER_WORK = "all other work"
 
 def run_page(result: Result, tally: Tally, samples: Iterable[Sample], *, quote: bool = False) -> Page:
     """Lays out a run's page, which holds nothing that was said unless `quote` is set."""
-    scored, warnings = result.turns.scored, dict.fromkeys([*deciding_warnings(result), *result.warnings])
+    scored = result.turns.scored
+    warnings, notes = sort_warnings(result.warnings, deciding_warnings(result))
     return Page(
         name=result.name,
         subject="Run",
         basis=result.basis,
-        provenance=provenance([result]),
+        provenance=f"{provenance([result], details=False)} {toy_sized([result])}".strip(),
         answer=answer(result),
-        verdict=result.verdict,
+        reason=reason(result),
+        verdict=badge(result),
         figures=_figures(result) if scored else [],
-        warnings=[warning.message for warning in warnings],
+        warnings=warnings,
+        notes=[*notes, *uncounted([result])],
         body=[*(_body(result, tally, samples, quote) if scored else ()), *_memory(result)],
         facts=facts([result]),
         players=[*map(_player, result.recordings)],
@@ -58,15 +71,30 @@ def run_page(result: Result, tally: Tally, samples: Iterable[Sample], *, quote: 
 
 
 def _figures(result: Result) -> list[Figure]:
-    turns = result.turns
-    figures = [
-        Figure("Median silence", silence(result.silence_ms.p50), "before the agent speaks"),
-        Figure("p95 silence", silence(result.silence_ms.p95), "where the worst 5% begin"),
-        Figure("Underruns", percent(result.underrun_rate), "of replies have a gap"),
-        Figure("Unanswered", f"{turns.scored - turns.answered:,}", f"of {counted(turns.scored, 'turn')}"),
-    ]
-    if result.lines:
-        figures.append(Figure("Blocked", percent(result.lines.blocked_rate), "of calls are turned away"))
+    """Gives a tile to each usual figure and each limit. One with a limit shows the figure that was judged."""
+    tiles = {
+        "silence_p50": ("Median silence", result.silence_ms.p50, "before the agent speaks"),
+        "silence_p95": ("p95 silence", result.silence_ms.p95, "before the agent speaks"),
+        "underrun_rate": ("Underruns", result.underrun_rate, "of replies have a gap"),
+        "blocked_rate": ("Blocked", result.lines.blocked_rate if result.lines else None, "of calls"),
+    }
+    figures = []
+    for key in tiles | result.slo:
+        name, value, note = tiles.get(key) or (slo_part(key), None, "")
+        if check := result.slo.get(key):
+            notes = [f"limit {slo_limit(key, check.limit)}", *["worst span"] * bool(result.worst_span)]
+            if result.ends:
+                name += ", best guess"
+                notes.append(
+                    f"{slo_figure(key, result.ends.slow.slo[key].value, check.limit)} at the slow end"
+                )
+            figure = slo_figure(key, check.value, check.limit)
+            figures.append(Figure(name, figure, "; ".join(notes), check.seems_missed))
+        else:
+            figures.append(Figure(name, slo_figure(key, value), note))
+    scored, lost = result.turns.scored, result.turns.scored - result.turns.answered
+    missed = bool(lost) and (result.verdict == "fail" or lost == scored)
+    figures.append(Figure("Unanswered", f"{lost:,}", f"of {counted(scored, 'turn')}", missed))
     return [figure for figure in figures if figure.value != NO_VALUE]
 
 
@@ -77,11 +105,8 @@ def _body(
     yield percentile_chart({"silence": (result, tally)})
     yield heard_table(result)
     yield Paragraph(f"{result.turns.answered:,} of {counted(result.turns.scored, 'turn')} got a reply.")
-    if parts := shown_parts(result.breakdown_ms):
+    if shown_parts(result.breakdown_ms):
         yield Heading("Where the silence went")
-    if result.saturation.sentence:
-        yield Paragraph(result.saturation.sentence)
-    if parts:
         caption = "Each bar is a mean. The median turns are those from the 45th to the 55th percentile."
         yield from (breakdown_chart(breakdown_rows(result), caption), breakdown_table(result))
     if result.engines:

@@ -217,7 +217,7 @@ def test_the_command_lists_an_engine_that_the_profile_lacks(tmp_path):
 
 def test_the_summary_leads_with_its_basis_and_a_next_command_that_runs(tmp_path):
     screen = command(tmp_path, "compare", "--tts", "voice,1ms", "--turns", "6").stdout
-    _, basis, step, *_ = (" ".join(part.split()) for part in screen.strip().split("\n\n"))
+    *_, basis, step, _ = (" ".join(part.split()) for part in screen.strip().split("\n\n"))
     assert basis.startswith("Predicted from") and basis.endswith("give --until-decided.")
     name, scenario, *flags = step.partition(": agentsim ")[2].split()
     assert (name, flags) == ("capacity", ["--tts", "1ms"])

@@ -60,7 +60,7 @@ def test_a_drivers_name_is_never_taken_for_another_card(driver_says, card):
 
 def test_a_users_file_adds_cards_whose_range_is_wide(tmp_path, monkeypatch):
     sheet = "memory_gb: 24, bandwidth_gbs: 300, fp16_tflops: 121, fp32_tflops: 30.3, watts: 72"
-    (tmp_path / "cards.yaml").write_text(f"Twin: {{architecture: ada, {sheet}}}\nstranger: {{{sheet}}}\n")
+    (tmp_path / "cards.yaml").write_text(f"Twin: {{architecture: Ada, {sheet}}}\nstranger: {{{sheet}}}\n")
     monkeypatch.setenv("AGENTSIM_CARDS", str(tmp_path / "cards.yaml"))
     l4, twin, stranger = (card["token_ms"] for card in cards(f"l4 twin stranger --llm {LLAMA}"))
     assert twin == l4

@@ -1,0 +1,76 @@
+"""A run's summary for the terminal: the answer, the reason, its figures and the next step."""
+
+import re
+
+from agentsim.reports.answer import answer, badge, deciding_warnings, reason
+from agentsim.reports.blocks import Answer, Block, Command, Heading, Paragraph, Warnings
+from agentsim.reports.provenance import provenance, toy_sized
+from agentsim.reports.screenful import RUN_WORDS, sort_warnings, within_words
+from agentsim.reports.sections import (
+    breakdown_table,
+    calls_lost,
+    contention_table,
+    engine_table,
+    heard_table,
+    sections,
+)
+from agentsim.reports.wording import counted
+from agentsim.results.model import Result
+
+_FILES_READ = "files_read"  # it is part of the basis, and no reason for doubt
+_SENTENCE_END = re.compile(r"(?<=\.) ")
+
+
+def run_summary(result: Result, next_step: Command | None = None) -> list[Block]:
+    """Leaves out what matters least until it fits a screen."""
+    cause, *limit = (Paragraph(words) for words in _SENTENCE_END.split(reason(result), maxsplit=1))
+    heard = [heard_table(result, brief=True)] if result.turns.scored else []
+    contention = [contention_table(result)] if result.turns.answered else []
+    warnings = [Warnings([message]) for message in _warnings(result)[0]]
+    lost, read, toy = [*calls_lost(result)], _files_read(result), Paragraph(toy_sized([result]))
+    said: list[Block] = [_answer(result), cause, *limit, *lost, *heard, *contention]
+    said += [_basis(result, details=False), *read, toy, *warnings, *filter(None, [next_step])]
+    spare: list[Block] = [
+        *heard,
+        cause,
+        *contention,
+        *warnings[1:2],
+        *lost,
+        *read,
+        toy,
+        *warnings[2:],
+        *limit,
+    ]
+    return within_words(RUN_WORDS, said, spare)
+
+
+def run_details(result: Result, next_step: Command | None = None) -> list[Block]:
+    said: list[Block] = [_answer(result), Paragraph(reason(result))]
+    if result.turns.scored:
+        said += [heard_table(result).without("SLO"), breakdown_table(result).without("median turns")]
+        said += [Heading("Engines"), engine_table(result, narrow=True)] if result.engines else []
+        said += sections(result)
+    warnings, notes = _warnings(result)
+    said += [_basis(result, details=True), *_files_read(result), Paragraph(toy_sized([result]))]
+    return [*said, Warnings([*warnings, *notes]), *filter(None, [next_step])]
+
+
+def _answer(result: Result) -> Answer:
+    return Answer(answer(result), badge(result))
+
+
+def _warnings(result: Result) -> tuple[list[str], list[str]]:
+    doubts = [warning for warning in result.warnings if warning.code != _FILES_READ]
+    return sort_warnings(doubts, deciding_warnings(result))
+
+
+def _files_read(result: Result) -> list[Paragraph]:
+    return [Paragraph(warning.message) for warning in result.warnings if warning.code == _FILES_READ]
+
+
+def _basis(result: Result, details: bool) -> Paragraph:
+    turns = result.turns
+    outcomes = {"timed out": turns.timed_out, "failed": turns.failed}
+    lost = [f"{count:,} {outcome}" for outcome, count in outcomes.items() if count]
+    scored = counted(turns.scored, "turn") + (f", of which {' and '.join(lost)}" if lost else "")
+    return Paragraph(f"{provenance([result], details)} The figures rest on {scored}.")

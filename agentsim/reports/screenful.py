@@ -1,0 +1,94 @@
+"""Keeps a summary to a screenful, with few warnings. --details and the page have what is left out."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+from agentsim.records.warnings import RunWarning
+from agentsim.reports.blocks import Answer, Block, Command, Paragraph, Table, Warnings
+
+RUN_WORDS, PLAN_WORDS = 160, 280
+MOST_WARNINGS = 3
+
+_FEWEST_ROWS = 4
+_MORE = Paragraph("--details prints the rest.")
+
+# These leave the verdict as it is, and still change what the reader does. The gravest is first.
+_CALLING_FOR_ACTION = (
+    "run_failed",
+    "server_lost",
+    "worker_lost",
+    "failed_turns",
+    "lost_greetings",
+    "replies_failed",
+    "text_failed",
+    "worker_restarted",
+    "not_saved",
+    "call_not_saved",
+    "non_commercial",
+    "file_incomplete",
+    "card_unused",
+    "inaudible",
+    "high_word_error_rate",
+    "skipped_records",
+    "oversubscribed",
+    "memory_growth",
+)
+
+
+def sort_warnings(
+    warnings: Sequence[RunWarning], deciding: Iterable[RunWarning]
+) -> tuple[list[str], list[str]]:
+    """Returns the messages to show, the likeliest to change a decision first, and then the notes."""
+    acting = [warning for code in _CALLING_FOR_ACTION for warning in warnings if warning.code == code]
+    buying = [warning for warning in warnings if warning.audience == "buyer"]
+    pressing = [*dict.fromkeys([*acting[:1], *deciding, *buying, *acting])]
+    messages = [warning.message for warning in dict.fromkeys([*pressing, *warnings])]
+    shown = min(MOST_WARNINGS, len(pressing))
+    return messages[:shown], messages[shown:]
+
+
+def within_words(most: int, blocks: Sequence[Block], spare: Sequence[Block]) -> list[Block]:
+    """Keeps the `spare` blocks that there is room for, the first of them first, and all the others."""
+    room = most - sum(map(word_count, [_MORE, *(block for block in blocks if block not in spare)]))
+    left_out = []
+    for block in spare:
+        if (words := word_count(block)) <= room:
+            room -= words
+        else:
+            left_out.append(block)
+    return [*(block for block in blocks if block not in left_out), _MORE]
+
+
+def with_fewer_rows(most: int, blocks: Sequence[Block]) -> list[Block]:
+    """Cuts the last rows from a table that is too long for the summary, and says how many."""
+    shown, over = [*blocks], sum(map(word_count, [_MORE, *blocks])) - most
+    tables = [block for block in blocks if isinstance(block, Table) and any(block.headers)]
+    if over <= 0 or not tables or len((table := max(tables, key=word_count)).rows) <= _FEWEST_ROWS:
+        return shown
+    rows, over = dict(enumerate(table.rows)), over + word_count(_rows_left_out(0))
+    for place in reversed(range(len(rows))):
+        if over > 0 and len(rows) > _FEWEST_ROWS and place not in table.cited:
+            over -= len(" ".join(rows.pop(place)).split())
+    at = shown.index(table)
+    shown[at : at + 1] = replace(table, rows=[*rows.values()]), _rows_left_out(len(table.rows) - len(rows))
+    return shown
+
+
+def _rows_left_out(count: int) -> Paragraph:
+    return Paragraph(f"The table has {count:,} more row{'s' * (count != 1)}.")
+
+
+def word_count(block: Block) -> int:
+    """Counts all that stands between spaces, so a figure and its unit are two words."""
+    match block:
+        case Answer():
+            texts = [block.badge, block.text]
+        case Command():
+            texts = [block.purpose, block.text]
+        case Table():
+            texts = [*block.headers, *(cell for row in block.rows for cell in row)]
+        case Warnings():
+            texts = [f"! {message}" for message in block.messages]
+        case _:
+            texts = [block.text]
+    return len(" ".join(texts).split())
