@@ -34,9 +34,11 @@ _LATENCY = re.compile(r"Turn \d+ user-bot latency: (\d+\.?\d*)")
 _VAD_STOPPED = re.compile(r"VADUserStoppedSpeakingFrame received|VADProcessor#\d+: User stopped speaking")
 _TURN_MODEL_ANSWERED = re.compile(r"End of Turn result")
 _TURN_MODEL_GAVE_UP = re.compile(r"End of Turn complete due to stop_secs\. Silence in ms: (\d+\.?\d*)")
+_BY_A_TRANSCRIPT = "(strategy: TranscriptionUserTurnStart"
 _NOT_THE_VADS = re.compile(r"\(strategy|STTService|pipecat\.services\.")
 _STT_REPORTS_AFTER = 2.0  # from the VAD's stop, where no transcript was marked final: stt_ttfb_timeout
-_AT_ONCE = 0.5
+_NEXT_LINE = 0.05  # at most, between two lines of one step
+_AT_ONCE = 0.5  # at most, from one step to the next in a busy pipeline
 
 
 @dataclass
@@ -48,6 +50,12 @@ class _TurnLines:
 
     def times(self, event: str) -> list[float]:
         return [entry.at for entry in self.events[event]]
+
+    def is_over_at(self, start: LogEntry) -> bool:
+        """True if the caller speaks anew. A transcript that comes late also starts a turn of Pipecat's."""
+        by_words = [_BY_A_TRANSCRIPT in entry.text for entry in (self.events["User started"][0], start)]
+        late = by_words == [False, True] and not self.events["Bot started"]
+        return bool(self.events["User stopped"]) and not late
 
     def last(self, pattern: re.Pattern[str], until: float) -> tuple[float, re.Match[str]] | None:
         found = ((entry.at, pattern.search(entry.text)) for entry in reversed(self.entries))
@@ -119,7 +127,7 @@ def _call(entries: list[LogEntry], vad_wait: float) -> LoggedCall:
     turns = [_TurnLines()]
     for entry in entries:
         event = _event(entry)
-        if event == "User started" and (len(turns) == 1 or turns[-1].events["User stopped"]):
+        if event == "User started" and (len(turns) == 1 or turns[-1].is_over_at(entry)):
             turns.append(_TurnLines())
         turns[-1].entries.append(entry)
         turns[-1].events[event].append(entry)
@@ -183,21 +191,23 @@ def _end_of_speech(turn: _TurnLines, vad_wait: float) -> tuple[float, bool]:
     """Dates the caller's last word by the best line. With False, the word may have come earlier."""
     stop, confirmed = turn.events["User stopped"][0], turn.times("User stopped")[-1]
     replies = [at for at in turn.times("Bot started") if at >= stop.at]
+    stt = _transcription(turn)
     if replies and (latency := turn.last(_LATENCY, replies[0] + _AT_ONCE)) and latency[0] >= replies[0]:
         return replies[0] - float(latency[1][1]), True
     if vad_wait and (vad := turn.last(_VAD_STOPPED, confirmed)):
-        return vad[0] - vad_wait, True
+        # In a busy pipeline this line comes late, while the STT counts from the frame's own time.
+        return min(vad[0] - vad_wait, stt.began if stt else confirmed), True
     if (waited := turn.last(_TURN_MODEL_GAVE_UP, confirmed)) and confirmed - waited[0] < _AT_ONCE:
         quiet_since = waited[0] - float(waited[1][1]) / 1000
         # A turn strategy begins to count at the VAD's stop. The transport used to at the last word.
         return (quiet_since - vad_wait, bool(vad_wait)) if "(strategy" in stop.text else (quiet_since, True)
     answered = turn.last(_TURN_MODEL_ANSWERED, confirmed)
     latest = (answered[0] if answered else stop.at) - vad_wait
-    if (stt := _transcription(turn)) and stt.first_chunk:
-        if stt.first_chunk <= confirmed:
-            return min(stt.began, latest), True
-        # It was logged either with a late transcript or by a timer, and at times only the timer fits.
-        if vad_wait and stt.began > latest >= (timed := stt.first_chunk - _STT_REPORTS_AFTER - vad_wait):
-            return timed, True
-        return min(stt.began, latest), False
+    if stt and stt.first_chunk:
+        # A TTFB that would begin too late was logged after its transcript, by a timer or by the tracer.
+        timed = stt.first_chunk - _STT_REPORTS_AFTER - vad_wait
+        if vad_wait and stt.began - _NEXT_LINE > latest >= timed:
+            by_the_tracer = 0 <= stt.first_chunk - confirmed < _NEXT_LINE
+            return (latest, False) if by_the_tracer else (timed, True)
+        return min(stt.began, latest), stt.first_chunk <= confirmed
     return latest, bool(vad_wait) and not answered and not _NOT_THE_VADS.search(stop.text)

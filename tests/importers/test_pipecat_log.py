@@ -48,6 +48,13 @@ DATED = {
     "the transport's VAD": [(10.2, "User stopped speaking")],
     "the tracer": [(13, STOPPED), (14.002, "Turn 1 user-bot latency: 4.000s")],
     "the time-out's VAD line": [(9, VAD_STOPPED), (10.2, VAD_STOPPED), (13, STOPPED)],
+    "a VAD line that lags": [(11, "OpenAISTTService#0 TTFB: 1.000s"), (12, VAD_STOPPED), (13, STOPPED)],
+    "a transcript that outlasts its turn": [
+        (10.2, VAD_STOPPED),
+        (11, "LLMUserAggregator#0: User stopped speaking (strategy: None)"),
+        (12, "LLMUserAggregator#0: User started speaking (strategy: TranscriptionUserTurnStartStrategy#0)"),
+        (13, STOPPED),
+    ],
     "a VAD processor": [(10.2, "VADProcessor#0: User stopped speaking"), (13, STOPPED)],
     "a final transcript": [
         (9, "OpenAISTTService#0 TTFB: 0.500s"),
@@ -55,6 +62,11 @@ DATED = {
         (13, STOPPED),
     ],
     "the STT's timer": [(11, STOPPED), (12.2, "GladiaSTTService#0 TTFB: 0.400s")],
+    "the STT's timer in a long turn": [
+        (10.5, ANSWERED),
+        (12.2, "GladiaSTTService#0 TTFB: 0.400s"),
+        (13, STOPPED),
+    ],
     "a strategy's turn model": [
         (10.3, ANSWERED),
         (12.2, "GladiaSTTService#0 TTFB: 0.400s"),
@@ -78,6 +90,10 @@ UNDATED = {
     "a turn model's answer": (3900, [(10.3, ANSWERED), (13, STOPPED)]),
     "an STT that ends turns": (3200, [(11, "GladiaSTTService#0 User stopped speaking")]),
     "an older TTFB": (3200, [(10.9, "DeepgramSTTService#0 TTFB: 2.9"), (11, STOPPED)]),
+    "a report that the tracer forced": (
+        3900,
+        [(10.3, ANSWERED), (11, STOPPED), (11.002, "AWSSTTService#0 TTFB: 0.400s")],
+    ),
     "a timer or a late transcript": (2700, [(11.9, STOPPED), (12.2, "AWSSTTService#0 TTFB: 0.900s")]),
 }
 
