@@ -35,10 +35,11 @@ from pipecat.processors.aggregators.llm_response_universal import (
 from pipecat.services.openai.llm import OpenAILLMService
 from pipecat.services.openai.stt import OpenAISTTService
 from pipecat.services.openai.tts import OpenAITTSService
+from pipecat.services.stt_service import STTService
 from pipecat.transports.base_input import BaseInputTransport
 from pipecat.transports.base_output import BaseOutputTransport
 from pipecat.transports.base_transport import TransportParams
-from pipecat.turns.user_stop import SpeechTimeoutUserTurnStopStrategy
+from pipecat.turns.user_stop import BaseUserTurnStopStrategy, SpeechTimeoutUserTurnStopStrategy
 from pipecat.turns.user_turn_strategies import UserTurnStrategies
 from pipecat.workers.runner import WorkerRunner
 
@@ -108,18 +109,25 @@ class Bot:
     """One call's pipeline."""
 
     def __init__(
-        self, url: str, preset: str, mouth: Mouth, prompt: str | None = None, ear: Ear | None = None
+        self,
+        url: str,
+        preset: str,
+        mouth: Mouth,
+        prompt: str | None = None,
+        ear: Ear | None = None,
+        stop: list[BaseUserTurnStopStrategy] | None = None,
+        stt: STTService | None = None,
     ) -> None:
         if not url.startswith("http://127.0.0.1:"):
             raise SystemExit(f"{url}: the server must be on loopback")
         server = {"base_url": url, "api_key": "unused"}
-        stop = [SpeechTimeoutUserTurnStopStrategy()] if preset == "pipecat-timeout" else None
+        stop = [SpeechTimeoutUserTurnStopStrategy()] if preset == "pipecat-timeout" else stop
         turns = UserTurnStrategies(stop=stop)
         listening = LLMUserAggregatorParams(vad_analyzer=SileroVADAnalyzer(), user_turn_strategies=turns)
         user, assistant = LLMContextAggregatorPair(LLMContext(), user_params=listening)
         self.mouth, self.ear = mouth, ear or Ear()
         self.llm = OpenAILLMService(**server, settings=OpenAILLMService.Settings(system_instruction=prompt))
-        stt, tts = OpenAISTTService(**server), OpenAITTSService(**server)
+        stt, tts = stt or OpenAISTTService(**server), OpenAITTSService(**server)
         self.pipeline = Pipeline([self.mouth, stt, user, self.llm, tts, self.ear, assistant])
 
     async def ask(self, clip: np.ndarray, timeout: float = TIMEOUT) -> float | None:

@@ -79,10 +79,10 @@ class Tone(tts.ChunkedStream):
 class Mouth(io.AudioInput):
     def __init__(self):
         super().__init__(label="mouth")
-        self._frames, self.clock = asyncio.Queue(), time.time()
+        self.frames, self.clock = asyncio.Queue(), time.time()
 
     async def __anext__(self):
-        return await self._frames.get()
+        return await self.frames.get()
 
     async def say(self, samples):
         """Returns the time of the last sample."""
@@ -90,7 +90,7 @@ class Mouth(io.AudioInput):
         for frame in np.pad(samples, (0, -samples.size % FRAME)).reshape(-1, FRAME):
             self.clock += FRAME / RATE
             await asyncio.sleep(self.clock - time.time())
-            self._frames.put_nowait(rtc.AudioFrame(frame.tobytes(), RATE, 1, FRAME))
+            self.frames.put_nowait(rtc.AudioFrame(frame.tobytes(), RATE, 1, FRAME))
         return last
 
     async def keep_quiet(self, until):
@@ -162,12 +162,17 @@ async def play(number, lines, folder):
     await mouth.keep_quiet(lambda: ear.heard)
     await mouth.keep_quiet(lambda: mouth.clock > ear.played_until + 0.8)
     silences = [await ask(line, mouth, ear) for line in lines]
+    await close_and_report(session, f"{script.PERSONAL}-{number}", folder / f"livekit-{number}.json")
+    return silences
+
+
+async def close_and_report(session, name, path):
     began = session._started_at
     await session.aclose()
     # As JobContext.make_session_report fills it in.
     report = SessionReport(
-        job_id=f"AJ_{script.PERSONAL}-{number}",
-        room_id=f"RM_{script.PERSONAL}-{number}",
+        job_id=f"AJ_{name}",
+        room_id=f"RM_{name}",
         room=script.PERSONAL,
         options=session.options,
         started_at=began,
@@ -177,8 +182,7 @@ async def play(number, lines, folder):
         model_usage=session.usage.model_usage,
         tags=[script.PERSONAL],
     )
-    (folder / f"livekit-{number}.json").write_text(json.dumps(report.to_dict()) + "\n")
-    return silences
+    path.write_text(json.dumps(report.to_dict()) + "\n")
 
 
 async def main(folder):
@@ -186,4 +190,5 @@ async def main(folder):
     (folder / "livekit-heard.txt").write_text(json.dumps(heard) + "\n")
 
 
-asyncio.run(main(Path(sys.argv[1])))
+if __name__ == "__main__":
+    asyncio.run(main(Path(sys.argv[1])))
