@@ -25,6 +25,7 @@ ROWS = {
     "scenarios.routing.MAX_CACHED": "`tts.cache.phrases`",
     "planning.sweep.grid.MAX_POINTS": "a `sweep`",
     "planning.compare.search.MAX_POINTS": "a `compare`",
+    "planning.experiment.MAX_CALL_TURNS": "a call that `--call-length`",
     "planning.run_spec.MAX_TURNS": "a run that",
     "planning.capacity.sizing.MAX_ERLANGS": "traffic that",
     "planning.recommend.voices.MAX_VOICES": "TTS engines",

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import cycle, islice
 from typing import Any
 
 from agentsim.engines.resolved import engine_refs, resolve
@@ -10,9 +11,12 @@ from agentsim.errors import BadInput
 from agentsim.profiles.files import profile_argument
 from agentsim.profiles.predict import has_uncertainty, predicted_setup
 from agentsim.profiles.schema import CostCase, Profile
+from agentsim.readers.transcripts.files import MAX_TURNS
 from agentsim.runtime.setup import RunSetup
 from agentsim.scenarios.loading import Override, with_changes
 from agentsim.scenarios.schema import Scenario, expected_seconds
+
+MAX_CALL_TURNS = 1_000
 
 _LOADING_SECONDS = 10
 _BASELINE_SECONDS = 20
@@ -36,6 +40,21 @@ class Experiment:
     def at(self, case: CostCase) -> "Experiment":
         """Pins the profile to one end of its range, or its middle, so that only that one is played."""
         return replace(self, profile=self.profile and self.profile.at(case))
+
+    def with_calls_of(self, seconds: float | None) -> "Experiment":
+        """Repeats or cuts each dialogue's turns to suit that mean length, since history has its cost."""
+        dialogues, own = self.scenario.calls.dialogues, self.scenario.call_seconds
+        lengths = [max(1, round(len(dialogue.turns) * (seconds or own) / own)) for dialogue in dialogues]
+        if lengths == [len(dialogue.turns) for dialogue in dialogues]:
+            return self
+        if max(lengths) > MAX_CALL_TURNS:
+            problem = f"means calls of {max(lengths):,} turns, over the limit of {MAX_CALL_TURNS:,}"
+            raise BadInput(f"--call-length: {problem}; lower it")
+        resized = []
+        for dialogue, length in zip(dialogues[: MAX_TURNS // max(lengths)], lengths, strict=False):
+            written = dialogue.model_dump(mode="json", exclude_none=True)
+            resized.append(written | {"turns": [*islice(cycle(written["turns"]), length)]})
+        return self.with_changes({"calls.dialogues": resized}, "--call-length")
 
     def with_twice_the_calls(self) -> "Experiment | None":
         """Returns None unless a number of calls or of bursts is what ends the load."""

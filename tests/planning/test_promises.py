@@ -1,9 +1,15 @@
 """Whatever a plan promises passes a long run on another seed."""
 
+import json
+import re
+import shlex
+from pathlib import Path
 from random import Random
 
 import pytest
+from typer.testing import CliRunner
 
+from agentsim.cli.app import app
 from agentsim.planning.capacity.load_axis import SearchOptions
 from agentsim.planning.capacity.search import CapacityPlanner, Machine
 from agentsim.planning.capacity.sizing import Demand
@@ -11,7 +17,7 @@ from agentsim.planning.experiment import Experiment
 from agentsim.planning.recommend.planner import RecommendOptions, RecommendPlanner
 from agentsim.scenarios.loading import load_scenario
 from tests.planning.asking import planned, result_of
-from tests.planning.lockstep import lockstep
+from tests.planning.lockstep import command, lockstep
 
 LONG_RUN = {"seed": 4321, "turns": 8000, "baseline": False}
 SLOW = pytest.mark.slow
@@ -46,6 +52,28 @@ def test_a_capacity_and_its_fleet_hold(seed):
     assert result_of(experiment.with_changes(LONG_RUN | {"load": share})).verdict == "pass"
     doubled = {"arrival_rate": f"{2 * 9000 / plan.sizing.machines}/h"}
     assert result_of(experiment.with_changes(LONG_RUN | {"load": doubled, "turns": 1000})).verdict == "fail"
+
+
+@pytest.mark.parametrize("seed", [10, *(pytest.param(seed, marks=SLOW) for seed in (11, 12, 13))])
+def test_a_plan_agrees_with_itself_and_its_next_command_passes(tmp_path, monkeypatch, seed):
+    random, file = Random(seed), tmp_path / "line.json"
+    file.write_text(json.dumps(drawn(seed).scenario.resolved()))
+    demand = random.choice(["--target-calls", "--busy-hour-calls"]), str(random.randint(1, 3000))
+    monkeypatch.chdir(tmp_path)
+    words = command(Path(), "capacity", *demand, "--turns", "400", "--price", "1", scenario=file).stdout
+    plan = json.loads(Path("out/capacity.json").read_text())
+    likely, safe = plan["likely_sizing"], plan["sizing"]
+    assert likely["machines"] <= safe["machines"] <= safe["lines"] + safe["spares"]
+    (row,) = (line.split() for line in words.splitlines() if line.startswith("the model"))
+    counts = plan["likely_calls"], plan["max_calls"], likely["machines"], safe["machines"]
+    assert row[2:6] == [f"{count:,}" for count in counts]
+    assert f"takes {likely['machines']:,} machines" in plan["answer"]
+    assert f"at ${safe['machines']:,}.00 an hour" in plan["answer"]
+    assert len(words.split()) <= 280
+    _, verb, scenario, *options = shlex.split(re.search("agentsim .*", words)[0])
+    ran = CliRunner().invoke(app, [verb, scenario, *options, "--json"])
+    assert ran.exit_code == 0, ran.output
+    assert (options, json.loads(ran.stdout)["verdict"]) == (["--concurrency", str(plan["max_calls"])], "pass")
 
 
 @pytest.mark.parametrize("seed", [4, *(pytest.param(seed, marks=SLOW) for seed in (5, 6))])

@@ -74,12 +74,12 @@ def sketch(executor: RunExecutor, axis: LoadAxis, guess: float) -> LoadCurve:
     return replace(screen(executor.quiet, brief, guess, _ROUGHLY), axis=axis)
 
 
-def best_guess(executor: RunExecutor, axis: LoadAxis, case: CostCase, least: float) -> float:
-    """Returns the most calls whose figures meet the SLO at another end of the range, and `least` or more."""
-    if least >= axis.loads[-1]:
-        return least
-    at_that_end = replace(axis, experiment=axis.experiment.at(case))
-    return max(least, sketch(executor, at_that_end, _FASTER * least).likely)
+def best_guess(executor: RunExecutor, curve: LoadCurve, case: CostCase) -> LoadCurve:
+    """Sketches the curve at a faster end of the range. Returns the given one unless that holds more."""
+    if curve.likely >= curve.axis.loads[-1]:
+        return curve
+    axis = replace(curve.axis, experiment=curve.axis.experiment.at(case))
+    return max(curve, sketch(executor, axis, _FASTER * curve.likely), key=lambda each: each.likely)
 
 
 def lowest_miss(executor: RunExecutor, curve: LoadCurve) -> LoadCurve:

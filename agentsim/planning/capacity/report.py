@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from agentsim.planning.capacity.headline import headline, label, sized
 from agentsim.planning.capacity.load_curve import LoadCurve
 from agentsim.planning.capacity.result import (
     BreakingPoint,
@@ -13,6 +14,7 @@ from agentsim.planning.capacity.result import (
 )
 from agentsim.planning.capacity.sizing import Fleet
 from agentsim.planning.capacity.summary import (
+    SHORT_ROWS,
     buyers_summary,
     cost_figures,
     fleet_figure,
@@ -42,31 +44,24 @@ from agentsim.reports.wording import (
 from agentsim.results.model import Result
 
 _CHARTED = 2  # times the fewest calls that are too many; heavier loads would flatten the rest of a chart
-_UNNAMED = ("the model", "this machine")
-_LATE_SENTENCES = (
-    " A sentence ends before the next is ready. Try turn_taking.shortest_sentence: 20, or a quicker engine."
-)
+_LATE_SENTENCES = " A sentence ends before the next is ready."
 
 
 def capacity_report(plan: CapacityPlan, folder: Path) -> Report:
     best = best_machine(plan.machines)
     # Calls that come at random wait longer than those on lines that are always busy.
     at_the_limit = (point for point in plan.points_of(best) if point.busy_lines >= best.max_calls)
-    shown, spread = plan.busy_hour_run or next(at_the_limit, None), range_in_words(best, plan.ceiling)
-    calls, step = max(1, best.max_calls), None
-    if plan.doubt:
-        step = Command(plan.doubt.sentence.removesuffix(":"), plan.doubt.command)
-    elif shown:
-        command = next_command("run", folder / SCENARIO, plan.profile_argument, "--concurrency", str(calls))
-        step = Command(f"To look closely at {counted(calls, 'call')}", command)
+    shown = plan.busy_hour_run or next(at_the_limit, None)
     return Report(
         "Capacity plan",
-        _headline(plan, best),
-        _body(plan, best),
-        _details(plan),
-        step,
-        buyers_summary(plan, shown, spread and f"Of the calls that one machine holds, {spread}."),
+        headline(plan, best),
+        _body(plan),
+        _details(plan, best),
+        _next_step(plan, best, folder / SCENARIO) if shown else None,
+        buyers_summary(plan, shown),
         _figures(plan, best, shown),
+        reason=_reason(plan, best),
+        short_rows=SHORT_ROWS,
     )
 
 
@@ -75,7 +70,9 @@ def breaking_point(curve: LoadCurve) -> BreakingPoint | None:
     if curve.missed <= curve.axis.loads[-1] and not curve.is_throttled:
         calls, result = int(curve.missed), curve.by_load[curve.missed].result
         missed = [name for name, check in result.slo.items() if check.verdict == "fail"]
-        sentence = f"At {counted(calls, 'call')} {_why(calls, result, missed)}"
+        ranged = curve.axis.experiment.has_uncertainty and result.verdict != "does_not_fit"
+        at = f"At {counted(calls, 'call')}{' on a machine at the slow end,' * ranged}"
+        sentence = f"{at} {_why(calls, result, missed, ranged)}"
     elif curve.is_throttled:
         calls, result, missed = int(curve.ceiling) + 1, curve.by_load[max(curve.by_load)].result, []
         sentence = (
@@ -97,16 +94,7 @@ def first_to_give_out(result: Result) -> str:
     return f" First to give out: {resource.replace('its ', 'the ', 1)}, used most by {engine}."
 
 
-def range_in_words(machine: MachineAnswer, ceiling: int) -> str:
-    """It is empty where there is no range, or that makes no difference. The search ended at the ceiling."""
-    slow, fast = machine.max_calls_range or (0, 0)
-    if fast <= slow:
-        return ""
-    guess = f"the best guess is {_up_to(ceiling, machine.likely_calls)}"
-    return f"{guess}, and the most {fast:,}" if fast < ceiling else f"{guess}, and the most is not known"
-
-
-def _why(calls: int, result: Result, missed: Sequence[str]) -> str:
+def _why(calls: int, result: Result, missed: Sequence[str], ranged: bool) -> str:
     if result.verdict == "does_not_fit":
         return f"memory gives out. {result.saturation.sentence}"
     how = against_limits(result, missed) or "too many turns go unanswered"
@@ -118,84 +106,67 @@ def _why(calls: int, result: Result, missed: Sequence[str]) -> str:
         longest = max(parts, key=parts.__getitem__)
         part = f"{longest.replace('_', ' ')}, at {format_ms(parts[longest])}"
         why = f" The longest part of the slow turns is {part}."
-    return f"{how}, so more machines will not help.{why}"
+    return f"{how}{'' if ranged else ', so more machines will not help'}.{why}"
 
 
-def _headline(plan: CapacityPlan, best: MachineAnswer) -> str:
-    if fleet := _fleet(best):
-        busy, demand, each = fleet.busy_hour, f"Carrying {counted(fleet.lines, 'call')} at once", _calls(best)
-        if busy:
-            demand = f"A busy hour of {counted(busy.calls, 'call')}"
-            each = f"{counted(round(share), 'call')} an hour" if (share := busy.calls_per_machine) else each
-        machines = counted(fleet.machines, "machine" if best.name in _UNNAMED else f"{_label(best)} machine")
-        machines += f", {fleet.spares} of them spare" if fleet.spares else ""
-        if fleet.cost_per_hour is not None:
-            machines += f", at {money(fleet.cost_per_hour, plan.currency)} an hour"
-        return f"{demand} takes {machines}. Each {_holds(best)} {each} within the SLO."
-    if len(plan.machines) == 1:
-        return _of_one_machine(best, plan.ceiling, dialled=any(map(is_dialled, plan.points)))
-    most = max(plan.machines, key=lambda machine: machine.max_calls)
-    if not most.max_calls:
-        return "None of these machines is shown to hold a call within the SLO."
-    said = f"{most.name} {_holds(most)} the most: {_calls(most)} within the SLO"
-    if rivals := [
-        rival.name
-        for rival in plan.machines
-        if rival is not most and (rival.gives_out is None or rival.gives_out.calls > most.max_calls)
-    ]:
-        said += f", though {' or '.join(rivals)} may hold as many"
-    if best.sizing and (cost := best.sizing.cost_per_call_minute) is not None:
-        said += f"; {best.name} costs the least, at {money(cost, plan.currency)} a call-minute"
-    return f"{said}."
+def _reason(plan: CapacityPlan, best: MachineAnswer) -> str:
+    said = [best.gives_out.sentence] if best.gives_out else []
+    if best.max_calls == plan.ceiling:
+        said.append(f"The search ends at {counted(plan.ceiling, 'call')}; --ceiling takes it further.")
+    if change := plan.improvement:
+        said.append(f"With {change.words}, one machine would safely hold about {change.calls:,}.")
+    return " ".join(said)
 
 
-def _of_one_machine(machine: MachineAnswer, ceiling: int, dialled: bool) -> str:
-    name = machine.name.capitalize() if machine.name in _UNNAMED else _label(machine)
-    opening, words = f"{'The agent' if dialled else name} {_holds(machine)}", range_in_words(machine, ceiling)
-    its_range = words and f" at the slow end of its range ({words})"
-    if machine.max_calls:
-        return f"{opening} {_calls(machine)} within the SLO{its_range or ', with 95% confidence'}."
-    if machine.gives_out and not machine.undecided:
-        why = "fit in memory" if machine.gives_out.resource == "memory" else "meet the SLO"
-        return f"{opening} 0 calls{its_range}: even one does not {why}."
-    likely = machine.likely_calls
-    hint = f"; {counted(likely, 'call')} seemed to, in too few turns to be sure" if likely else ""
-    return f"No load could be shown to meet the SLO{hint}."
+def _next_step(plan: CapacityPlan, best: MachineAnswer, scenario: Path) -> Command:
+    if plan.improvement and (fleet := sized(best, best.sizing or best.likely_sizing)):
+        busy = fleet.busy_hour
+        demand = f"--busy-hour-calls={busy.calls}" if busy else f"--target-calls={fleet.lines}"
+        command = next_command("recommend", scenario, plan.profile_argument, demand)
+        return Command("To search for the settings that cut the fleet", command)
+    if plan.doubt:
+        return Command(plan.doubt.sentence.removesuffix(":"), plan.doubt.command)
+    calls = max(1, best.max_calls)
+    command = next_command("run", scenario, plan.profile_argument, "--concurrency", str(calls))
+    return Command(f"To look closely at {counted(calls, 'call')}", command)
 
 
 def _figures(plan: CapacityPlan, best: MachineAnswer, shown: Result | None) -> Iterator[Figure]:
-    if fleet := _fleet(best):
-        yield fleet_figure(fleet, shown)
+    if fleet := sized(best, best.sizing or best.likely_sizing):
+        yield fleet_figure(fleet if best.sizing else None, (best.likely_sizing or fleet).machines, shown)
     else:
-        who = "The agent" if shown and is_dialled(shown) else "One machine"
-        yield Figure(f"{who} holds", counted(best.max_calls, "call"), machine_of(shown))
-    yield from cost_figures(best.sizing, plan.currency)
+        who, notes = "The agent" if shown and is_dialled(shown) else "One machine", [machine_of(shown)]
+        if best.likely_calls > best.max_calls:
+            who, notes = f"{who} likely", [f"and safely {best.max_calls:,}", *notes]
+        yield Figure(f"{who} holds", counted(best.likely_calls, "call"), "; ".join(filter(None, notes)))
+    yield from cost_figures(best.sizing or best.likely_sizing, plan.currency)
     yield from heard_figure(shown)
     if best.gives_out and shown and not best.sizing:
         cause = f"limited by {model_of(shown, best.gives_out.engine)}" if best.gives_out.engine else ""
         yield Figure("Too many", counted(best.gives_out.calls, "call"), cause)
 
 
-def _body(plan: CapacityPlan, best: MachineAnswer) -> Iterator[Content]:
+def _body(plan: CapacityPlan) -> Iterator[Content]:
     several = len(plan.machines) > 1
     yield from [_machines_chart(plan)] if several else silence_charts(charted(plan), plan.max_calls)
-    if several or plan.sizing:
-        yield Heading("What to buy" if best.sizing else "What each holds")
+    if several or plan.sizing or plan.likely_sizing:
+        yield Heading(
+            "What to buy" if any(each.likely_sizing for each in plan.machines) else "What each holds"
+        )
         yield _machines_table(plan)
-        yield from map(Paragraph, filter(None, [" ".join(_table_notes(plan, best.sizing))]))
+
+
+def _details(plan: CapacityPlan, best: MachineAnswer) -> Iterator[Content]:
+    several = len(plan.machines) > 1
+    yield from map(Paragraph, filter(None, [" ".join(_table_notes(plan, best.sizing))]))
+    if any(machine.sizing and machine.sizing.price is not None for machine in plan.machines):
+        yield from (Heading("What the safe fleet costs"), _costs_table(plan))
+    yield Heading("The runs behind it")
+    yield from silence_charts(charted(plan)) if several else ()
     for machine in plan.machines:
-        if findings := " ".join(_findings(plan, machine)):
-            yield Paragraph(f"{machine.name}: {findings}" if several else findings)
-    if not several:
-        yield from _runs(plan, best)
-
-
-def _details(plan: CapacityPlan) -> Iterator[Content]:
-    if len(plan.machines) > 1:
-        yield Heading("The runs behind it")
-        yield from silence_charts(charted(plan))
-        for machine in plan.machines:
-            yield from (Heading(machine.name), *_runs(plan, machine))
+        yield from [Heading(machine.name)] * several
+        yield from map(Paragraph, filter(None, [" ".join(_findings(plan, machine))]))
+        yield from _runs(plan, machine)
     yield from breakdown_charts(charted(plan))
 
 
@@ -210,35 +181,43 @@ def charted(plan: CapacityPlan) -> list[LoadPoint]:
 
 def _machines_table(plan: CapacityPlan) -> Table:
     def row(machine: MachineAnswer) -> list[str]:
-        ends, fleet = machine.max_calls_range, machine.sizing
-        guess = _up_to(plan.ceiling, machine.likely_calls)
-        costs = (fleet.cost_per_hour, fleet.cost_per_call_minute, fleet.cost_per_audio_hour) if fleet else ()
+        fleets = machine.likely_sizing, machine.sizing
         return [
-            _label(machine),
-            f"{machine.max_calls:,}{'+' if machine.max_calls and not machine.gives_out else ''}",
-            guess if ends or machine.likely_calls > machine.max_calls else NO_VALUE,
-            _up_to(plan.ceiling, ends[1]) if ends else NO_VALUE,
-            f"{fleet.machines:,}" if fleet else NO_VALUE,
-            *map(money, costs or [None] * 3),
-            cause(machine.gives_out) if machine.gives_out else NO_VALUE,
+            label(machine),
+            *(_up_to(plan.ceiling, calls) for calls in (machine.likely_calls, machine.max_calls)),
+            *(number(fleet.machines if fleet else None, "{:,}") for fleet in fleets),
+            money(machine.sizing.cost_per_hour if machine.sizing else None, plan.currency),
+            cause(machine.gives_out, machine.likely_calls) if machine.gives_out else NO_VALUE,
         ]
 
-    def cause(point: BreakingPoint) -> str:
+    def cause(point: BreakingPoint, likely: int) -> str:
         if point.calls == 1 and point.resource != "memory":
-            return "too slow alone"
+            return "one call, if slow" if likely else "too slow alone"
         stages = {name: engine.stage for run in plan.points for name, engine in run.engines.items()}
-        return f"{stages[name].upper()} ({name})" if (name := point.engine) else point.resource or NO_VALUE
+        return stages[name].upper() if (name := point.engine) else point.resource or NO_VALUE
 
-    headers = ["machine", "calls\neach", "best\nguess", "at\nmost", "machines"]
-    headers += ["cost per\nhour", "per call-\nminute", "per audio\nhour", "gives out\nfirst"]
-    return Table(headers, [*map(row, plan.machines)], labels=(0, 8)).less_empty_columns()
+    headers = ["machine", "likely\ncalls", "safe\ncalls", "likely\nmachines", "safe\nmachines"]
+    headers += ["safe cost\nan hour", "gives out\nfirst"]
+    return Table(headers, [*map(row, plan.machines)], labels=(0, 6)).less_empty_columns()
+
+
+def _costs_table(plan: CapacityPlan) -> Table:
+    rows = [
+        [
+            label(machine),
+            *map(money, (fleet.cost_per_hour, fleet.cost_per_call_minute, fleet.cost_per_audio_hour)),
+        ]
+        for machine in plan.machines
+        if (fleet := machine.sizing)
+    ]
+    return Table(["machine", "an hour", "a call-minute", "an audio hour"], rows)
 
 
 def _table_notes(plan: CapacityPlan, fleet: Fleet | None) -> Iterator[str]:
     if any(machine.max_calls_range for machine in plan.machines):
         sources = " and ".join(dict.fromkeys(machine.source for machine in plan.machines if machine.source))
         yield f"The timings are {sources}, so they have a range."
-        yield "The calls on each machine, and the fleet, are for its slow end."
+        yield "The likely figures are for its middle, and the safe ones for its slow end."
     if fleet and fleet.spares:
         yield f"The machines include {counted(fleet.spares, 'spare')}."
     if fleet and (busy := fleet.busy_hour):
@@ -261,9 +240,9 @@ def _machines_chart(plan: CapacityPlan) -> Chart:
         if fleet and fleet.cost_per_hour:
             note = f"{fleet.machines:,} for {money(fleet.cost_per_hour, plan.currency)} an hour"
         _, most = machine.max_calls_range or (0, machine.likely_calls)
-        return _label(machine), machine.max_calls, machine.likely_calls, most, note
+        return label(machine), machine.max_calls, machine.likely_calls, most, note
 
-    caption = "The solid bar is what each is shown to hold, and the pale one is the most that it may."
+    caption = "The diamond is the best guess, the solid bar is safe, and the pale one is the most."
     figure = range_chart([*map(row, plan.machines)], "calls at once")
     return Chart("machines", "Calls that one machine holds", caption, figure)
 
@@ -290,37 +269,15 @@ def _runs(plan: CapacityPlan, machine: MachineAnswer) -> Iterator[Block]:
 
 
 def _findings(plan: CapacityPlan, machine: MachineAnswer) -> Iterator[str]:
-    if machine.max_calls == plan.ceiling:
-        yield f"The search ends at {counted(plan.ceiling, 'call')}; --ceiling takes it further."
-    elif band := machine.undecided:
+    if (band := machine.undecided) and machine.max_calls < plan.ceiling:
         if band.to == band.lowest:
             yield f"Undecided: {counted(band.lowest, 'call')}."
         else:
             yield f"Undecided: {band.lowest:,} {'or more' if band.to is None else f'to {band.to:,}'} calls."
-        if 0 < machine.max_calls < machine.likely_calls and not machine.max_calls_range:
-            yield f"The best guess is {counted(machine.likely_calls, 'call')}."
-    if machine.gives_out:
+    if machine.gives_out and machine is not best_machine(plan.machines):
         yield machine.gives_out.sentence
-
-
-def _fleet(machine: MachineAnswer) -> Fleet | None:
-    """Returns its sizing if a demand was sized, and not merely one full machine priced."""
-    fleet = machine.sizing
-    priced = fleet and not fleet.busy_hour and (fleet.machines, fleet.lines) == (1, machine.max_calls)
-    return None if priced else fleet
-
-
-def _label(machine: MachineAnswer) -> str:
-    return f"{machine.name} x{machine.cards}" if machine.cards > 1 else machine.name
-
-
-def _holds(machine: MachineAnswer) -> str:
-    how = "estimated" if machine.source == "estimated" else "predicted"
-    return f"is {how} to hold" if machine.basis == "predicted" else "holds"
-
-
-def _calls(machine: MachineAnswer) -> str:
-    return ("at least " if machine.gives_out is None else "") + counted(machine.max_calls, "call")
+    if (ends := machine.max_calls_range) and ends[1] > ends[0]:
+        yield f"At the fast end of its range it would hold {_up_to(plan.ceiling, ends[1])}."
 
 
 def _up_to(ceiling: int, calls: int) -> str:

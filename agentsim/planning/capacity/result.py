@@ -94,9 +94,17 @@ class BreakingPoint:
     sentence: str
 
 
+@dataclass(frozen=True)
+class Improvement:
+    """A change to the scenario, with which short runs say that a machine would safely hold more."""
+
+    words: str
+    calls: int
+
+
 @dataclass(frozen=True, kw_only=True)
 class MachineCapacity:
-    """With a range, all but `likely_calls` are of the slow end."""
+    """With a range, the likely figures are of its middle, and the others of its slow end."""
 
     max_calls: int
     max_calls_range: tuple[int, int] | None = None
@@ -105,6 +113,7 @@ class MachineCapacity:
     gives_out: BreakingPoint | None
     wanted_calls: int
     sizing: Fleet | None
+    likely_sizing: Fleet | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -122,6 +131,7 @@ class CapacityPlan(MachineCapacity, HardwarePlan):
 
     ceiling: int
     machines: list[MachineAnswer]
+    improvement: Improvement | None = None  # on the best machine
     points: Sequence[LoadPoint]
 
     def points_of(self, machine: MachineAnswer) -> list[LoadPoint]:
@@ -129,10 +139,19 @@ class CapacityPlan(MachineCapacity, HardwarePlan):
 
 
 def best_machine(machines: Sequence[MachineAnswer]) -> MachineAnswer:
-    """Returns the cheapest where there are prices, and otherwise the one that holds the most."""
+    """Returns the cheapest, or without prices the one that holds the most. A safe figure beats a guess."""
 
-    def rank(machine: MachineAnswer) -> tuple[bool, float]:
-        cost = machine.sizing.cost_per_call_minute if machine.sizing else None
-        return cost is None, -machine.max_calls if cost is None else cost
+    def rank(machine: MachineAnswer) -> tuple[float, ...]:
+        fleet = machine.sizing or machine.likely_sizing
+        cost = fleet.cost_per_call_minute if fleet else None
+        unsized = machine.likely_sizing is not None and machine.sizing is None
+        return (
+            not machine.max_calls,
+            unsized,
+            cost is None,
+            cost or 0,
+            -machine.max_calls,
+            -machine.likely_calls,
+        )
 
     return min(machines, key=rank)

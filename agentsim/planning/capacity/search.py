@@ -1,8 +1,9 @@
 """The capacity plan finds the highest load on each machine, what gives out there, and the fleet to buy."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 
+from agentsim.planning.capacity.improvements import best_improvement
 from agentsim.planning.capacity.load_axis import LoadAxis, SearchOptions
 from agentsim.planning.capacity.load_curve import LoadCurve
 from agentsim.planning.capacity.max_load import best_guess, decided_at, lowest_miss, max_load, screen
@@ -16,7 +17,7 @@ from agentsim.planning.capacity.result import (
     Undecided,
     best_machine,
 )
-from agentsim.planning.capacity.sizing import Demand, size_fleet
+from agentsim.planning.capacity.sizing import Demand, at_most, likely_fleet, size_fleet
 from agentsim.planning.executor import RunExecutor
 from agentsim.planning.experiment import Experiment, check_can_lengthen
 from agentsim.planning.plan import Files, Planner, Point
@@ -24,7 +25,7 @@ from agentsim.planning.run_spec import errors_in
 from agentsim.profiles.predict import biggest_doubt, cost_source
 from agentsim.records.warnings import RunWarning, merge_warnings, warn
 from agentsim.reports.wording import counted, format_eta
-from agentsim.results.model import TopUncertainty
+from agentsim.results.model import TopUncertainty, Verdict
 from agentsim.scenarios.schema import expected_calls
 
 
@@ -39,6 +40,11 @@ class Machine:
         if self.own_name or not self.experiment.profile:
             return self.own_name or ("this machine" if self.experiment.on_wall_clock else "the model")
         return self.experiment.profile.name
+
+    def facing(self, demand: Demand) -> "Machine":
+        """Gives it calls as long as the demand's. Raises BadInput."""
+        demand.erlangs(self.experiment.scenario.call_seconds)
+        return replace(self, experiment=self.experiment.with_calls_of(demand.call_seconds))
 
 
 @dataclass(frozen=True)
@@ -55,15 +61,15 @@ class CapacityPlanner(Planner):
         self, machines: Sequence[Machine], demand: Demand | None = None, options: SearchOptions | None = None
     ) -> None:
         """Raises BadInput."""
-        self.experiment, self._machines = machines[0].experiment, machines
         self._demand, self._options = demand or Demand(), options or SearchOptions()
+        self._machines = machines = [machine.facing(self._demand) for machine in machines]
+        self.experiment = machines[0].experiment
         self._wanted = expected_calls(self.experiment.scenario)
         self._axes = [
             LoadAxis.of_lines(machine.experiment, self._options, f"{machine.name}, " if machines[1:] else "")
             for machine in machines
         ]
         self._setups = [axis.under(axis.at_most(self._wanted)).check() for axis in self._axes]
-        self._demand.erlangs(self.experiment.scenario.call_seconds)
         if self._options.until_decided:
             check_can_lengthen([self.experiment])
 
@@ -108,6 +114,7 @@ class CapacityPlanner(Planner):
             doubt=top_uncertainty(executor, searches[best].curve),
             profile_argument=self._machines[best].experiment.profile_argument,
             busy_hour_run=searches[best].busy_hour_run,
+            improvement=best_improvement(executor, searches[best].curve, machines[best]),
             machines=machines,
             points=[point for searched in searches for point in _points(searched)],
             warnings=[
@@ -124,27 +131,30 @@ class CapacityPlanner(Planner):
         if curve.missed == 1 and (alone := curve.by_load[1].result).turns.failed:
             raise errors_in(alone)
         curve = decided_at(executor, lowest_miss(executor, curve), wanted)
-        fleet, heard = size_fleet(executor, curve, self._demand, machine.price) if sized else (None, None)
-        calls, likely, fastest = int(curve.met), int(curve.likely), None
+        middle = fastest = curve
         if experiment.has_uncertainty:
-            likely = int(best_guess(executor, curve.axis, "middle", likely))
-            fastest = int(best_guess(executor, curve.axis, "fast", likely))
-        gives_out = breaking_point(curve)
+            fastest = best_guess(executor, middle := best_guess(executor, curve, "middle"), "fast")
+        fleet = heard = likely = None
+        if sized:
+            fleet, heard = size_fleet(executor, curve, self._demand, machine.price)
+            likely = at_most(likely_fleet(executor, middle, self._demand, machine.price), fleet)
+        calls, gives_out, devices = int(curve.met), breaking_point(curve), setup.scenario.devices.values()
         most = gives_out.calls - 1 if gives_out else None
-        too_many, devices = most is not None and wanted > most, setup.scenario.devices.values()
+        ranged = experiment.has_uncertainty and not executor.is_stopped
         answer = MachineAnswer(
             name=machine.name,
             basis=setup.basis,
             source=cost_source(experiment.scenario, experiment.profile) if experiment.profile else None,
             cards=sum(device.kind == "gpu" for device in devices if experiment.profile),
             max_calls=calls,
-            max_calls_range=None if fastest is None or executor.is_stopped else (calls, fastest),
+            max_calls_range=(calls, int(fastest.likely)) if ranged else None,
             undecided=None if most == calls else Undecided(calls + 1, most),
-            likely_calls=likely,
+            likely_calls=int(middle.likely),
             gives_out=gives_out,
             wanted_calls=wanted,
-            verdict="pass" if wanted <= calls else "fail" if too_many else "inconclusive",
+            verdict="pass" if wanted <= calls else _short_of(executor, curve, wanted),
             sizing=fleet,
+            likely_sizing=likely,
         )
         return _Searched(answer, curve, heard)
 
@@ -173,6 +183,20 @@ class CapacityPlanner(Planner):
             moot = warning.code == "single_chunk" and "underrun_rate" not in curve.axis.experiment.slo
             if warning.audience != "run author" and not moot:
                 yield warning
+
+
+def _short_of(executor: RunExecutor, curve: LoadCurve, calls: int) -> Verdict:
+    """Judges a load that was not shown to hold. With a range, it fails only if the middle misses too."""
+    axis = curve.axis
+    if calls < curve.missed and not (curve.is_throttled and calls > curve.ceiling):
+        return "inconclusive"
+    if not axis.experiment.has_uncertainty:
+        return "fail"
+    with executor.until_stopped():
+        spec = replace(axis, experiment=axis.experiment.at("middle")).short_run(calls)
+        if executor.play(spec).result.verdict in ("fail", "does_not_fit"):
+            return "fail"
+    return "inconclusive"
 
 
 def top_uncertainty(executor: RunExecutor, curve: LoadCurve) -> TopUncertainty | None:

@@ -2,13 +2,16 @@
 
 import math
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import count
 
 from agentsim.errors import BadInput
+from agentsim.planning.capacity.load_axis import LoadAxis
 from agentsim.planning.capacity.load_curve import LoadCurve
-from agentsim.planning.capacity.max_load import max_load, screen
+from agentsim.planning.capacity.max_load import max_load, screen, sketch
 from agentsim.planning.executor import RunExecutor
 from agentsim.planning.plan import Point
+from agentsim.planning.run_spec import RunOutcome
 from agentsim.records.files import moment_ms
 
 MAX_ERLANGS = 1_000_000
@@ -92,41 +95,94 @@ def size_fleet(
     """
     if not ((held := curve.held) and held.outcome.turn_seconds):
         return None, None
-    call_seconds = held.outcome.turn_seconds * curve.axis.turns_per_call
-    lines = demand.lines(call_seconds) if demand.is_given else int(held.load)
-    groups, carried, busy_hour, heard = math.ceil(lines / held.load), float(lines), None, None
-    if calls := demand.busy_hour_calls:
-        # Calls that come at random bunch up, and do not hold back when the machine is slow, as lines do.
-        erlangs = demand.erlangs(call_seconds)
-        sizes = {lines, *(round(_RESOLUTION**power) for power in range(int(math.log(lines, _RESOLUTION))))}
-        axis = replace(curve.axis, loads=sorted(erlangs / size for size in sizes), call_seconds=call_seconds)
-        if share := (at_random := max_load(executor, screen(executor, axis, erlangs / groups))).held:
-            groups = round(erlangs / share.load)
-            heard = Point.of(axis.under(share.load).scenario, share.result)
-        elif at_random.missed == axis.loads[0]:  # a machine with one line has no calls to bunch up
-            groups = lines
-        else:
-            return None, None
-        blocked = lines_needed(erlangs, demand.blocking)[1]
-        own_lines = lines_needed(erlangs / groups, demand.blocking)[0] if share else 1
-        carried, call_ms = erlangs * (1 - blocked), moment_ms(demand.call_seconds or call_seconds)
-        busy_hour = BusyHour(
-            calls, call_ms, round(erlangs, 3), round(blocked, 6), round(calls / groups, 3), own_lines
-        )
-    spares = demand.spares if demand.is_given else 0
-    machines = groups * group + spares  # a spare can take the place of any machine of a group
+    sizer = _Sizer(demand, curve.axis, held.outcome, held.load, price, group)
+    if not demand.busy_hour_calls:
+        return sizer.fleet(sizer.full_groups), None
+    at_random = max_load(executor, screen(executor, sizer.at_random, sizer.erlangs / sizer.full_groups))
+    if share := at_random.held:
+        heard = Point.of(at_random.axis.under(share.load).scenario, share.result)
+        return sizer.fleet(round(sizer.erlangs / share.load)), heard
+    # A machine with one line has no calls to bunch up.
+    return (None if executor.is_stopped else sizer.fleet(sizer.lines)), None
 
-    def cost(an_hour: float) -> float | None:
-        return None if price is None or not an_hour else float(f"{machines * price / an_hour:.6g}")
 
-    fleet = Fleet(
-        lines=lines,
-        busy_hour=busy_hour,
-        machines=machines,
-        spares=spares,
-        price=price,
-        cost_per_hour=cost(1),
-        cost_per_call_minute=cost(60 * carried),
-        cost_per_audio_hour=cost(carried * held.outcome.speaking),
+def likely_fleet(
+    executor: RunExecutor, curve: LoadCurve, demand: Demand, price: float | None, group: int = 1
+) -> Fleet | None:
+    """Returns the fleet for the best guess of what a machine holds, which no long run has tested."""
+    timed = [run for run in curve.runs if run.outcome.turn_seconds]
+    if not (curve.likely and timed):
+        return None
+    nearest = min(timed, key=lambda run: (run.finding == "missed", abs(run.load - curve.likely)))
+    sizer = _Sizer(demand, curve.axis, nearest.outcome, curve.likely, price, group)
+    if not demand.busy_hour_calls:
+        return sizer.fleet(sizer.full_groups)
+    share = sketch(executor, sizer.at_random, sizer.erlangs / sizer.full_groups).likely
+    return (
+        None if executor.is_stopped else sizer.fleet(round(sizer.erlangs / share) if share else sizer.lines)
     )
-    return fleet, heard
+
+
+def at_most(likely: Fleet | None, safe: Fleet | None) -> Fleet | None:
+    """A best guess comes of short runs, so it gives way to a smaller fleet that was shown to hold."""
+    return safe if likely and safe and likely.machines > safe.machines else likely
+
+
+@dataclass(frozen=True)
+class _Sizer:
+    demand: Demand
+    axis: LoadAxis
+    outcome: RunOutcome  # of a run at about the calls that a group holds
+    calls: float
+    price: float | None
+    group: int
+
+    @property
+    def call_seconds(self) -> float:
+        return (self.outcome.turn_seconds or 0) * self.axis.turns_per_call
+
+    @property
+    def erlangs(self) -> float:
+        return self.demand.erlangs(self.call_seconds)
+
+    @cached_property
+    def lines(self) -> int:
+        return self.demand.lines(self.call_seconds) if self.demand.is_given else int(self.calls)
+
+    @property
+    def full_groups(self) -> int:
+        return math.ceil(self.lines / self.calls)
+
+    @property
+    def at_random(self) -> LoadAxis:
+        """Calls that come at random bunch up, and do not hold back when the machine is slow, as lines do."""
+        powers = range(int(math.log(self.lines, _RESOLUTION)))
+        sizes = {self.lines, *(round(_RESOLUTION**power) for power in powers)}
+        loads = sorted(self.erlangs / size for size in sizes)
+        return replace(self.axis, loads=loads, call_seconds=self.call_seconds)
+
+    def fleet(self, groups: int) -> Fleet:
+        demand, erlangs, carried, busy_hour = self.demand, self.erlangs, float(self.lines), None
+        if calls := demand.busy_hour_calls:
+            blocked = lines_needed(erlangs, demand.blocking)[1]
+            own_lines = lines_needed(erlangs / groups, demand.blocking)[0] if groups < self.lines else 1
+            carried, call_ms = erlangs * (1 - blocked), moment_ms(demand.call_seconds or self.call_seconds)
+            each = round(calls / groups, 3)
+            busy_hour = BusyHour(calls, call_ms, round(erlangs, 3), round(blocked, 6), each, own_lines)
+        spares = demand.spares if demand.is_given else 0
+        machines = groups * self.group + spares  # a spare can take the place of any machine of a group
+
+        def cost(an_hour: float) -> float | None:
+            price = self.price
+            return None if price is None or not an_hour else float(f"{machines * price / an_hour:.6g}")
+
+        return Fleet(
+            lines=self.lines,
+            busy_hour=busy_hour,
+            machines=machines,
+            spares=spares,
+            price=self.price,
+            cost_per_hour=cost(1),
+            cost_per_call_minute=cost(60 * carried),
+            cost_per_audio_hour=cost(carried * self.outcome.speaking),
+        )

@@ -11,16 +11,18 @@ from agentsim.reports.provenance import machine_in_words, origin
 from agentsim.reports.wording import counted, format_ms, format_seconds, in_a_list, percent, silence
 from agentsim.results.model import Result
 
+SHORT_ROWS = ("Callers hear", "How sure", "Models")
+
 _MOST_KINDS = 4
 
 
-def buyers_summary(plan: HardwarePlan, shown: Result | None, margin: str) -> Iterator[tuple[str, str]]:
-    """`shown` is the run that the answer rests on, and `margin` what else is known of how sure it is."""
+def buyers_summary(plan: HardwarePlan, shown: Result | None) -> Iterator[tuple[str, str]]:
+    """`shown` is the run that the answer rests on."""
     if not shown:
         return
     if shown.turns.scored:
         yield "Callers hear", _heard(shown)
-    yield "How sure", " ".join(filter(None, [origin(shown), _confidence(shown), margin]))
+    yield "How sure", " ".join(filter(None, [origin(shown), _confidence(shown)]))
     if models := [engine.model for engine in shown.engines.values() if engine.model]:
         yield "Models", f"{in_a_list(models)}."
     if plan.assumed:
@@ -31,14 +33,19 @@ def buyers_summary(plan: HardwarePlan, shown: Result | None, margin: str) -> Ite
         yield "Not counted", "The CPU that your agent framework, voice detection and telephony need."
 
 
-def fleet_figure(fleet: Fleet, shown: Result | None) -> Figure:
-    notes = [machine_of(shown), f"{fleet.spares:,} of them spare" if fleet.spares else ""]
-    return Figure("Machines to buy", f"{fleet.machines:,}", "; ".join(filter(None, notes)))
+def fleet_figure(safe: Fleet | None, likely: int | None, shown: Result | None) -> Figure:
+    notes = [f"{safe.spares:,} of them spare" if safe and safe.spares else "", machine_of(shown)]
+    if safe and (likely is None or likely >= safe.machines):
+        return Figure("Machines to buy", f"{safe.machines:,}", "; ".join(filter(None, notes)))
+    notes[0] = f"the safe count is {safe.machines:,}" if safe else "no count is sure to be safe"
+    return Figure("Machines, likely", f"{likely:,}", "; ".join(filter(None, notes)))
 
 
 def cost_figures(fleet: Fleet | None, currency: str | None) -> Iterator[Figure]:
     if fleet and fleet.cost_per_hour is not None:
-        yield Figure("Cost an hour", money(fleet.cost_per_hour, currency), "in all")
+        yield Figure(
+            "Cost an hour", money(fleet.cost_per_hour, currency), f"for {counted(fleet.machines, 'machine')}"
+        )
         yield Figure("Cost a month", monthly(fleet.cost_per_hour, currency), "running day and night")
 
 
@@ -100,6 +107,10 @@ def _heard(result: Result) -> str:
     said = silence_in_words(result) + lost_calls(result)
     if _percentile(result) != "p50" and result.silence_ms.p50 is not None:
         said = f"half of the replies begin within {format_ms(result.silence_ms.p50)}, and {said}"
+    if _is_the_slow_end(result):
+        calls = result.scenario["load"].get("concurrency")
+        load = f" with {counted(calls, 'call')}" if calls else ""
+        said = f"at the slow end of the range{load}, {said}"
     said = f"{said[0].upper()}{said[1:]}."
     if (answers := result.answer_ms) and answers.p95 != result.silence_ms.p95:
         said += f" Not counting the filler, 95% begin within {silence(answers.p95)}."
@@ -109,10 +120,13 @@ def _heard(result: Result) -> str:
 
 
 def _confidence(result: Result) -> str:
-    engines = result.profile.get("engines", {}) if result.profile else {}
-    ranged = any(engine.get("slow") for engine in engines.values())
     if result.verdict != "pass":
-        alone = ranged and result.turns.scored and not result.ends
-        return "These figures are for a machine at the slow end of the range." if alone else ""
-    who = "Even a machine at the slow end of the range" if ranged else "It"
+        return ""
+    who = "Even the slow end" if result.ends or _is_the_slow_end(result) else "It"
     return f"{who} met the limits in {counted(result.turns.scored, 'turn')}, with 95% confidence."
+
+
+def _is_the_slow_end(result: Result) -> bool:
+    """A search plays a range at that end alone."""
+    engines = result.profile.get("engines", {}) if result.profile else {}
+    return not result.ends and any(engine.get("slow") for engine in engines.values())

@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 
 from agentsim.errors import BadInput, CannotRun
 from agentsim.planning.capacity.load_axis import LoadAxis, SearchOptions
-from agentsim.planning.capacity.max_load import best_guess
 from agentsim.planning.capacity.result import Assumptions
 from agentsim.planning.capacity.search import Machine, top_uncertainty
 from agentsim.planning.capacity.sizing import Demand
@@ -18,11 +18,16 @@ from agentsim.planning.recommend.calibration import calibrated, try_fetching
 from agentsim.planning.recommend.candidates import Candidate, list_candidates
 from agentsim.planning.recommend.evaluation import main_percentile
 from agentsim.planning.recommend.export import scenario_text
-from agentsim.planning.recommend.layouts import group_size
 from agentsim.planning.recommend.ratings import Ratings, RejectionReason, Requirements
 from agentsim.planning.recommend.report import shortfall
 from agentsim.planning.recommend.result import RankedCandidate, RecommendPlan, TunedEngine
-from agentsim.planning.recommend.search import Contender, Goal, rank_candidates
+from agentsim.planning.recommend.search import (
+    Contender,
+    Goal,
+    likely_fleet_of,
+    rank_candidates,
+    with_best_guess,
+)
 from agentsim.planning.recommend.voices import find_voices, mean_naturalness, speech_shares
 from agentsim.planning.recommend.warnings import leaders_warnings, measurement_warnings
 from agentsim.planning.run_spec import MAX_TURNS, SEARCH_TURNS, RunSpec, errors_in
@@ -57,6 +62,7 @@ class RecommendPlanner(Planner):
 
     def __init__(self, machines: Sequence[Machine], options: RecommendOptions) -> None:
         """All that does not depend on the voice is checked before any time is spent. Raises BadInput."""
+        machines = [machine.facing(options.demand) for machine in machines]
         self.experiment, self._machines, self._options = machines[0].experiment, machines, options
         self.experiment.check_has_engines("`recommend`")
         ratings = Ratings(options.ratings)
@@ -100,13 +106,11 @@ class RecommendPlanner(Planner):
         # Were the search cut short, the prices would be those of whichever happened to be reached.
         tradeoff = [*price_of_the_limit(executor, goal, ranked)] if finished and first and goal.demand else []
         shown = executor.map(self._with_its_range, ranked, "playing each across its range")
-        fleets = [contender.fleet for contender in ranked if contender.fleet]
+        fleets = [*filter(None, executor.map(partial(with_best_guess, goal=goal), ranked, "guessing"))]
         doubt = shown[0].ends.doubt if shown and shown[0].ends else None
-        if chosen and (curve := chosen.curve) and curve.axis.experiment.has_uncertainty:
-            likely = best_guess(executor, curve.axis, "middle", curve.likely)
-            group = group_size(chosen.candidate.layout)
-            fleets[0] = replace(fleets[0], likely_calls=likely if group == 1 else likely / group)
-            doubt = top_uncertainty(executor, curve)
+        if chosen and chosen.curve:
+            doubt = top_uncertainty(executor, chosen.curve)
+        hope = likely_fleet_of(executor, goal, first)[1] if first and not chosen else None
         predictions = len(executor.outcomes)
         measured = self._measure(executor, leader) if options.confirm and leader else None
         run = [contender.candidate for contender in ranked]
@@ -114,8 +118,10 @@ class RecommendPlanner(Planner):
         entries = [*map(_entry, ranked, shown, reasons)]
         entries += (_not_run(candidate) for candidate in candidates if candidate not in run)
         machine = (first.candidate if first else candidates[0]).machine
-        sure = finished and (first is None or first.best.misses)
-        verdict = (first.best.result.verdict if first else "fail") if chosen or sure else "inconclusive"
+        verdict = first.best.result.verdict if first else "fail"
+        if not chosen and first:  # a miss at the slow end alone is no failure
+            verdict = shown[0].verdict if first.best.misses and not hope else "inconclusive"
+        verdict = verdict if chosen or finished else "inconclusive"
         plan = RecommendPlan(
             kind=self.kind,
             name=self.experiment.scenario.name,
@@ -131,6 +137,7 @@ class RecommendPlanner(Planner):
             percentile=main_percentile(self.experiment.scenario),
             demand=goal.demand,
             fleets=fleets,
+            likely_sizing=hope,
             tradeoff=tradeoff,
             changes=changes,
             candidates=entries,
@@ -215,7 +222,8 @@ class RecommendPlanner(Planner):
         if not contender.tuned:
             return RejectionReason("not_run", "the search ended before it was tuned")
         if best.misses:
-            return RejectionReason("slo", f"even with one call, {short}" if self._goal.demand else short)
+            end = " at the slow end" * best.experiment.has_uncertainty
+            return RejectionReason("slo", f"even with one call{end}, {short}" if self._goal.demand else short)
         if self._goal.demand and not finished:
             return RejectionReason("not_run", "the search ended before it was sized")
         if self._goal.demand or not chosen:

@@ -7,6 +7,7 @@ from itertools import pairwise
 from pathlib import Path
 
 from agentsim.planning.capacity.summary import (
+    SHORT_ROWS,
     buyers_summary,
     cost_figures,
     fleet_figure,
@@ -43,18 +44,20 @@ _STAGES = {"asr": "the ASR", "llm": "the LLM", "tts": "the voice"}
 def recommend_report(plan: RecommendPlan, folder: Path) -> Report:
     shown, step = plan.busy_hour_run or next(iter(plan.points), None), None
     if plan.choice and plan.scenario_file:
-        what = (
-            ("one group of machines" if _placement(plan.fleets[0]) else "one machine")
-            if plan.fleets
-            else "it"
-        )
+        what = "one machine" if plan.fleets else "it"
+        what = "one group of machines" if plan.fleets and _placement(plan.fleets[0]) else what
         command = next_command("run", folder / plan.scenario_file, plan.profile_argument)
         step = Command(f"To play {what} with the chosen settings", command)
-    # Fleets are each at a load of their own, so they do not compare.
-    details = breakdown_charts(plan.points[:1] if plan.demand else plan.points)
-    summary, figures = _summary(plan, shown), _figures(plan, shown)
     return Report(
-        "Recommendation", _headline(plan), _body(plan), details, step, summary, figures, plan.verdict
+        "Recommendation",
+        _headline(plan),
+        _body(plan),
+        _details(plan),
+        step,
+        _summary(plan, shown),
+        _figures(plan, shown),
+        plan.verdict,
+        short_rows=(*SHORT_ROWS, "A cliff", "The closest", "Layout", "Relies on"),
     )
 
 
@@ -112,12 +115,21 @@ def _finding(plan: RecommendPlan) -> str:
     for fleet in plan.fleets[:1]:
         machines, cost = counted(fleet.machines, f"{plan.profile or ''} machine".strip()), fleet.cost_per_hour
         said = f"For {load}, use {machines} and the voice {_voice(plan, fleet.tts)}"
+        if (likely := fleet.likely_machines) and likely < fleet.machines:
+            said = f"For {load}, use the voice {_voice(plan, fleet.tts)}{on}. "
+            said += f"It likely takes {counted(likely, 'machine')}, and the safe count is {fleet.machines:,}"
         price = f": {money(cost, plan.currency)} an hour, or {monthly(cost, plan.currency)} a month"
         return said if cost is None else said + price
     if plan.choice and point.verdict == "inconclusive":
         return f"Nothing is sure to fit {load}{on}, but {voice} may: {shortfall(point)}"
     if plan.choice:
         return f"Use {voice} for {load}{on}: as predicted, {silence_in_words(point)}"
+    if hope := plan.likely_sizing:
+        said = f"For {load}, {voice}{on} likely takes {counted(hope.machines, 'machine')}"
+        return f"{said}, but no count is sure to be safe: {lost.message if lost else ''}"
+    if not (demand or cut_short) and point.verdict == "inconclusive":
+        chance = "is likely to" if point.likely_verdict == "pass" else "may"
+        return f"Nothing is sure to fit {load}{on}, but {voice} {chance}: {shortfall(point)}"
     nothing = "The search ended early, with no fit for" if cut_short else "Nothing fits"
     if not demand:
         return f"{nothing} {load}{on}. The closest is {voice}: {shortfall(point)}"
@@ -149,15 +161,15 @@ def _catches(plan: RecommendPlan) -> Iterator[str]:
 
 
 def _figures(plan: RecommendPlan, shown: Result | None) -> Iterator[Figure]:
-    if plan.fleets:
-        yield from (fleet_figure(plan.fleets[0], shown), *cost_figures(plan.fleets[0], plan.currency))
+    if fleet := next(iter(plan.fleets), None):
+        yield from (fleet_figure(fleet, fleet.likely_machines, shown), *cost_figures(fleet, plan.currency))
     elif plan.choice:
         yield Figure("The voice", engine := plan.candidates[0].engine, model_of(plan.points[0], engine))
     yield from heard_figure(shown if plan.choice else None)
 
 
 def _summary(plan: RecommendPlan, shown: Result | None) -> Iterator[tuple[str, str]]:
-    limit, margin = _limit_ms(plan), ""
+    limit = _limit_ms(plan)
     if steep := cliff([step for step in plan.tradeoff if step.limit_ms >= limit], limit, plan.currency):
         yield "A cliff", steep
     if shown and not plan.choice:
@@ -168,11 +180,7 @@ def _summary(plan: RecommendPlan, shown: Result | None) -> Iterator[tuple[str, s
         if placement := _placement(fleet):
             played = "They are played as one machine, so the network between them is not counted."
             yield "Layout", f"The stages have machines of their own: {placement}. {played}"
-        calls, likely = fleet.calls_per_machine, fleet.likely_calls or 0
-        margin = f"Each machine holds {counted(round(calls, 1), 'call')}"
-        margin += f" at that end, and the best guess is {round(likely, 1):,g}" if likely > calls else ""
-        margin += " or more" if max(calls, likely) >= fleet.lines else ""
-    yield from buyers_summary(plan, shown, margin and f"{margin}.")
+    yield from buyers_summary(plan, shown)
     if not plan.choice:
         return
     routing, voice = plan.points[0].routing, plan.candidates[0].engine
@@ -184,14 +192,17 @@ def _summary(plan: RecommendPlan, shown: Result | None) -> Iterator[tuple[str, s
 
 
 def _body(plan: RecommendPlan) -> Iterator[Content]:
-    if plan.changes:
-        yield from _changes(plan)
     if plan.fleets:
         yield from _fleets(plan)
+    elif plan.changes:
+        yield from _changes(plan)
     elif plan.points and not plan.demand:
-        yield from silence_charts(plan.points)
-        yield Heading(f"Each at its best, from {counted(plan.predictions, 'prediction')}")
-        yield _field(plan)
+        yield from _field(plan)
+
+
+def _details(plan: RecommendPlan) -> Iterator[Content]:
+    if plan.changes and not plan.demand:
+        yield from _field(plan)
     if plan.tradeoff:
         yield from _price_of_the_limit(plan)
     losers: dict[tuple[str, str], list[str]] = defaultdict(list)
@@ -206,6 +217,8 @@ def _body(plan: RecommendPlan) -> Iterator[Content]:
     if plan.scenario_file:
         yield from _settings(plan)
     yield from _voices(plan)
+    # Fleets are each at a load of their own, so they do not compare.
+    yield from breakdown_charts(plan.points[:1] if plan.demand else plan.points)
 
 
 def _changes(plan: RecommendPlan) -> Iterator[Block]:
@@ -218,14 +231,17 @@ def _changes(plan: RecommendPlan) -> Iterator[Block]:
 
 def _fleets(plan: RecommendPlan) -> Iterator[Block]:
     def row(fleet: OfferedFleet) -> list[str]:
+        machines = number(fleet.likely_machines, "{:,}"), f"{fleet.machines:,}"
+        calls = (
+            number(each and round(each, 1), "{:,g}") for each in (fleet.likely_calls, fleet.calls_per_machine)
+        )
         costs = money(fleet.cost_per_hour, plan.currency), monthly(fleet.cost_per_hour, plan.currency)
-        calls = f"{round(fleet.calls_per_machine, 1):,g}"
-        apart = _placement(fleet) or NO_VALUE
-        return [fleet.profile, f"{fleet.machines:,}", *costs, calls, fleet.routing, apart]
+        return [fleet.profile, *calls, *machines, *costs, fleet.routing, _placement(fleet) or NO_VALUE]
 
-    headers = ["machine", "how\nmany", "an hour", "a month", "calls\neach", "voice", "stages apart"]
+    headers = ["machine", "likely\ncalls", "safe\ncalls", "likely\nmachines", "safe\nmachines"]
+    headers += ["safe,\nan hour", "a month", "voice", "stages apart"]
     yield Heading("The fleets that meet the limits")
-    yield Table(headers, [*map(row, plan.fleets)], labels=(0, 5, 6)).less_empty_columns()
+    yield Table(headers, [*map(row, plan.fleets)], labels=(0, 7, 8)).less_empty_columns()
 
 
 def _price_of_the_limit(plan: RecommendPlan) -> Iterator[Content]:
@@ -275,7 +291,7 @@ def _settings(plan: RecommendPlan) -> Iterator[Block]:
         yield Paragraph(f"{point.saturation.sentence} To size a fleet of such machines, add --target-calls.")
 
 
-def _field(plan: RecommendPlan) -> Table:
+def _field(plan: RecommendPlan) -> Iterator[Content]:
     def row(label: str, point: Point, naturalness: float | None) -> list[str]:
         heard = [*(silence_at(point, name) for name in percentiles), percent(point.underrun_rate)]
         return [label, *heard, size(point.memory_mb), number(naturalness, "{:.1f}"), verdict_word(point)]
@@ -289,7 +305,9 @@ def _field(plan: RecommendPlan) -> Table:
         measured = Point(**vars(plan.confirmed), concurrency=None, tts="")
         rows.insert(1, row("the same, measured", measured, None))
     headers = ["tts", *percentiles, "underruns", "memory", "natural", "SLO"]
-    return Table(headers, rows, labels=(0, len(headers) - 1))
+    yield from silence_charts(plan.points)
+    yield Heading(f"Each at its best, from {counted(plan.predictions, 'prediction')}")
+    yield Table(headers, rows, labels=(0, len(headers) - 1)).less_empty_columns()
 
 
 def _voices(plan: RecommendPlan) -> Iterator[Block]:

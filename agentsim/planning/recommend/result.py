@@ -18,6 +18,7 @@ class OfferedFleet(Fleet):
     routing: str
     calls_per_machine: int | float  # with the stages apart, a group's calls over its machines
     likely_calls: int | float | None = None  # on each machine, at the middle of a range
+    likely_machines: int | None = None
     pools: list[Pool]  # of the working machines
     groups: int  # of machines that carry calls together
 
@@ -71,6 +72,7 @@ class RecommendPlan(HardwarePlan):
     percentile: str
     demand: Demand | None = None  # that a fleet was sought for
     fleets: list[OfferedFleet] = field(default_factory=list)
+    likely_sizing: Fleet | None = None  # of the closest, where it misses only at the slow end of its range
     tradeoff: list[Tradeoff] = field(default_factory=list)
     changes: list[Relaxation] = field(default_factory=list)
     candidates: list[RankedCandidate]  # those that were run come first, in the order of `points`

@@ -11,8 +11,8 @@ from functools import partial
 
 from agentsim.planning.capacity.load_axis import LoadAxis, SearchOptions
 from agentsim.planning.capacity.load_curve import LoadCurve, LoadVerdict
-from agentsim.planning.capacity.max_load import confirm, max_load, screen, sketch
-from agentsim.planning.capacity.sizing import Demand, size_fleet
+from agentsim.planning.capacity.max_load import best_guess, confirm, max_load, screen, sketch
+from agentsim.planning.capacity.sizing import Demand, Fleet, at_most, likely_fleet, size_fleet
 from agentsim.planning.executor import Budget, RunExecutor
 from agentsim.planning.plan import Point
 from agentsim.planning.recommend.candidates import Candidate
@@ -180,6 +180,27 @@ def size(executor: RunExecutor, goal: Goal, contender: Contender) -> Contender:
     )
     best = Evaluation(config, curve.axis.under(held.load, held.result.turns.scored), held.result)
     return Contender(candidate, best, True, curve, offered, held.result, heard)
+
+
+def with_best_guess(executor: RunExecutor, contender: Contender, goal: Goal) -> OfferedFleet | None:
+    """Returns its fleet, with the machines that it would take at the middle of its range."""
+    if not (safe := contender.fleet):
+        return None
+    calls, guessed = likely_fleet_of(executor, goal, contender)
+    likely, group = at_most(guessed, safe), group_size(contender.candidate.layout)
+    each = None if not calls else calls if group == 1 else calls / group
+    return replace(safe, likely_calls=each, likely_machines=likely.machines if likely else None)
+
+
+def likely_fleet_of(executor: RunExecutor, goal: Goal, contender: Contender) -> tuple[float, Fleet | None]:
+    """Returns the best guess of the calls that a group of its machines holds, and of its fleet."""
+    if not (goal.demand and contender.best.fits):
+        return 0, None
+    curve = contender.curve or LoadCurve(goal.axis(contender.candidate, contender.best.config))
+    if curve.axis.experiment.has_uncertainty:
+        curve = best_guess(executor, curve, "middle")
+    price, group = contender.candidate.machine.price, group_size(contender.candidate.layout)
+    return curve.likely, likely_fleet(executor, curve, goal.demand, price, group)
 
 
 def confirm_one_machine(executor: RunExecutor, goal: Goal, contender: Contender) -> Contender:

@@ -5,7 +5,6 @@ model's blind spots.
 """
 
 import itertools
-from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -15,15 +14,11 @@ from agentsim.engines.resolved import engine_refs, resolve
 from agentsim.planning.experiment import Experiment
 from agentsim.profiles.describing import with_settings
 from agentsim.profiles.matching import match_engines, thread_counts
-from agentsim.scenarios.dialogues import Dialogue
 from agentsim.scenarios.routing import Routing
-from agentsim.scenarios.schema import Scenario
-from agentsim.stages.phrasing import as_spoken
 
 _MOST_ON_A_GPU = 2  # replicas: a second lets a short request pass a long one, and the device is no faster
 _MOST_WITH_HOST_TIME = 4  # where a request also waits for the host, another can have the card meanwhile
 _STRETCH = 1.25
-_MOST_PHRASES = 200
 
 
 @dataclass(frozen=True)
@@ -143,33 +138,3 @@ def interference_is_known(experiment: Experiment) -> bool:
         if busy > cores and busy - costs.threads > _STRETCH * max(costs.crowding):
             return False
     return True
-
-
-def stock_phrases(scenario: Scenario) -> list[str]:
-    """Returns the scenario's own, or else the greetings, the filler, and what several dialogues say.
-
-    A sentence of a single dialogue recurs only because that is replayed, as real calls are not.
-    """
-    if scenario.tts.cache and scenario.tts.cache.phrases:
-        return scenario.tts.cache.phrases
-    said = Counter(text for dialogue in scenario.calls.dialogues for text in _sentences(dialogue, scenario))
-    recurring = [text for text, dialogues in said.most_common(_MOST_PHRASES) if dialogues > 1]
-    return list(dict.fromkeys([*set_phrases(scenario), *recurring]))
-
-
-def set_phrases(scenario: Scenario) -> list[str]:
-    """Lists those that the agent is sure to say word for word, since no LLM writes them."""
-    filler = as_spoken(scenario, scenario.turn_taking.tool_calls.filler or "")
-    return [text for text in (*greetings(scenario), *filler) if "{" not in text]
-
-
-def greetings(scenario: Scenario) -> list[str]:
-    """Lists them as the sentences that TTS is asked for."""
-    said = Counter(call.greeting or scenario.turn_taking.greeting or "" for call in scenario.calls.dialogues)
-    return [text for greeting, _ in said.most_common(_MOST_PHRASES) for text in as_spoken(scenario, greeting)]
-
-
-def _sentences(dialogue: Dialogue, scenario: Scenario) -> list[str]:
-    """Lists each once, and none that has a slot."""
-    spoken = (text for turn in dialogue.turns for text in as_spoken(scenario, turn.agent or ""))
-    return [text for text in dict.fromkeys(spoken) if "{" not in text]

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 from agentsim.planning.executor import RunExecutor
 from agentsim.planning.experiment import Experiment
+from agentsim.planning.phrases import stock_phrases
 from agentsim.planning.recommend.candidates import Candidate
 from agentsim.planning.recommend.evaluation import Evaluation
 from agentsim.planning.recommend.ratings import Requirements
@@ -15,7 +16,6 @@ from agentsim.planning.recommend.serving import (
     memory_reductions,
     pinned,
     steps,
-    stock_phrases,
 )
 from agentsim.planning.recommend.voices import mean_naturalness
 from agentsim.planning.run_spec import RunSpec

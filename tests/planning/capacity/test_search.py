@@ -5,11 +5,12 @@ import pytest
 
 from agentsim.errors import BadInput
 from agentsim.planning.capacity.load_axis import LoadAxis, SearchOptions
-from agentsim.planning.capacity.report import first_to_give_out, range_in_words
+from agentsim.planning.capacity.report import first_to_give_out
 from agentsim.planning.capacity.search import CapacityPlanner, Machine
 from agentsim.planning.capacity.sizing import Demand
 from agentsim.planning.executor import Budget, RunExecutor
 from agentsim.planning.experiment import Experiment
+from agentsim.planning.runner import report
 from agentsim.results.statistics import turns_needed
 from tests.planning.asking import answered, planned
 from tests.planning.lockstep import command, lockstep
@@ -214,7 +215,7 @@ def test_ctrl_c_keeps_the_runs_that_had_ended():
         "load.concurrency=7", limits=SearchOptions(), executor=(executor := RunExecutor(say=interrupt))
     )
     assert (summary["interrupted"], summary["max_calls"], summary["likely_calls"]) == (True, 0, 7)
-    assert "7 calls seemed to" in summary["answer"]
+    assert "about 7 calls within the SLO, but in too few turns to be sure" in summary["answer"]
 
 
 def test_a_spent_budget_gives_an_open_answer():
@@ -306,6 +307,7 @@ def test_the_busy_hour_is_sized_for_the_slos_blocked_rate(tmp_path):
         ("--blocking 2%", "add --busy-hour-calls"),
         ("--busy-hour-calls 5 --blocking 0", "use a share"),
         ("--busy-hour-calls 5 --call-length 3", "has no unit"),
+        ("--busy-hour-calls 5 --call-length 9h", "turns, over the limit"),
         ("--busy-hour-calls 999999999 --call-length 1h", "over the limit"),
     ],
 )
@@ -317,9 +319,28 @@ def test_a_bad_option_is_refused_before_anything_is_written(tmp_path, arguments,
 
 
 def test_the_ceiling_of_a_search_is_not_given_as_the_most_that_a_machine_holds():
-    machine = planned(
-        CapacityPlanner([Machine(lockstep())], None, SearchOptions(ceiling=1, turns=80))
-    ).machines[0]
-    ranged = replace(machine, max_calls_range=(10, 30), likely_calls=30)
-    assert range_in_words(ranged, ceiling=30) == "the best guess is 30+, and the most is not known"
-    assert range_in_words(ranged, ceiling=99) == "the best guess is 30, and the most 30"
+    found = planned(CapacityPlanner([Machine(lockstep())], None, SearchOptions(ceiling=1, turns=80)))
+    ranged = replace(found.machines[0], max_calls_range=(10, 30), likely_calls=30)
+    for ceiling, most in ((30, "30+"), (99, "30")):
+        details = report(replace(found, machines=[ranged], ceiling=ceiling)).details
+        assert f"fast end of its range it would hold {most}." in str([*details])
+
+
+def test_longer_calls_are_played_with_their_history():
+    brain = "engines.brain={kind: modelled, stage: llm, per_prompt_token: 2ms, prefix_cache: none}"
+    short, long = (
+        plan(brain, "llm=brain", demand=Demand(busy_hour_calls=900, call_seconds=seconds))
+        for seconds in (None, 100)
+    )
+    assert (short["assumed"]["turns_per_call"], long["assumed"]["turns_per_call"]) == (1, 18)
+    assert long["max_calls"] < short["max_calls"]
+    assert long["sizing"] is None or long["sizing"]["busy_hour"]["call_ms"] == 100_000
+
+
+def test_a_change_is_named_only_where_it_would_cut_the_fleet():
+    greeted = plan("turn_taking.greeting=Hello there.", "load.ramp=5s", demand=Demand(40))
+    assert greeted["improvement"]["words"] == "a cache of the greeting and the filler"
+    cached = "tts={engine: voice, cache: {phrases: [Hello there.]}}"
+    helped = plan("turn_taking.greeting=Hello there.", "load.ramp=5s", cached, demand=Demand(40))
+    assert helped["sizing"]["machines"] < greeted["sizing"]["machines"]
+    assert helped["improvement"] is None

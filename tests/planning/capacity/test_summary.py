@@ -1,5 +1,7 @@
 """What a buyer reads first on a capacity plan. A recommendation shares it."""
 
+import json
+import math
 from dataclasses import replace
 
 import pytest
@@ -29,7 +31,17 @@ def capacity(*settings, price=None, demand=None, ceiling=1000):
 def test_a_miss_at_the_slow_end_of_a_range_is_not_passed_off_as_the_best_guess(tmp_path):
     flags = "--profile", "l4", "--turns", "60", "--set", "slo.silence_p95=310ms"
     screen = command(tmp_path, "capacity", *flags, scenario="callcenter").stdout
-    assert "These figures are for a machine at the slow end of the range." in " ".join(screen.split())
+    assert "Callers hear At the slow end of the range with 1 call" in " ".join(screen.split())
+
+
+@pytest.mark.slow
+def test_a_machine_that_misses_only_at_its_slow_end_is_given_its_best_guess_and_no_failure(tmp_path):
+    flags = "--profile m5-max --tts kokoro --concurrency 2 --target-calls 50 --turns 300 --json"
+    plan = json.loads(command(tmp_path, "capacity", *flags.split(), scenario="callcenter").stdout)
+    assert (plan["max_calls"], plan["sizing"], plan["verdict"]) == (0, None, "inconclusive")
+    assert 8 <= (calls := plan["likely_calls"]) <= 13
+    assert f"likely takes {math.ceil(50 / calls) + 1} m5-max machines" in plan["answer"]
+    assert plan["answer"].endswith("but none at the slow end of its range.")
 
 
 def test_it_says_what_to_buy_its_cost_and_what_callers_hear():

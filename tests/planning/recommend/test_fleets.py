@@ -262,10 +262,7 @@ def test_the_command_leads_with_the_answer_its_basis_and_the_next_command(folder
         "For 6 calls at once, use 4 small machines and the voice plain: £8.00 an hour",
     )
     play = f"agentsim run {tmp_path}/out/scenario.yaml --profile {folder}/small.json"
-    order = [
-        said.index(words)
-        for words in ("Ask *Sam*.", "Callers hear", "How sure", "Assumed", play, "The fleets")
-    ]
+    order = [said.index(words) for words in ("Ask *Sam*.", "Callers hear", "How sure", "The fleets", play)]
     assert order == sorted(order)
     assert (tmp_path / "out" / "report.md").read_text().startswith("# Recommendation: Bookings")
     assert 'id="tradeoff"' in (tmp_path / "out" / "report.html").read_text()
