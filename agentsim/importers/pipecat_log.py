@@ -9,6 +9,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import groupby
+from math import inf
 
 from agentsim.errors import BadInput
 from agentsim.importers import logged
@@ -159,6 +160,8 @@ def _speech(turn: _TurnLines, vad_wait: float, last: bool) -> Iterator[CallerSpe
             transcribed=logged.after(due, logged.between(stt.began, stt.first_chunk)) if stt else None,
             confirmed=stopped[-1],
         )
+    elif quiet := turn.last(_VAD_STOPPED, inf) or turn.last(_TURN_MODEL_ANSWERED, inf):
+        yield CallerSpeech("", quiet[0] - vad_wait)  # the call ended before Pipecat had ended the turn
     # The end of the last reply may begin to play while the caller still speaks.
     began = next((at for at in turn.times("Bot started") if at > (due or 0)), None)
     if began is None:

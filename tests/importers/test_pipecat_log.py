@@ -123,6 +123,12 @@ def test_each_service_is_booked_to_its_own_stage(tmp_path, voice):
     assert parts == pytest.approx([200, 800, 1500, 1500], abs=0.01)
 
 
+def test_a_caller_who_gives_up_before_pipecat_ends_the_turn_is_counted(tmp_path):
+    stuck = [*PLAIN, (18, STARTED[1]), (19, ANSWERED), (23, "Cancelling pipeline worker")]
+    done = imported(tmp_path, write(tmp_path, (0, "", stuck)))
+    assert [turn["outcome"] for turn in done.turns] == ["answered", "timed_out"]
+
+
 def test_a_services_error_fails_its_turn_though_the_call_ends_at_once(tmp_path):
     crashed = [*PLAIN, (18, STARTED[1]), (19, STOPPED), (19.5, "OpenAILLMService#0 error: no connection")]
     done = imported(tmp_path, write(tmp_path, (0, "", crashed)))
