@@ -7,6 +7,7 @@ from pathlib import Path
 
 from agentsim.errors import CannotRun
 from agentsim.planning.experiment import Experiment, check_can_lengthen
+from agentsim.planning.turn_figures import TurnFigures, turn_figures
 from agentsim.records.files import ms
 from agentsim.records.run import Baseline, Progress
 from agentsim.records.turn import Turn
@@ -32,6 +33,7 @@ class RunOutcome:
     turns: list[Turn]  # these two are empty unless the run's spec asks for them
     baseline: Baseline
     folder: str | None = None  # of a measured run, inside the plan's
+    figures: list[TurnFigures] = field(default_factory=list)  # of each turn, if the spec asks for them
 
 
 @dataclass(frozen=True)
@@ -42,13 +44,14 @@ class RunSpec:
     folder: str | None = None  # where a measured run goes inside the plan's, in place of runs/
     shares_baseline: bool = False  # whether an earlier run's, of the same voice, stands for its own
     keeps_turns: bool = False
+    keeps_figures: bool = False  # which take a small part of the room that whole turns do
     allows_errors: bool = False  # whether it is a result, and no error, if every turn fails
     adjust: Callable[[RunSetup], RunSetup] | None = None  # its repr must be the same in every process
 
     @property
     def method(self) -> object:
         """This is all that its outcome depends on, besides the experiment."""
-        return self.test, self.folder, self.shares_baseline, self.keeps_turns, self.adjust
+        return self.test, self.folder, self.shares_baseline, self.keeps_turns, self.keeps_figures, self.adjust
 
     @property
     def longest_seconds(self) -> float:
@@ -74,6 +77,7 @@ class RunSpec:
     ) -> RunOutcome:
         """Raises BadInput and CannotRun."""
         turns: list[Turn] = []
+        figures: list[TurnFigures] = []
         heard, scoring = 0.0, False
 
         def listen(turn: Turn) -> None:
@@ -82,6 +86,8 @@ class RunSpec:
                 heard += sum([job.audio for job in turn.jobs]) - turn.discarded
             if self.keeps_turns:
                 turns.append(turn)
+            if self.keeps_figures and not turn.greeting:
+                figures.append(turn_figures(turn))
 
         def watch(progress: Progress) -> None:
             nonlocal scoring
@@ -104,6 +110,7 @@ class RunSpec:
             {name: [*map(ms, values)] for name, values in by_block(tally.series().silences).items()},
             turns,
             played.tally.run.baseline if self.keeps_turns or self.shares_baseline else Baseline(),
+            figures=figures,
         )
 
     def with_calls_enough(self, play: Callable[["RunSpec"], RunOutcome]) -> "RunSpec":

@@ -4,6 +4,7 @@ import math
 from collections import Counter
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
+from copy import copy
 from functools import cache, cached_property
 
 from agentsim.engines.interface import About, Duty, Engine, EngineSpec, Needs, Replica
@@ -55,6 +56,13 @@ class ModelledSpec(EngineSpec):
         groups = self.costs.device_groups or [()]
         self._groups = [groups[n % len(groups)] for n in range(max(self.costs.replicas, len(groups)))]
         hardware.engines.append(self)
+
+    def on_own_hardware(self) -> "ModelledSpec":
+        """Returns the same engine on copies of its devices, which no other engine uses."""
+        moved = copy(self)
+        moved._hardware = Hardware(self._hardware.specs)
+        moved._hardware.engines.append(moved)
+        return moved
 
     def check(self, duty: Duty) -> None:
         """A prompt that overflows the context would fail every turn, which says nothing of the machine."""

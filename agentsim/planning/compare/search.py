@@ -1,37 +1,37 @@
-"""The same calls on each TTS engine: alone, with only itself to contend with, and in the full pipeline."""
+"""The same calls on each TTS engine at each load: which is quickest, how many calls it holds, and why."""
 
-import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from agentsim.engines.resolved import EngineRef, resolve
 from agentsim.errors import AgentsimError, BadInput, CannotRun
+from agentsim.planning.compare.calls_held import calls_held
+from agentsim.planning.compare.contention import first_row, taken_apart
+from agentsim.planning.compare.ranking import ranked, surely_quicker, winner
 from agentsim.planning.compare.report import load_words
-from agentsim.planning.compare.result import ComparePlan, ContentionRow, Neighbour, Skipped
-from agentsim.planning.compare.speech import replies_in, solitary_requests, speed, speed_alone
-from agentsim.planning.compare.stand_ins import StandIns
+from agentsim.planning.compare.result import CallsHeld, ComparePlan, ContentionRow, Skipped
+from agentsim.planning.compare.shortening import within_budget
 from agentsim.planning.executor import RunExecutor
 from agentsim.planning.experiment import Experiment, check_can_lengthen
 from agentsim.planning.plan import Files, Planner, Point, common_basis
 from agentsim.planning.run_spec import RunOutcome, RunSpec, until_decided
-from agentsim.records.turn import STAGES, StageName
+from agentsim.records.turn import STAGES
 from agentsim.records.warnings import RunWarning, merge_warnings, warn
-from agentsim.reports.wording import format_eta
-from agentsim.results.engines import baseline_jobs
 from agentsim.results.judge import worst
 from agentsim.results.model import Result
 from agentsim.results.statistics import turns_needed
 
 MAX_POINTS = 1000
 
-_SHORTEST_SECONDS = 15.0  # that a budget may cut a run's scoring to
-_NEIGHBOURS: tuple[StageName, ...] = ("asr", "llm")
+_TURNS_TO_RANK = 2000  # that engines which are close are played for, at the least
 
 
 @dataclass(frozen=True)
-class _Contention:
+class _Entry:
     """These are the findings for one engine at one load."""
 
+    spec: RunSpec
+    full: RunOutcome
     point: Point
     row: ContentionRow
     problem: RunWarning | None = None
@@ -57,10 +57,11 @@ class ComparePlanner(Planner):
             )
         loaded = [experiment.with_changes({"load.concurrency": load}, "--concurrency") for load in loads]
         by_calls = {each.scenario.load.concurrency or 0: each for each in loaded or [experiment]}
+        # The highest load names the winner, so it comes first.
         # A machine's speed drifts over minutes, so the engines take turns, and take turns at going first.
         self._points = [
             by_calls[calls].with_changes({"tts": name}, "--tts")
-            for index, calls in enumerate(sorted(by_calls))
+            for index, calls in enumerate(sorted(by_calls, reverse=True))
             for name in engines[:: -1 if index % 2 else 1]
         ]
         self._skipped: list[Skipped] = []
@@ -79,55 +80,38 @@ class ComparePlanner(Planner):
     def prepare(self, executor: RunExecutor) -> None:
         """Shortens measured runs to suit the budget. Raises CannotRun where no engine can run."""
         self._leave_out_the_unable(fetching=True)
-        if not (measured := [point for point in self._points if point.on_wall_clock]):
-            return
-        bare = [point.with_changes({"baseline": False}) for point in measured]
-        voices = len({point.scenario.tts.label for point in measured})  # each has one baseline
-        baselines = voices * (measured[0].seconds - bare[0].seconds)
-        runs, left = 2 * len(measured), executor.budget.left
-        seconds = baselines + 2 * sum(point.seconds for point in bare)
-        said = f"This takes about {format_eta(seconds)}: {runs} runs, or longer if they overload the machine."
-        if seconds > left:
-            each = max(_SHORTEST_SECONDS, bare[0].scoring_within((left - baselines) / runs))
-            self._points = [
-                min(point, point.with_changes({"duration": f"{each:.0f}s"}), key=lambda run: run.seconds)
-                for point in self._points
-            ]
-            said += f" To end within {format_eta(left)}, each scores at most {each:.0f} s, "
-            said += "and some may be left out."
-        executor.say(said)
+        if self._measures:
+            self._points, said = within_budget(self._points, executor.budget.left)
+            executor.say(said)
 
     def search(self, executor: RunExecutor) -> tuple[ComparePlan, Files]:
-        """Under a budget every engine has its runs in the full pipeline before any has an isolated one."""
-
-        def in_full(executor: RunExecutor, place: int) -> None:
-            share = executor.share(len(self._points) - place, 1 if measured else executor.workers.count)
-            self._play(share, self._points[place], taking_apart=False)
-
-        measured = any(point.on_wall_clock for point in self._points)
-        each = executor.in_turn if measured else executor.map
-        if math.isfinite(executor.budget.seconds):
-            each(in_full, range(len(self._points)), "playing the full pipeline")
-        found = each(self._play, self._points, "comparing")
-        engines = list(dict.fromkeys(point.scenario.tts.label for point in self._points))
-        played = [contention for contention in found if isinstance(contention, _Contention)]
-        played.sort(key=lambda each: (engines.index(each.row.tts), each.row.concurrency or 0))
+        """Every engine has its runs in the full pipeline before any of them is taken apart."""
+        each = executor.in_turn if self._measures else executor.map
+        found = each(self._play_in_its_share, range(len(self._points)), "playing the full pipeline")
+        played = [run for run in found if isinstance(run, _Entry)]
         failed = [*{skipped.tts: skipped for skipped in found if isinstance(skipped, Skipped)}.values()]
         if failed and not played:
             raise CannotRun(failed[0].reason)
-        points = [each.point for each in played]
+        played = each(_take_apart, _with_close_rivals_lengthened(executor, played), "finding the contention")
+        engines = list(dict.fromkeys(point.scenario.tts.label for point in self._points))
+        played.sort(key=lambda run: (engines.index(run.row.tts), run.row.concurrency or 0))
+        points = [run.point for run in played]
         heard = {point.tts for point in points} | {skipped.tts for skipped in failed}
         too_large = [point for point in points if point.verdict == "does_not_fit"]
         skipped = [*self._skipped, *failed]
         skipped += (Skipped(point.tts, point.concurrency, point.saturation.sentence) for point in too_large)
-        fitting = [each for each in played if each.point not in too_large]
+        fitting = [run for run in played if run.point.verdict != "does_not_fit"]
         whole = not skipped and len(points) == len(self._points)
+        capacity = None if self._measures else self._capacities(executor, played)
         plan = ComparePlan(
             kind=self.kind,
             name=self.experiment.scenario.name,
             basis=common_basis(points),
             verdict=worst([*(point.verdict for point in points), None if whole else "inconclusive"]),
-            rows=[each.row for each in fitting],
+            winner=winner(ranked(points)),
+            close_rivals=[run.point.tts for run in _contenders(played)[1:]],
+            capacity=capacity,
+            rows=[run.row for run in fitting],
             skipped=skipped,
             profile_argument=self.experiment.profile_argument,
             points=points,
@@ -138,31 +122,43 @@ class ComparePlanner(Planner):
         )
         return plan, self.scenario_file()
 
-    def _play(
-        self, executor: RunExecutor, experiment: Experiment, taking_apart: bool = True
-    ) -> _Contention | Skipped | None:
-        voice, calls, found = experiment.scenario.tts.label, experiment.scenario.load.concurrency, None
-        name, measured = f"{voice}, {load_words(calls)}", experiment.on_wall_clock
+    @property
+    def _measures(self) -> bool:
+        return any(point.on_wall_clock for point in self._points)
+
+    def _play_in_its_share(self, executor: RunExecutor, place: int) -> _Entry | Skipped | None:
+        """A measured run has been cut to fit, and would be lost whole if a share of the budget ended it."""
+        experiment, measured = self._points[place], self._points[place].on_wall_clock
+        if not measured:
+            executor = executor.share(len(self._points) - place, executor.workers.count)
+        name = f"{experiment.scenario.tts.label}, {load_words(experiment.scenario.load.concurrency)}"
         experiment = experiment.with_changes({"baseline": measured})
         test = until_decided(experiment, self._until_decided)
+        if experiment.has_uncertainty and test.most_turns and not self._until_decided:
+            # So near a limit the range leaves it undecided, and further turns would change no ranking.
+            test = replace(test, futile_after=test.most_turns)
+        spec = RunSpec(
+            experiment, name, test, shares_baseline=measured, keeps_turns=measured, keeps_figures=True
+        )
         with executor.until_stopped():
             try:
-                spec = RunSpec(experiment, name, test, shares_baseline=measured, keeps_turns=True)
-                full = executor.play(spec := spec.with_calls_enough(executor.play), announced=True)
-                neighbours = {
-                    engine.stage: Neighbour(label, None, _part(full.result, engine.stage))
-                    for label, engine in full.result.engines.items()
-                    if engine.stage in _NEIGHBOURS
-                }
-                row = ContentionRow(voice, calls, None, None, speed(replies_in(full, full)), neighbours)
-                found = _Contention(Point.of(experiment.scenario, full.result), row)
-                if taking_apart and full.result.verdict != "does_not_fit":
-                    found = replace(found, row=_taken_apart(executor, spec, full, row))
+                return _play(executor, spec)
             except CannotRun as error:
-                if not found:
-                    return _skipped(experiment, error)
-                return replace(found, problem=warn("not_isolated", point=name, error=error))
-        return found
+                return _skipped(experiment, error)
+        return None
+
+    def _capacities(self, executor: RunExecutor, played: Sequence[_Entry]) -> dict[str, CallsHeld] | None:
+        by_engine: dict[str, list[_Entry]] = {}
+        for run in played:
+            by_engine.setdefault(run.point.tts, []).append(run)
+        held = executor.map(
+            lambda executor, runs: calls_held(
+                executor, runs[0].spec.experiment, [run.point for run in runs], self._until_decided
+            ),
+            [*by_engine.values()],
+            "finding the calls that each holds",
+        )
+        return {name: calls for name, calls in zip(by_engine, held, strict=True) if calls} or None
 
     def _leave_out_the_unable(self, fetching: bool) -> None:
         """Raises the first engine's error if that leaves nothing to compare."""
@@ -183,7 +179,7 @@ class ComparePlanner(Planner):
         if not self._points:
             raise next(iter(errors.values()))
 
-    def _warnings(self, played: Sequence[_Contention]) -> Iterator[RunWarning]:
+    def _warnings(self, played: Sequence[_Entry]) -> Iterator[RunWarning]:
         scenario, needed = self.experiment.scenario, turns_needed(0.95)
         points = [each.point for each in played]
         yield from (each.problem for each in played if each.problem)
@@ -196,53 +192,63 @@ class ComparePlanner(Planner):
             ran = any(each.row.isolated for each in played)
             yield warn("generated_replies", isolated="say the dialogues' replies" if ran else "are left out")
         heaviest_first = sorted(points, key=lambda point: -(point.concurrency or 0))
+        # What only denies a pass says nothing more of a point that has missed.
         own = {
-            f"At {load_words(point.concurrency)} on {point.tts}": point.warnings for point in heaviest_first
+            f"At {load_words(point.concurrency)} on {point.tts}": [
+                warning
+                for warning in point.warnings
+                if (point.verdict, warning.effect) != ("fail", "no_pass")
+            ]
+            for point in heaviest_first
         }
         yield from (warning for warning in merge_warnings(own) if warning.code != "few_turns")
 
 
-def _taken_apart(executor: RunExecutor, spec: RunSpec, full: RunOutcome, row: ContentionRow) -> ContentionRow:
-    """Adds the runs that tell the engine's contention with itself from its neighbours' part."""
-    as_long = {"turns": turns} if (turns := full.result.scenario.get("turns")) else {}
-    experiment = spec.experiment.at("middle").with_changes(
-        {"baseline": False, "calls.replies": "scripted", **as_long}
-    )
-    baseline = executor.baselines.get(row.tts)
-    solitary = baseline_jobs(baseline, row.tts) if baseline else []
-    if real := spec.experiment.setup().stack.is_real("tts"):
-        row = replace(row, alone=speed_alone(replies_in(full, full), solitary))
+def _play(executor: RunExecutor, spec: RunSpec) -> _Entry:
+    spec = spec.with_calls_enough(executor.play)
+    full = executor.play(spec, announced=True)
+    result = full.result
+    if spec.experiment.on_wall_clock and _waits_longest_for_a_tts_not_blamed(result):
+        result = replace(result, bottleneck=None)
+    return _Entry(spec, full, Point.of(spec.experiment.scenario, result), first_row(executor, spec, full))
 
-    def standing_in_for(stages: tuple[StageName, ...], setting: str) -> RunOutcome:
-        # Every engine gets the first one's stand-ins, so that they differ in nothing else.
-        stand_ins = StandIns(stages, next(iter(executor.baselines.values()), None))
-        return executor.play(
-            RunSpec(experiment, f"{spec.name}, {setting}", keeps_turns=True, adjust=stand_ins), announced=real
-        )
 
-    with executor.until_stopped(errors_too=False):
+def _waits_longest_for_a_tts_not_blamed(result: Result) -> bool:
+    """A run blames whoever uses the most CPU, and a real LLM's threads spin while they wait."""
+    parts, blamed = result.breakdown_ms, result.engines.get(result.bottleneck or "")
+    longest = max(STAGES, key=lambda stage: (parts[stage] or 0) + (parts[f"{stage}_queue"] or 0))
+    return blamed is not None and blamed.stage != longest == "tts"
+
+
+def _take_apart(executor: RunExecutor, run: _Entry) -> _Entry:
+    if run.point.verdict == "does_not_fit":
+        return run
+    with executor.until_stopped():
         try:
-            experiment.setup()
-        except BadInput:  # the replies are generated, and the dialogues have none for a stand-in to say
-            return row
-        if not real:
-            row = replace(row, alone=speed(replies_in(standing_in_for(STAGES, "alone"), full)))
-        isolated = standing_in_for(_NEIGHBOURS, "isolated")
-        if real:
-            solitary += solitary_requests(isolated.turns)
-            row = replace(row, alone=speed_alone(replies_in(full, full), solitary))
-        neighbours = {
-            stage: replace(neighbour, alone_ms=_part(isolated.result, stage))
-            for stage, neighbour in row.neighbours.items()
-        }
-        return replace(row, isolated=speed(replies_in(isolated, full)), neighbours=neighbours)
-    return row
+            return replace(run, row=taken_apart(executor, run.spec, run.full, run.row))
+        except CannotRun as error:
+            return replace(run, problem=warn("not_isolated", point=run.spec.name, error=error))
+    return run
 
 
-def _part(result: Result, stage: str) -> float | None:
-    """Returns the stage's part of the mean silence, with the wait in its queue."""
-    running = result.breakdown_ms[stage]
-    return None if running is None else round(running + (result.breakdown_ms[f"{stage}_queue"] or 0), 3)
+def _contenders(played: Sequence[_Entry]) -> list[_Entry]:
+    """Gives the quickest run at the deciding load, and then those that are not shown to be slower."""
+    by_point = {(run.point.tts, run.point.concurrency): run for run in played}
+    runs = [by_point[point.tts, point.concurrency] for point in ranked([run.point for run in played])]
+    return runs[:1] + [run for run in runs[1:] if not surely_quicker(runs[0].full, run.full)]
+
+
+def _with_close_rivals_lengthened(executor: RunExecutor, played: list[_Entry]) -> list[_Entry]:
+    """Each prediction ends as soon as its own verdict is decided, which may be too soon to rank it."""
+    close = _contenders(played)
+    if len(close) < 2 or not all(run.spec.test.most_turns and run.spec.experiment.is_steady for run in close):
+        return played
+    length = {"turns": max(_TURNS_TO_RANK, *(run.point.turns.scored for run in close)), "duration": None}
+    with executor.until_stopped():
+        specs = [replace(run.spec, experiment=run.spec.experiment.with_changes(length)) for run in close]
+        longer = {run.spec.name: run for run in executor.quiet.map(_play, specs, "ranking")}
+        return [longer.get(run.spec.name, run) for run in played]
+    return played
 
 
 def _at_hand(experiment: Experiment) -> Iterator[str]:

@@ -1,4 +1,4 @@
-"""Engines that take their time and no hardware: what is left of contention without them is the TTS's own."""
+"""Changes to a run that take the neighbours out of the TTS's way, so that its own contention is left."""
 
 from collections.abc import Collection
 from dataclasses import dataclass, replace
@@ -24,7 +24,10 @@ _TOKENS_A_WORD = 1.3  # of English, where the baseline's call did not show it
 
 @dataclass(frozen=True)
 class StandIns:
-    """It changes a prepared set-up, so the callers' audio and other engines' threads stay the same."""
+    """Puts engines that take their time and no hardware in place of some stages'.
+
+    It changes a prepared set-up, so the callers' audio and other engines' threads stay the same.
+    """
 
     stages: Collection[StageName]
     baseline: Baseline | None  # which has timed those of the engines that are real
@@ -43,6 +46,25 @@ class StandIns:
         per_call = setup.stack.per_call - {name for stage, name in specs if stage in self.stages}
         stack = replace(setup.stack, specs=specs, per_call=per_call)
         return replace(setup, stack=stack, basis=stack.basis)
+
+
+@dataclass(frozen=True)
+class OwnHardware:
+    """Moves a modelled TTS to copies of its devices. The ASR and the LLM go on sharing theirs."""
+
+    @staticmethod
+    def changes(setup: RunSetup) -> bool:
+        """True if the TTS shares a device with another stage."""
+        specs = [spec for spec in setup.stack.specs.values() if isinstance(spec, ModelledSpec)]
+        own = {device for spec in specs if spec.stage == "tts" for device in spec.costs.device}
+        return any(own.intersection(spec.costs.device) for spec in specs if spec.stage != "tts")
+
+    def __call__(self, setup: RunSetup) -> RunSetup:
+        specs = {
+            key: spec.on_own_hardware() if isinstance(spec, ModelledSpec) and spec.stage == "tts" else spec
+            for key, spec in setup.stack.specs.items()
+        }
+        return replace(setup, stack=replace(setup.stack, specs=specs))
 
 
 def _as_timed(spec: EngineSpec, baseline: Baseline) -> dict[str, Any]:

@@ -5,18 +5,24 @@ import pytest
 import soundfile
 
 from agentsim.errors import BadInput, CannotRun
+from agentsim.planning.compare.result import Neighbour
 from agentsim.planning.compare.search import ComparePlanner
 from agentsim.planning.compare.speech import solitary_requests, speed_alone
 from agentsim.planning.compare.stand_ins import StandIns
 from agentsim.planning.executor import Budget, RunExecutor
+from agentsim.planning.report import as_blocks
+from agentsim.planning.runner import report
+from agentsim.records.files import to_plain
 from agentsim.records.run import Baseline
 from agentsim.records.turn import RequestTiming, Turn
-from tests.planning.asking import answered
+from agentsim.reports.blocks import Paragraph, Table
+from tests.planning.asking import answered, planned
 from tests.planning.lockstep import command, lockstep
 
 # Each call's one sentence is 1 s of audio.
 VOICES = (
     "duration=20s",
+    "slo={}",
     "engines.slow={kind: modelled, stage: tts, fixed: 300ms, device: cpu, chars_per_second: 18}",
     "engines.huge={kind: modelled, stage: tts, device: cpu, memory_per_request: 6GB}",
     "engines.beeper={kind: 'tests.engines.beeper:Beeper'}",
@@ -29,12 +35,16 @@ def compare(engines, loads, *settings, executor=None, out=None):
     )
 
 
+def said(plan):
+    return " ".join(block.text for block in as_blocks(plan, report(plan)) if isinstance(block, Paragraph))
+
+
 def first_audio(row):
     return [row[setting]["first_audio_ms"]["p50"] for setting in ("alone", "isolated", "full")]
 
 
 def test_contention_with_itself_shows_between_alone_and_isolated():
-    summary = compare("voice slow", "4 1")
+    summary = compare("voice slow", "4 1", "slo.silence_p95=1s", "turns=60")
     order = [("voice", 1), ("voice", 4), ("slow", 1), ("slow", 4)]
     assert [(point["tts"], point["concurrency"]) for point in summary["points"]] == order
     assert [first_audio(row) for row in summary["rows"]] == [
@@ -45,8 +55,79 @@ def test_contention_with_itself_shows_between_alone_and_isolated():
     ]
     assert [summary["rows"][3][one]["rtf"] for one in ("alone", "isolated", "full")] == [0.3, 1.2, 1.2]
     assert summary["answer"] == (
-        "At 4 calls, voice answers soonest: predicted p95 silence is 700 ms on voice and 1.50 s on slow."
+        "voice is quickest: at 4 calls, predicted p95 silence is 700 ms on voice and 1.50 s on slow. "
+        "It meets the limits at 4 calls. voice holds 7 calls and slow 2."
     )
+    assert (summary["winner"], summary["close_rivals"]) == ("voice", [])
+    assert summary["capacity"] == {
+        "voice": {"max_calls": 7, "likely_calls": 7, "at_ceiling": False},
+        "slow": {"max_calls": 2, "likely_calls": 2, "at_ceiling": False},
+    }
+    assert [row["added_ms"]["tts"] for row in summary["rows"]] == [0, 300, 0, 900]
+
+
+def test_only_engines_whose_callers_hear_the_same_tie():
+    twin = "engines.twin={kind: modelled, stage: tts, fixed: 100ms, device: cpu, chars_per_second: 18}"
+    summary = compare("twin voice", "4", twin, "turns=30")
+    assert (summary["winner"], summary["capacity"]) == (None, None)
+    assert summary["answer"].startswith("twin and voice tie")
+
+
+def test_the_same_calls_show_a_lead_that_is_far_inside_the_intervals():
+    erratic = "engines.ear={kind: modelled, stage: asr, fixed: {median: 300ms, p95: 2s}}", "asr=ear"
+    summary = compare("110ms 100ms", "2", *erratic, "turns=100")
+    slower, quicker = (point["silence_bounds_ms"]["p50"] for point in summary["points"])
+    assert slower["low"] < quicker["high"]
+    assert (summary["winner"], summary["close_rivals"]) == ("100ms", [])
+
+
+def test_a_lead_that_may_be_chance_is_called_likely():
+    erratic = "engines.erratic={kind: modelled, stage: tts, fixed: {median: 450ms, p95: 900ms}}"
+    summary = compare("500ms erratic", "2", erratic, "turns=15")
+    assert summary["close_rivals"] == [{"500ms": "erratic", "erratic": "500ms"}[summary["winner"]]]
+    assert " is likely quickest" in summary["answer"]
+
+
+def test_a_run_of_a_few_turns_is_given_no_percentile():
+    plan = planned(ComparePlanner(lockstep(*VOICES, "turns=1"), ["slow", "voice"], ["1"]))
+    assert "mean silence is 400 ms on voice and 600 ms on slow" in plan.answer
+    assert plan.rows[0].full.first_audio_ms == {"p50": None, "p95": None}
+    tables = [block for block in as_blocks(plan, report(plan), details=True) if isinstance(block, Table)]
+    assert not [header for table in tables for header in table.headers if "p50" in header or "p95" in header]
+
+
+def test_an_engine_that_holds_up_the_llm_is_blamed_for_the_llms_wait():
+    # On one serial card, a call's LLM waits for the sentences of the calls before it.
+    card = "devices.gpu={kind: gpu, sharing: serial}", "engines.slow.device=gpu", "engines.slow.slots=1"
+    brain = "engines.brain={kind: modelled, stage: llm, fixed: 1ms, per_token: 1ms, device: gpu}", "llm=brain"
+    spread = "calls.think_time={median: 1s, p95: 3s}", "turns=150"
+    plan = planned(ComparePlanner(lockstep(*VOICES, *card, *brain, *spread), ["slow"], ["1", "10"]))
+    alone, loaded = plan.rows
+    assert alone.added_ms == {"asr": 0, "llm": 0, "tts": 0}
+    assert sum(loaded.added_ms.values()) == pytest.approx(
+        loaded.full.silence_ms - alone.full.silence_ms, abs=0.01
+    )
+    assert loaded.added_ms["llm"] > 50 > 10 > loaded.isolated_added_ms["llm"]
+    assert "holds up the LLM" in said(plan)
+
+
+def test_a_stage_adds_only_what_outlasts_the_wait_to_confirm_the_turn():
+    early = "turn_taking={endpointing: 800ms, asr_after: 100ms}"
+    ear = "engines.ear={kind: modelled, stage: asr, fixed: 500ms, device: cpu}", "asr=ear"
+    assert compare("1ms", "4", early, *ear)["rows"][0]["added_ms"] == {"asr": 1300, "llm": 0, "tts": 0}
+
+
+def test_a_kept_run_holds_a_short_row_for_each_turn_and_not_the_turn():
+    answered(ComparePlanner(lockstep("turns=100", "slo={}"), ["voice"]), executor := RunExecutor())
+    for outcome in executor.outcomes.values():
+        kept = to_plain(outcome)
+        assert not kept["turns"] and 0 < len(json.dumps(kept["figures"])) < 100 * len(kept["figures"])
+
+
+def test_many_engines_and_loads_are_a_screenful(tmp_path):
+    engines = "--tts", "voice,1ms,2ms,3ms", "--concurrency", "1,2,9", "--turns", "20", "--set", "slo={}"
+    screen = command(tmp_path, "compare", *engines).stdout
+    assert len(screen.split()) <= 280 and "4 more rows" in screen
 
 
 def test_contention_with_neighbours_shows_between_isolated_and_full():
@@ -57,12 +138,13 @@ def test_contention_with_neighbours_shows_between_isolated_and_full():
     assert first_audio(row) == [100, 100, 200]
 
 
-def test_it_shows_the_asr_waiting_and_says_that_tts_is_not_the_bottleneck():
-    summary = compare(
-        "voice", "4", "engines.ear={kind: modelled, stage: asr, fixed: 500ms, device: cpu}", "asr=ear"
-    )
-    assert summary["rows"][0]["neighbours"] == {"asr": {"engine": "ear", "alone_ms": 500, "full_ms": 2000}}
-    assert summary["answer"].endswith("TTS is not the bottleneck.")
+def test_an_asr_that_queues_behind_itself_is_not_mended_by_moving_the_tts():
+    ear = "engines.ear={kind: modelled, stage: asr, fixed: 500ms, device: cpu}", "asr=ear"
+    plan = planned(ComparePlanner(lockstep(*VOICES, *ear), ["voice"], ["4"]))
+    (row,) = plan.rows
+    assert row.neighbours == {"asr": Neighbour("ear", alone_ms=500, full_ms=2000)}
+    assert (row.added_ms, row.isolated.silence_ms) == ({"asr": 1500, "llm": 0, "tts": 300}, 2700)
+    assert "is not the bottleneck (the ASR is). Hardware of its own would save voice nothing." in said(plan)
 
 
 def test_waiting_for_the_turn_to_be_confirmed_is_not_the_engines_contention():
@@ -89,7 +171,7 @@ def test_runs_that_score_no_turn_are_not_blamed_on_memory():
 
 
 def test_routing_that_is_left_out_is_warned_of_and_the_engines_can_still_pass():
-    summary = compare("voice", "4", "tts.cache.learn=5", "duration=80s")
+    summary = compare("voice", "4", "tts.cache.learn=5", "duration=80s", "slo.silence_p95=1s")
     assert (summary["verdict"], summary["warnings"][0]["code"]) == ("pass", "routing_replaced")
 
 
@@ -128,15 +210,21 @@ def test_engines_take_turns_at_going_first():
     assert [point.scenario.tts.label for point in points] == ["voice", "slow", "slow", "voice"]
 
 
-def test_a_budget_shortens_measured_runs_to_fit():
-    comparison = ComparePlanner(lockstep(*VOICES, "duration=10min"), ["beeper"], ["1", "2"])
-    comparison.prepare(RunExecutor(Budget(300), (said := []).append))
-    assert "To end within 5 min" in said[0]
-    assert (
-        200
-        < 2 * sum(point.with_changes({"baseline": False}).seconds for point in comparison.experiments)
-        < 280
-    )
+def shortened(budget, *settings):
+    comparison = ComparePlanner(lockstep(*VOICES, *settings), ["beeper"], ["1", "2"])
+    comparison.prepare(RunExecutor(Budget(budget)))
+    return [point.with_changes({"baseline": False}) for point in comparison.experiments]
+
+
+def test_a_budget_goes_to_the_scored_turns_of_the_full_pipeline():
+    points = shortened(300, "duration=10min", "warmup=1min")
+    assert 220 < sum(point.seconds for point in points) < 280
+    assert sum(point.scenario.scored_for for point in points) > 150
+
+
+def test_a_budget_too_short_for_every_load_goes_to_the_highest():
+    first, _ = shortened(75, "duration=10min")
+    assert first.scenario.load.concurrency == 2 and first.scenario.scored_for > 25
 
 
 def test_ctrl_c_keeps_the_runs_that_had_ended():
@@ -144,8 +232,9 @@ def test_ctrl_c_keeps_the_runs_that_had_ended():
         if "alone" in doing:
             executor.interrupted.set()
 
-    summary = compare("voice slow", "2", executor=(executor := RunExecutor(show_progress=finish_one)))
-    assert (summary["interrupted"], summary["verdict"], len(summary["points"])) == (True, "inconclusive", 1)
+    executor = RunExecutor(show_progress=finish_one)
+    summary = compare("voice slow", "2", "slo.silence_p95=1s", executor=executor)
+    assert (summary["interrupted"], summary["winner"], summary["capacity"]) == (True, "voice", None)
     assert summary["rows"][0]["isolated"] is None
 
 
@@ -159,7 +248,7 @@ def test_a_real_engine_alone_is_fitted_to_jobs_that_nothing_overlapped():
     spans = [(0, 0.2, 1), (1, 1.4, 3), (2, 5, 2), (2.5, 3, 2), (4, 6, 2)]
     jobs = [[job("real", "tts", *span[:2], audio=span[2])] for span in spans]
     turns = [Turn(call, 0, True, "", 0, 0, jobs=spoken) for call, spoken in enumerate(jobs)]
-    alone = speed_alone([jobs[2]], [*solitary_requests(turns)])
+    alone = speed_alone([turns[2]] * 3, [*solitary_requests(turns)])
     assert (alone.first_audio_ms["p50"], alone.rtf) == (300, 0.15)
 
 
@@ -200,6 +289,8 @@ def test_real_engines_are_measured_in_all_three_settings(tmp_path):
     assert summary["basis"] == "measured"
     assert all(waited >= 44 for waited in first_audio(summary["rows"][0]))  # it sleeps for 45 ms
     assert summary["rows"][0]["neighbours"]["asr"]["alone_ms"] > 0
+    assert summary["rows"][0]["added_ms"].keys() == {"asr", "llm", "tts"}
+    assert (summary["winner"], summary["capacity"]) == ("beeper", None)
     assert len(list(tmp_path.glob("runs/*/result.json"))) == 1
 
 
@@ -215,10 +306,11 @@ def test_the_command_lists_an_engine_that_the_profile_lacks(tmp_path):
     assert "box has no timings for" in (tmp_path / "out" / "report.md").read_text()
 
 
-def test_the_summary_leads_with_its_basis_and_a_next_command_that_runs(tmp_path):
+def test_the_summary_gives_its_basis_and_a_next_command_that_runs(tmp_path):
     screen = command(tmp_path, "compare", "--tts", "voice,1ms", "--turns", "6").stdout
-    *_, basis, step, _ = (" ".join(part.split()) for part in screen.strip().split("\n\n"))
-    assert basis.startswith("Predicted from") and basis.endswith("give --until-decided.")
+    parts = [" ".join(part.split()) for part in screen.strip().split("\n\n")]
+    basis, step = (next(part for part in parts if text in part) for text in ("Predicted from", ": agentsim "))
+    assert basis.endswith("give --until-decided.")
     name, scenario, *flags = step.partition(": agentsim ")[2].split()
     assert (name, flags) == ("capacity", ["--tts", "1ms"])
     assert (
