@@ -124,7 +124,7 @@ def play_agentsim(point: Point, url: str, clips: list[Path]) -> Reading:
         "baseline": False,
         "warmup": f"{RAMP}s",
         "duration": f"{point.seconds}s",
-        "load": {"concurrency": point.calls, "ramp": f"{RAMP}s"},
+        "load": {"concurrency": point.calls, "ramp": f"{RAMP}s", "exact_gaps": True},
         "calls": {"replies": "generated", "think_time": "500ms", "dialogues": [{"turns": turns}]},
         "turn_taking": {"preset": point.preset, "timeout": "15s"},
         **{stage: stage for stage in ("asr", "llm", "tts")},

@@ -134,9 +134,9 @@ def _clause(result: Result, name: str, check: Check) -> str:
         said += " at the best guess"
         notes.append(f"{shown(slow.value)} at the slow end")
     if check.verdict == "inconclusive" and not (check.seems_missed or slow.seems_missed):
-        notes.append(
-            "the run is too short to bound it" if check.high is None else f"it may be {shown(check.high)}"
-        )
+        unseen = any(name in warning.message for warning in result.warnings if warning.code == "unseen_limit")
+        unbounded = "the run cannot observe all of it" if unseen else "the run is too short to bound it"
+        notes.append(unbounded if check.high is None else f"it may be {shown(check.high)}")
     elif check.verdict == "inconclusive" and check.seems_missed and check.low is not None:
         notes.append(f"it may be only {shown(check.low)}")
     return f"{said} ({'; '.join(notes)})"

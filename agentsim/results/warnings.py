@@ -79,7 +79,7 @@ def _of_the_sample(
     if short := [f"{name} needs {count}" for name, count in needs.items() if tally.scored < count]:
         advice = "Run longer." if run.played else "Import more calls."
         yield warn("few_turns", turns=tally.scored, needs=", ".join(short), advice=advice)
-    undecided = any(check.verdict == "inconclusive" for check in result.slo.values())
+    undecided = any(result.slo[name].verdict == "inconclusive" for name in result.slo.keys() - series.unseen)
     if undecided and not result.worst_span and (tau := series.dependence.autocorrelation_time) > _LONG_SPELL:
         yield warn("correlated_turns", turns=tally.scored, effective_samples=max(1, tally.scored / tau))
     span, median = run.scored_until - run.scored_from, ranked(series.silences, 0.5)

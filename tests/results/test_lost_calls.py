@@ -196,3 +196,4 @@ def test_a_dialled_run_does_not_meet_a_limit_that_it_could_not_observe(name, see
     met, doubted = (result_of(turns, slo={name: 0.05}, scored_until=400, **facts) for facts in (seen, unseen))
     assert (met.verdict, doubted.slo[name].verdict) == ("pass", "inconclusive")
     assert "unseen_limit" in codes(doubted) - codes(met)
+    assert "cannot observe" in answer(doubted) and "correlated_turns" not in codes(doubted)
