@@ -5,11 +5,11 @@ import shlex
 from collections.abc import Iterable
 from functools import partial
 
-from agentsim.records.warnings import RunWarning, warn
+from agentsim.records.warnings import RunWarning
 from agentsim.reports.blocks import Command
 from agentsim.reports.offered import moment, offered_load
 from agentsim.reports.wording import FINDINGS, percent, slo_figure, slo_limit
-from agentsim.results.judge import allowance, times_longer, withholding, worst
+from agentsim.results.judge import allowance, range_spans_a_limit, times_longer, withholding, worst
 from agentsim.results.model import Check, Result
 from agentsim.scenarios.schema import EXTEND_TO
 
@@ -30,7 +30,7 @@ def answer(result: Result) -> str:
     if not result.turns.scored:
         return "No turn was scored, so this run says nothing about what callers hear."
     load = "In the imported calls" if result.imported else f"At {offered_load(result)}"
-    if warn("unfinished:in_progress") in result.warnings:
+    if result.in_progress:
         load += ", so far in a run that is in progress"
     elif result.interrupted or result.stopped_early:
         load += ", in a run that was cut short"
@@ -95,15 +95,19 @@ def next_step(result: Result, arguments: str, load: str) -> Command | None:
         return Command("For a verdict, set a limit", f"{again} --set slo.silence_p95=1.5s")
     if times := times_longer(result):
         steady = result.scenario["load"].keys() & {"concurrency", "arrival_rate"}
-        if steady and result.basis == "predicted" and result.turns.scored <= 2 * EXTEND_TO:
+        played = max(result.turns.scored, (result.ends.slow.turns or 0) if result.ends else 0)
+        if steady and result.basis == "predicted" and played <= 2 * EXTEND_TO:
             return Command("To decide it", f"{again} --until-decided")
+        if played > result.turns.scored:  # the slow end went on alone
+            return Command("To decide it, run for longer", f"{again} --turns {math.ceil(times * played)}")
         if turns := result.scenario.get("turns"):
             return Command("To decide it, run for longer", f"{again} --turns {math.ceil(times * turns)}")
         minutes = math.ceil(times * (result.clock.scored_until_ms - result.clock.scored_from_ms) / 1000 / 60)
         if "duration" in result.scenario and steady:
             return Command("To decide it, run for longer", f"{again} --duration {max(1, minutes)}min")
     span = result.worst_span  # it may have no load of its own, and only the calls that were left over
-    if span and (level := span.concurrency or span.arrivals_per_minute) and result.verdict == "inconclusive":
+    undecided = result.verdict == "inconclusive" and not range_spans_a_limit(result)
+    if span and (level := span.concurrency or span.arrivals_per_minute) and undecided:
         key = f"concurrency: {level}" if span.concurrency else f"arrival_rate: {level:g}/min"
         held = f"--set {shlex.quote(f'load={{{key}}}')} --duration 30min"
         return Command("To decide it, play that span's load steadily", f"{again} {held}")

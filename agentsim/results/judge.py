@@ -75,13 +75,12 @@ def allowance(name: str, limit: float) -> float:
 def times_longer(result: Result) -> float | None:
     """Estimates how many times as long an undecided run must be, or gives None if length cannot help."""
     # A fail is the middle's to show, and a pass the slow end's.
-    ends = result.ends if result.likely_verdict == "pass" else None
-    checks = ends.slow.slo if ends else result.slo
+    checks = result.ends.slow.slo if result.ends and result.likely_verdict == "pass" else result.slo
     seems = worst("fail" if check.seems_missed else "pass" for check in checks.values())
     doubts = {warning.code for warning in withholding(seems, result.warnings)}
     if result.verdict != "inconclusive" or doubts - _CURED_BY_TIME or result.worst_span or result.imported:
         return None
-    if ends and "fail" in (ends.fast.verdict, ends.slow.verdict):  # no length narrows the range
+    if range_spans_a_limit(result):
         return None
     needs = [
         _times_longer(name, check, result.turns.scored)
@@ -90,6 +89,12 @@ def times_longer(result: Result) -> float | None:
     ]
     # One sure miss decides it, and a pass needs every limit.
     return max(2.0, min(16.0, (min if seems == "fail" else max)(needs, default=0.0)))
+
+
+def range_spans_a_limit(result: Result) -> bool:
+    """True if the middle seems to meet the SLO and an end misses it, which no longer run can decide."""
+    ends = result.ends if result.likely_verdict == "pass" else None
+    return ends is not None and "fail" in (ends.fast.verdict, ends.slow.verdict)
 
 
 def wants_more_turns(result: Result) -> bool:

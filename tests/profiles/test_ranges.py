@@ -9,6 +9,7 @@ from agentsim.profiles.files import load_profile
 from agentsim.profiles.predict import biggest_doubt, cost_source, has_uncertainty, predicted_setup
 from agentsim.profiles.schema import Profile
 from agentsim.records.files import to_plain
+from agentsim.reports.answer import next_step
 from agentsim.reports.sections import sections
 from agentsim.results.judge import times_longer
 from agentsim.runtime.run import play
@@ -163,6 +164,7 @@ def test_a_headline_agrees_with_its_steps_where_only_the_slow_end_misses():
         result = predicted(WIDE, steps, f"slo.silence_p50={limit}")
         assert (result.verdict, result.likely_verdict == "pass") == (verdict, met)
         assert [span.meets_slo for span in (result.worst_span, *result.over_time.steps)] == [met] * 3
+        assert next_step(result, "s.yaml", "").text == "agentsim capacity s.yaml"
 
 
 def test_a_pass_that_is_interrupted_before_its_slow_end_is_no_pass():
