@@ -91,7 +91,8 @@ def test_a_fault_in_drawing_the_pages_is_not_hidden_and_does_not_lose_the_result
 def left(tmp_path_factory):
     """A finished run's result, and its folder as it would be had it died just before writing that."""
     folder, record = tmp_path_factory.mktemp("run"), []
-    settings = "load={concurrency: 5}", "engines.voice.slots=1", "turns=80", "baseline=true", "warmup=9s"
+    load = "load={concurrency: 5, exact_gaps: true}"  # so that no time is rounded in the file
+    settings = load, "engines.voice.slots=1", "turns=80", "baseline=true", "warmup=9s"
     result = play_in(
         folder, *settings, on_progress=lambda _: record.append((folder / "unfinished.json").read_bytes())
     )

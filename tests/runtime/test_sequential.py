@@ -13,6 +13,7 @@ from agentsim.results.turn_series import TurnSeries
 from agentsim.runtime.sequential import SequentialTest
 from agentsim.runtime.setup import RunSetup
 from tests.playing import EXAMPLE, play_setup, scenario
+from tests.reports.saving import command
 
 QUEUED = "engines.voice={kind: modelled, stage: tts, fixed: {median: 200ms, p95: 900ms}, slots: 1}"
 LOADS = ["load={concurrency: 6}", "load={arrival_rate: 40/min, lines: 4}"]
@@ -141,3 +142,10 @@ def test_only_an_end_that_can_decide_plays_on_and_the_range_replays_alike(
     assert ends["fast"]["turns"] == turns < 300 and (ends["slow"]["turns"] > turns) == slow_is_longer
     again = agentsim.run(tmp_path / "out" / "scenario.json", profile=profile)
     assert all(again[key] == result[key] for key in ("verdict", "slo", "turns", "silence_bounds_ms"))
+
+
+def test_each_point_of_a_sweep_goes_on_until_it_is_decided(tmp_path):
+    path = steady(tmp_path, "duration: 20s", "slo: {silence_p95: 1s}")
+    options = "--vary", "concurrency=1,3", "--workers", "1", "--json", "--out", tmp_path / "out"
+    points = json.loads(command("sweep", path, *options).stdout)["points"]
+    assert [point["verdict"] for point in points] == ["pass", "pass"]
