@@ -26,6 +26,7 @@ ROWS = {
     "planning.sweep.grid.MAX_POINTS": "a `sweep`",
     "planning.compare.search.MAX_POINTS": "a `compare`",
     "planning.experiment.MAX_CALL_TURNS": "a call that `--call-length`",
+    "scenarios.schema.EXTEND_TO": "a prediction that goes on",
     "planning.run_spec.MAX_TURNS": "a run that",
     "planning.capacity.sizing.MAX_ERLANGS": "traffic that",
     "planning.recommend.voices.MAX_VOICES": "TTS engines",
