@@ -7,7 +7,7 @@ from agentsim.planning.capacity.sizing import Fleet
 from agentsim.planning.report import money, monthly
 from agentsim.reports.answer import against_limits, lost_calls, within
 from agentsim.reports.pages.page import Figure
-from agentsim.reports.provenance import machine_in_words, origin
+from agentsim.reports.provenance import machine_in_words, origin, toy_sized
 from agentsim.reports.wording import counted, format_ms, format_seconds, in_a_list, percent, silence
 from agentsim.results.model import Result
 
@@ -24,7 +24,7 @@ def buyers_summary(plan: HardwarePlan, shown: Result | None) -> Iterator[tuple[s
         yield "Callers hear", _heard(shown)
     yield "How sure", " ".join(filter(None, [origin(shown), _confidence(shown)]))
     if models := [engine.model for engine in shown.engines.values() if engine.model]:
-        yield "Models", f"{in_a_list(models)}."
+        yield "Models", f"{in_a_list(models)}. {toy_sized([shown])}".strip()
     if plan.assumed:
         yield "Assumed", assumptions_in_words(plan.assumed, shown)
     if is_dialled(shown):
