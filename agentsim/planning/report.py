@@ -96,7 +96,9 @@ def _basis(plan: Plan, report: Report, summarised: bool, details: bool) -> str:
 
 
 def _warnings(plan: Plan) -> tuple[list[str], list[str]]:
-    return sort_warnings(plan.warnings, [warning for warning in plan.warnings if warning.effect != "note"])
+    failures = [warning for warning in plan.warnings if warning.code == "run_failed"]
+    doubts = [warning for warning in plan.warnings if warning.effect != "note"]
+    return sort_warnings(plan.warnings, [*failures, *doubts])
 
 
 def next_command(verb: str, scenario: Path, profile: str | None, *options: str) -> str:

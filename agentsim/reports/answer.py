@@ -93,6 +93,10 @@ def next_step(result: Result, arguments: str, load: str) -> Command | None:
     again = " ".join(filter(None, ["agentsim run", arguments, load]))
     if result.verdict is None:
         return Command("For a verdict, set a limit", f"{again} --set slo.silence_p95=1.5s")
+    capacity = Command("To find how many calls meet the SLO", f"agentsim capacity {arguments}")
+    slow_end_misses = result.ends and any(check.seems_missed for check in result.ends.slow.slo.values())
+    if result.likely_verdict == "pass" and slow_end_misses:  # no run decides that, but a lower load is safe
+        return capacity
     if times := times_longer(result):
         steady = result.scenario["load"].keys() & {"concurrency", "arrival_rate"}
         played = max(result.turns.scored, (result.ends.slow.turns or 0) if result.ends else 0)
@@ -109,10 +113,11 @@ def next_step(result: Result, arguments: str, load: str) -> Command | None:
     undecided = result.verdict == "inconclusive" and not range_spans_a_limit(result)
     if span and (level := span.concurrency or span.arrivals_per_minute) and undecided:
         key = f"concurrency: {level}" if span.concurrency else f"arrival_rate: {level:g}/min"
-        held = f"--set {shlex.quote(f'load={{{key}}}')} --duration 30min"
+        held = f"--set {shlex.quote(f'load={{{key}}}')}"
+        held += "" if result.basis == "predicted" else " --duration 30min"
         return Command("To decide it, play that span's load steadily", f"{again} {held}")
     if result.verdict in ("pass", "fail") or (result.ends and not deciding_warnings(result)):
-        return Command("To find how many calls meet the SLO", f"agentsim capacity {arguments}")
+        return capacity
     return None
 
 

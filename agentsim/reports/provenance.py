@@ -27,16 +27,18 @@ def toy_sized(results: Sequence[Result]) -> str:
     toys = {
         name: None
         for result in results
+        if not result.imported
         for key, name in engine_names(result).items()
         if (sign := _TOY.get(result.engines[key].stage)) and sign.search(result.engines[key].model or "")
     }
     verb = "is" if len(toys) == 1 else "are"
-    return f"{in_a_list([*toys])} {verb} toy-sized, so a production stack will be slower." if toys else ""
+    return f"{in_a_list([*toys])} {verb} toy-sized; production models are slower." if toys else ""
 
 
 def engine_names(result: Result) -> dict[str, str]:
-    """Names each engine's model, by its key in the scenario."""
-    return model_names({key: engine.model for key, engine in result.engines.items()})
+    """Names each engine's model, by its key in the scenario. Piper's is a voice, which says less."""
+    engines = result.engines.items()
+    return model_names({key: "Piper" if engine.kind == "piper" else engine.model for key, engine in engines})
 
 
 def facts(results: Sequence[Result]) -> list[tuple[str, str]]:

@@ -30,17 +30,7 @@ def run_summary(result: Result, next_step: Command | None = None) -> list[Block]
     lost, read, toy = [*calls_lost(result)], _files_read(result), Paragraph(toy_sized([result]))
     said: list[Block] = [_answer(result), cause, *limit, *lost, *heard, *contention]
     said += [_basis(result, details=False), *read, toy, *warnings, *filter(None, [next_step])]
-    spare: list[Block] = [
-        *heard,
-        cause,
-        *contention,
-        *warnings[1:2],
-        *lost,
-        *read,
-        toy,
-        *warnings[2:],
-        *limit,
-    ]
+    spare: list[Block] = [*heard, *contention, cause, *lost, toy, *warnings[1:], *read, *limit]
     return within_words(RUN_WORDS, said, spare)
 
 

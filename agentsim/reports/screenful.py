@@ -1,6 +1,6 @@
 """Keeps a summary to a screenful, with few warnings. --details and the page have what is left out."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 from agentsim.records.warnings import RunWarning
@@ -36,12 +36,12 @@ _CALLING_FOR_ACTION = (
 
 
 def sort_warnings(
-    warnings: Sequence[RunWarning], deciding: Iterable[RunWarning]
+    warnings: Sequence[RunWarning], deciding: Sequence[RunWarning]
 ) -> tuple[list[str], list[str]]:
     """Returns the messages to show, the likeliest to change a decision first, and then the notes."""
     acting = [warning for code in _CALLING_FOR_ACTION for warning in warnings if warning.code == code]
     buying = [warning for warning in warnings if warning.audience == "buyer"]
-    pressing = [*dict.fromkeys([*acting[:1], *deciding, *buying, *acting])]
+    pressing = [*dict.fromkeys([*deciding, *acting[:1], *buying, *acting])]
     messages = [warning.message for warning in dict.fromkeys([*pressing, *warnings])]
     shown = min(MOST_WARNINGS, len(pressing))
     return messages[:shown], messages[shown:]

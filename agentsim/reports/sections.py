@@ -305,11 +305,14 @@ def _spans(result: Result, spans: list[TimeSpan], noun: str) -> Iterator[Block]:
 
 
 def _span_finding(result: Result, span: TimeSpan) -> str:
-    """The span that the run was judged on has the run's verdict, and the others go by their own figures."""
-    worst = result.worst_span
-    if worst and (worst.from_ms, worst.until_ms) == (span.from_ms, span.until_ms):
-        return finding(result.verdict, result.likely_verdict == "fail")
-    return {True: "met", False: "missed", None: NO_VALUE}[span.meets_slo]
+    """Goes by a span's own figures, which are only likely where they are what left the run undecided."""
+    if span.meets_slo is None:
+        return NO_VALUE
+    worst, missed = result.worst_span, not span.meets_slo
+    judged = worst is not None and worst.from_ms <= span.from_ms < worst.until_ms
+    if result.verdict == "inconclusive" and (missed or judged):
+        return finding(result.verdict, missed)
+    return FINDINGS["fail" if missed else "pass"]
 
 
 def _badness(span: TimeSpan) -> tuple[bool, float]:

@@ -132,7 +132,7 @@ def test_a_span_that_leaves_the_verdict_open_is_offered_as_a_steady_load_if_it_h
     steps = "load={steps: [{duration: 20s, concurrency: 2}, {duration: 20s, concurrency: 0}]}"
     result = replace(play(steps, "slo.silence_p95=5s").typed, verdict="inconclusive")
     busy, idle = (next_step(replace(result, worst_span=span), "a", "") for span in result.over_time.steps)
-    assert (busy.text, idle) == ("agentsim run a --set 'load={concurrency: 2}' --duration 30min", None)
+    assert (busy.text, idle) == ("agentsim run a --set 'load={concurrency: 2}'", None)
 
 
 def test_a_pass_says_what_share_of_the_calls_were_refused_or_dropped():

@@ -9,6 +9,7 @@ from typing import Any
 from agentsim.planning.charts import breakdown_charts, silence_charts
 from agentsim.planning.report import Content, Report, as_text, verdict_word
 from agentsim.planning.sweep.result import SweepPlan, SweepPoint
+from agentsim.reports.answer import badge
 from agentsim.reports.blocks import Command, Heading, Paragraph, Table
 from agentsim.reports.provenance import engine_names
 from agentsim.reports.wording import (
@@ -45,8 +46,8 @@ def _headline(plan: SweepPlan) -> str:
     if good and len({point.concurrency for point in points}) > 1:
         meet = "meet it" if best.verdict == "pass" else "are likely to meet it"
         return f"{found}; the most calls that {meet} are at {where}."
-    lowest = f"the lowest p95 silence{' of those' * good} is {format_ms(best.silence_ms.p95)}"
-    return f"{found}; {lowest}, at {where}."
+    among = " among those likely to pass" * (good and any(point.likely_verdict != "pass" for point in points))
+    return f"{found}; the lowest p95 silence{among} is {format_ms(best.silence_ms.p95)}, at {where}."
 
 
 def _reason(plan: SweepPlan) -> str:
@@ -60,13 +61,16 @@ def _reason(plan: SweepPlan) -> str:
 
 
 def _tally(points: Sequence[SweepPoint], tried: str) -> str:
-    passed = sum(point.verdict == "pass" for point in points)
-    open_ones = Counter[str | None](
-        point.likely_verdict for point in points if point.verdict == "inconclusive"
-    )
-    words = {"pass": "likely to be met", "fail": "likely to be missed", None: "undecided"}
-    others = [f"{word} at {open_ones[likely]:,}" for likely, word in words.items() if open_ones[likely]]
-    return in_a_list([f"The SLO is met at {passed or 'none'} of {tried}", *others])
+    counts = Counter(map(badge, points))
+    words = {
+        "pass": "met",
+        "likely to pass": "likely to be met",
+        "likely to fail": "likely to be missed",
+        "inconclusive": "undecided",
+    }
+    found = [f"{word} at {counts[kind]:,}" for kind, word in words.items() if counts[kind]]
+    first, *others = found if counts["pass"] or counts["likely to pass"] else ["met at none", *found]
+    return in_a_list([f"The SLO is {first} of {tried}", *others])
 
 
 def _best(points: Sequence[SweepPoint]) -> SweepPoint | None:
