@@ -107,7 +107,7 @@ def test_a_plan_is_drawn_and_can_be_drawn_again(opened, tmp_path, arguments):
     folder = tmp_path / "plan"
     summary = json.loads(command(kind, tmp_path / "example.yaml", *options, "--out", folder, "--json").stdout)
     page = opened(folder)
-    assert drawn(page) == ["silence-p50", "breakdown"]
+    assert drawn(page) == (["added", "silence-p50"] if kind == "compare" else ["silence-p50", "breakdown"])
     assert page.locator("h1").text_content() == summary["answer"]
     assert "SLO: p50 within 1.00 s" in page.locator("#silence-p50 .legendtext").all_text_contents()
     assert page.locator("a, img").count() == 0
