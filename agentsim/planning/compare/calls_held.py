@@ -33,14 +33,12 @@ def calls_held(
         (calls for calls, point in by_calls.items() if calls < missed and point.verdict == "pass"), default=0
     )
     curve = max_load(executor.quiet, screen(executor.quiet, axis, max(1, met)))
-    likely = (
-        best_guess(executor, axis, "middle", curve.likely) if experiment.has_uncertainty else curve.likely
-    )
+    middle = best_guess(executor, curve, "middle") if experiment.has_uncertainty else curve
     if executor.is_stopped:
         return None
     # The search and the points play other seeds, and must not contradict each other near the limit.
     safe = min(max(curve.met, min(met, curve.ceiling)), missed - 1)
-    likely = min(max(likely, safe), missed - 1)
+    likely = min(max(middle.likely, safe), missed - 1)
     return CallsHeld(int(safe), int(likely), at_ceiling=likely == axis.options.ceiling)
 
 

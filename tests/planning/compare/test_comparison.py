@@ -306,6 +306,18 @@ def test_the_command_lists_an_engine_that_the_profile_lacks(tmp_path):
     assert "box has no timings for" in (tmp_path / "out" / "report.md").read_text()
 
 
+def test_an_engine_with_a_range_holds_a_safe_and_a_likely_number_of_calls(tmp_path):
+    costs = {"stage": "tts", "fixed": "200ms", "device": "cpu", "chars_per_second": 18}
+    ranged = {"describes": {}, "costs": costs, "fast": {"scale": 0.8}, "slow": {"scale": 1.5}}
+    devices = {"cpu": {"kind": "cpu", "cores": 1}}
+    (box := tmp_path / "box.json").write_text(
+        json.dumps({"format": 1, "name": "box", "devices": devices, "engines": {"say": ranged}})
+    )
+    asked = "--profile", str(box), "--tts", "say", "--concurrency", "2", "--workers", "1", "--json"
+    held = json.loads(command(tmp_path, "compare", *asked).stdout)["capacity"]["say"]
+    assert (held["max_calls"], held["likely_calls"]) == (2, 3)
+
+
 def test_the_summary_gives_its_basis_and_a_next_command_that_runs(tmp_path):
     screen = command(tmp_path, "compare", "--tts", "voice,1ms", "--turns", "6").stdout
     parts = [" ".join(part.split()) for part in screen.strip().split("\n\n")]
