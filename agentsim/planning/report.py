@@ -53,7 +53,7 @@ def as_blocks(plan: Plan, report: Report, details: bool = False) -> list[Block]:
         said.append(Table(["", ""], rows, labels=(0, 1)))
     content = [*report.body, *(report.details if details else ())]
     said += (block for block in content if not isinstance(block, Chart))
-    if basis := _basis(plan, report, bool(rows), details):
+    if not rows and (basis := _basis(plan, report, details)):
         said.append(Paragraph(basis))
     said += (warnings := [Warnings([message]) for message in pressing])
     said += [Heading("Notes"), Warnings(notes)] if details and notes else []
@@ -68,7 +68,7 @@ def as_page(plan: Plan, report: Report) -> Page:
         name=plan.title or plan.name,
         subject=report.subject,
         basis=plan.basis or "no result",
-        provenance=_basis(plan, report, bool(summary), details=False),
+        provenance="" if summary else _basis(plan, report, details=False),
         answer=plan.answer or report.headline,
         reason=report.reason,
         verdict=report.badge,
@@ -86,10 +86,10 @@ def as_page(plan: Plan, report: Report) -> Page:
     )
 
 
-def _basis(plan: Plan, report: Report, summarised: bool, details: bool) -> str:
-    """Says where the figures came from, unless the summary's rows do, and whether the models flatter them."""
-    origin = "" if summarised else report.provenance or provenance(plan.results, details)
-    if origin and not report.provenance and any(map(times_longer, plan.results)):
+def _basis(plan: Plan, report: Report, details: bool) -> str:
+    """Says where the figures came from and whether the models flatter them, for a plan with no summary."""
+    origin = report.provenance or provenance(plan.results, details)
+    if not report.provenance and any(map(times_longer, plan.results)):
         longer = "--until-decided" if plan.basis == "predicted" else "a longer --duration, or --turns"
         origin += f" To settle the points that are undecided, give {longer}."
     return f"{origin} {toy_sized(plan.results)}".strip()

@@ -137,13 +137,15 @@ def test_the_fix_that_a_warning_suggests_removes_it():
     assert command(*filling, "--set", f"warmup={warmup}").stdout.split()[0] == "PASS"
 
 
-@pytest.mark.parametrize("name", ["dialled", "imported", "bench", "validation", "sweep"])
-def test_other_kinds_of_summary_are_short_and_details_adds_to_them(name):
+@pytest.mark.parametrize("name", [path.name for path in sorted(STORED.iterdir()) if path.is_dir()])
+def test_every_kind_of_summary_is_short_says_a_thing_once_and_grows_with_details(name):
     short, whole = (
-        len(command("report", STORED / name, "--out", "pages", "--overwrite", *more).stdout.split())
+        command("report", STORED / name, "--out", "pages", "--overwrite", *more).stdout
         for more in ([], ["--details"])
     )
-    assert short <= (160 if name in ("dialled", "imported") else 280) and short < whole
+    is_a_run = (STORED / name / "turns.jsonl").exists()
+    assert len(short.split()) <= (160 if is_a_run else 280) and short.count("\n! ") <= 3
+    assert whole.count("toy-sized") <= 1 and (name == "diff" or len(short.split()) < len(whole.split()))
 
 
 def test_of_many_warnings_the_deciding_one_is_shown_and_details_has_every_one():
