@@ -154,7 +154,8 @@ def test_a_devices_load_includes_background_rendering(tmp_path):
 
 def test_a_short_spike_shows_in_the_calls_on_the_line(tmp_path):
     steps = ", ".join(f"{{duration: 30s, concurrency: {calls}}}" for calls in (1, 4, 1))
-    (calls,) = charts(save(tmp_path / "run", f"load={{steps: [{steps}], ramp: 0s}}"))["calls"]["data"]
+    folder = save(tmp_path / "run", f"load={{steps: [{steps}], ramp: 0s}}", "warmup=0s")
+    (calls,) = charts(folder)["calls"]["data"]
     assert calls["x"] == [0, 30, 30, 60, 60, 90]
     assert calls["y"] == pytest.approx([1, 1, 4, 4, 1, 1], abs=0.6)
 

@@ -181,5 +181,6 @@ def test_engines_that_share_a_model_or_have_none_keep_their_keys():
 
 
 def test_a_run_in_progress_leaves_out_the_calls_that_are_not_counted_yet():
-    result = replace(play().typed, calls=CallCounts(0, 0, 0), warnings=[warn("unfinished:in_progress")])
+    unfinished = [warn("unfinished:in_progress")]
+    result = replace(play().typed, calls=CallCounts(0, 0, 0), in_progress=True, warnings=unfinished)
     assert "in progress" in answer(result) and "dialled" not in str(run_details(result))
