@@ -237,7 +237,7 @@ def _summary(plan: ComparePlan, points: Sequence[Point], rows: _Rows) -> Table:
 def _added_chart(points: Sequence[Point], rows: _Rows) -> Iterator[Chart]:
     bars = {}
     for point in points:
-        if added := rows[point.tts, point.concurrency].added_ms:
+        if (added := rows[point.tts, point.concurrency].added_ms) and any(added.values()):
             name = less_unanswered(
                 f"{point.tts}{_at(point.concurrency)}", 1 - point.turns.answered / point.turns.scored
             )
@@ -279,7 +279,7 @@ def _heard(points: Sequence[Point], rows: _Rows) -> Table:
         "p95",
         "mean",
         "mean on own\nhardware",
-        "gaps",
+        "underruns",
         "bottleneck",
     ]
     return Table(headers, [*map(cells, points)], labels=(0, 8)).less_empty_columns()
