@@ -291,7 +291,8 @@ def test_real_engines_are_measured_in_all_three_settings(tmp_path):
     assert summary["rows"][0]["neighbours"]["asr"]["alone_ms"] > 0
     assert summary["rows"][0]["added_ms"].keys() == {"asr", "llm", "tts"}
     assert (summary["winner"], summary["capacity"]) == ("beeper", None)
-    assert len(list(tmp_path.glob("runs/*/result.json"))) == 1
+    saved = sorted(result.parent.name for result in tmp_path.glob("runs/*/result.json"))
+    assert saved == ["01-beeper--2-calls", "02-beeper--2-calls--isolated"]
 
 
 def test_the_command_lists_an_engine_that_the_profile_lacks(tmp_path):
