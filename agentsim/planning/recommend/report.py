@@ -57,7 +57,7 @@ def recommend_report(plan: RecommendPlan, folder: Path) -> Report:
         _summary(plan, shown),
         _figures(plan, shown),
         plan.verdict,
-        short_rows=(*SHORT_ROWS, "A cliff", "The closest", "Layout", "Relies on"),
+        short_rows=(*SHORT_ROWS, "A cliff", "The closest", "Layout", "Relies on", "To check"),
     )
 
 
@@ -232,9 +232,8 @@ def _changes(plan: RecommendPlan) -> Iterator[Block]:
 def _fleets(plan: RecommendPlan) -> Iterator[Block]:
     def row(fleet: OfferedFleet) -> list[str]:
         machines = number(fleet.likely_machines, "{:,}"), f"{fleet.machines:,}"
-        calls = (
-            number(each and round(each, 1), "{:,g}") for each in (fleet.likely_calls, fleet.calls_per_machine)
-        )
+        held = fleet.likely_calls, fleet.calls_per_machine  # the search goes no higher than the demand
+        calls = (f"{round(each, 1):,g}{'+' * (each >= fleet.lines)}" if each else NO_VALUE for each in held)
         costs = money(fleet.cost_per_hour, plan.currency), monthly(fleet.cost_per_hour, plan.currency)
         return [fleet.profile, *calls, *machines, *costs, fleet.routing, _placement(fleet) or NO_VALUE]
 
