@@ -29,6 +29,7 @@ from agentsim.records.journal import SCENARIO
 from agentsim.reports.answer import against_limits
 from agentsim.reports.blocks import Block, Command, Heading, Paragraph, Table
 from agentsim.reports.pages.page import Chart, Figure
+from agentsim.reports.provenance import engine_names
 from agentsim.reports.wording import (
     NO_VALUE,
     counted,
@@ -86,12 +87,13 @@ def breaking_point(curve: LoadCurve) -> BreakingPoint | None:
 def first_to_give_out(result: Result) -> str:
     if not (engine := result.bottleneck):
         return ""
+    model = engine_names(result).get(engine, engine)
     if result.saturation.engine not in (engine, None):
-        return f" First to give out: {engine}, to which the load adds the most time."
+        return f" First to give out: {model}, to which the load adds the most time."
     resource = result.saturation.resource or engine
     if result.saturation.resource_kind in ("slots", None):
-        return f" First to give out: {resource}."
-    return f" First to give out: {resource.replace('its ', 'the ', 1)}, used most by {engine}."
+        return f" First to give out: {resource.replace(engine, model, 1)}."
+    return f" First to give out: {resource.replace('its ', 'the ', 1)}, used most by {model}."
 
 
 def _why(calls: int, result: Result, missed: Sequence[str], ranged: bool) -> str:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from agentsim.planning.capacity.result import Assumptions, HardwarePlan
+from agentsim.planning.capacity.result import Assumptions, HardwarePlan, LoadPoint
 from agentsim.planning.capacity.sizing import Fleet
 from agentsim.planning.report import money, monthly
 from agentsim.reports.answer import against_limits, lost_calls, within
@@ -120,7 +120,7 @@ def _heard(result: Result) -> str:
 
 
 def _confidence(result: Result) -> str:
-    if result.verdict != "pass":
+    if result.verdict != "pass" or (isinstance(result, LoadPoint) and result.finding != "met"):
         return ""
     who = "Even the slow end" if result.ends or _is_the_slow_end(result) else "It"
     return f"{who} met the limits in {counted(result.turns.scored, 'turn')}, with 95% confidence."

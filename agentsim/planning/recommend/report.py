@@ -194,6 +194,7 @@ def _summary(plan: RecommendPlan, shown: Result | None) -> Iterator[tuple[str, s
 def _body(plan: RecommendPlan) -> Iterator[Content]:
     if plan.fleets:
         yield from _fleets(plan)
+        yield from [_tradeoff_chart(plan)] if plan.tradeoff else ()
     elif plan.changes:
         yield from _changes(plan)
     elif plan.points and not plan.demand:
@@ -243,18 +244,23 @@ def _fleets(plan: RecommendPlan) -> Iterator[Block]:
     yield Table(headers, [*map(row, plan.fleets)], labels=(0, 7, 8)).less_empty_columns()
 
 
-def _price_of_the_limit(plan: RecommendPlan) -> Iterator[Content]:
+def _tradeoff_chart(plan: RecommendPlan) -> Chart:
     steps, currency = plan.tradeoff, plan.currency
     priced = steps[0].cost_per_hour is not None
     marks = [(step.limit_ms, step.outlay, f"{step.machines:,} x {step.profile}") for step in steps]
     up = f"cost an hour ({currency or 'as priced'})" if priced else "machines"
     figure = cost_chart(marks, _limit_ms(plan), f"limit on {plan.percentile} silence", up)
     caption = "Each point is the cheapest fleet that was played and met that limit, with the rest of the SLO."
+    return Chart("tradeoff", f"{'Cost' if priced else 'Machines'} against the limit", caption, figure)
+
+
+def _price_of_the_limit(plan: RecommendPlan) -> Iterator[Content]:
+    steps = plan.tradeoff
     rows = [[format_ms(step.limit_ms), *_bill(plan, step), step.profile, step.tts] for step in steps]
     yield Heading("The price of the limit")
-    yield Chart("tradeoff", f"{'Cost' if priced else 'Machines'} against the limit", caption, figure)
+    yield from () if plan.fleets else [_tradeoff_chart(plan)]
     yield Table(["limit", "machines", "an hour", "machine", "voice"], rows, (0, 3, 4)).less_empty_columns()
-    if steepest := cliff(steps, _limit_ms(plan), currency):
+    if steepest := cliff(steps, _limit_ms(plan), plan.currency):
         yield Paragraph(f"There is a cliff. {steepest}")
 
 
