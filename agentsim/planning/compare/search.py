@@ -10,7 +10,7 @@ from agentsim.planning.compare.contention import first_row, taken_apart
 from agentsim.planning.compare.ranking import ranked, surely_quicker, winner
 from agentsim.planning.compare.report import load_words
 from agentsim.planning.compare.result import CallsHeld, ComparePlan, ContentionRow, Skipped
-from agentsim.planning.compare.shortening import within_budget
+from agentsim.planning.compare.shortening import scoring_left, within_budget
 from agentsim.planning.executor import RunExecutor
 from agentsim.planning.experiment import Experiment, check_can_lengthen
 from agentsim.planning.plan import Files, Planner, Point, common_basis
@@ -137,6 +137,8 @@ class ComparePlanner(Planner):
         if experiment.has_uncertainty and test.most_turns and not self._until_decided:
             # So near a limit the range leaves it undecided, and further turns would change no ranking.
             test = replace(test, futile_after=test.most_turns)
+        if measured:
+            test = replace(test, most_seconds=scoring_left(experiment, executor))
         spec = RunSpec(
             experiment, name, test, shares_baseline=measured, keeps_turns=measured, keeps_figures=True
         )

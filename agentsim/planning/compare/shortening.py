@@ -1,11 +1,14 @@
 """Fits measured runs into a budget, so that as much of it as can be goes to scored turns."""
 
+import math
 from collections.abc import Sequence
 
+from agentsim.planning.executor import RunExecutor
 from agentsim.planning.experiment import Experiment
 from agentsim.reports.wording import format_eta
 
 _SHORTEST_SECONDS = 15.0  # that a budget may cut a run's scoring to
+_LEAST_SECONDS = 5.0  # and that of a last run, which has only what the others left
 _WARMING = 0.2  # of a shortened run's scoring, at most
 
 
@@ -44,6 +47,14 @@ def within_budget(points: Sequence[Experiment], left: float) -> tuple[list[Exper
         shorter,
         f"{said}each warms up briefly and scores at most {seconds:.0f} s, and some may be left out.",
     )
+
+
+def scoring_left(point: Experiment, executor: RunExecutor) -> float:
+    """Gives the seconds to which a run's scoring must be cut for it to end in time, or else infinity."""
+    if point.scenario.tts.label in executor.baselines:
+        point = point.with_changes({"baseline": False})
+    left = executor.budget.left
+    return max(_LEAST_SECONDS, point.scoring_within(left)) if point.seconds > left else math.inf
 
 
 def _shortened(point: Experiment, seconds: float) -> Experiment:

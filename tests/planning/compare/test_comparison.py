@@ -7,6 +7,7 @@ import soundfile
 from agentsim.errors import BadInput, CannotRun
 from agentsim.planning.compare.result import Neighbour
 from agentsim.planning.compare.search import ComparePlanner
+from agentsim.planning.compare.shortening import scoring_left
 from agentsim.planning.compare.speech import solitary_requests, speed_alone
 from agentsim.planning.compare.stand_ins import StandIns
 from agentsim.planning.executor import Budget, RunExecutor
@@ -225,6 +226,12 @@ def test_a_budget_goes_to_the_scored_turns_of_the_full_pipeline():
 def test_a_budget_too_short_for_every_load_goes_to_the_highest():
     first, _ = shortened(75, "duration=10min")
     assert first.scenario.load.concurrency == 2 and first.scenario.scored_for > 25
+
+
+def test_a_last_measured_run_is_cut_to_the_time_that_is_left():
+    point = lockstep(*VOICES, "tts=beeper", "duration=10min", "warmup=0s", "baseline=false")
+    assert 30 < scoring_left(point, RunExecutor(Budget(60))) < 50
+    assert scoring_left(point, RunExecutor(Budget(3600))) == float("inf")
 
 
 def test_ctrl_c_keeps_the_runs_that_had_ended():
