@@ -138,7 +138,11 @@ class _Reader:
     def calls(self) -> list[LoggedCall]:
         """Lists the calls in order of arrival, without those that a wrong clock timed."""
         calls = [*self._calls.values(), *pipecat.read_traces(self._spans.values(), self.skipped)]
-        middle = median_low([call.began for call in calls] or [0.0])
+        spoken = [call for call in calls if call.speech]
+        middle = median_low([call.began for call in spoken or calls] or [0.0])
+        for index, call in enumerate(calls):
+            if call.failure and not call.speech and abs(call.began - middle) >= _YEARS_APART:
+                calls[index] = replace(call, began=middle, ended=middle)  # it never began, so it has no date
         dated = [call for call in calls if abs(call.began - middle) < _YEARS_APART > abs(call.ended - middle)]
         self.skipped["impossible_time"] += len(calls) - len(dated)
         return sorted(map(self._possible, dated), key=lambda call: call.began)

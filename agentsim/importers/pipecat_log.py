@@ -22,6 +22,7 @@ _SPEAKING = re.compile(r"(?m)\b(User|Bot)(?: \[\S+\])? (started|stopped) speakin
 _OWN_MODULE = re.compile(r"\| (?!pipecat\b)[\w.]+:[\w<>]+:\d+ [-|] ")  # a bot may repeat Pipecat's words
 _TURN_KEEPER = re.compile(r"\w*UserAggregator#\d+(?=: User st)")  # each call has its own
 _RUNNER = re.compile(r"Runner (\S+?):? (?:started|finished) running")
+_OF_A_CALL = re.compile(rf"(?:User|Bot) started speaking|{_RUNNER.pattern}")  # a dead call's bot never speaks
 _VAD_WAIT = re.compile(r"VAD params.*stop_secs=(\d+\.?\d*)")
 _SENTENCE = re.compile(r"Generating TTS:? \[(.*)\]")
 _CALLERS_WORDS = re.compile(r"""Transcription.*?: \[(.*)\]|.role.: .user., .content.: (["'])(.*?)(?<!\\)\2""")
@@ -70,7 +71,7 @@ class _TurnLines:
 
 
 def read_debug_log(text: str, name: str) -> list[LoggedCall]:
-    if "Bot started speaking" not in text:
+    if not _OF_A_CALL.search(text):
         return []
     entries, calls = read_entries(text), []
     usual_wait = _vad_wait(entries)
@@ -78,7 +79,8 @@ def read_debug_log(text: str, name: str) -> list[LoggedCall]:
         if _mixes_calls(own):
             fix = "import Pipecat's traces or a log for each call, or put the call's id before each message"
             raise BadInput(f"{name}: mixes calls that overlap, and does not say whose each line is; {fix}")
-        if any(map(_event, own)):
+        broke = _RUNNER.search(own[0].text) and any(_ERROR.search(entry.text) for entry in own)
+        if broke or any(map(_event, own)):
             calls.append(_call(own, _vad_wait(own) or usual_wait))
     return calls
 

@@ -170,3 +170,22 @@ def test_calls_with_no_id_may_follow_each_other_but_not_overlap_even_between_rep
     assert (done.result["import"]["calls"], {round(silence) for silence in done.silences}) == (2, {4000})
     with pytest.raises(BadInput, match="mixes calls that overlap"):
         imported(tmp_path, write(tmp_path, (0, "", version(0)), (3, "", version(1))))
+
+
+@pytest.mark.parametrize(
+    ("events", "outcome"),
+    [
+        ([*PLAIN[:3], (20, "Cancelling pipeline worker")], "timed_out"),
+        ([older(1)[0], (1, "CartesiaTTSService#0 error: no connection"), older(1)[-1]], "failed"),
+    ],
+    ids=["the caller spoke", "nobody spoke"],
+)
+def test_a_calls_own_log_is_read_though_its_bot_never_spoke(tmp_path, events, outcome):
+    dead = write(tmp_path, (30, "", events)).rename(tmp_path / "dead.log")
+    done = imported(tmp_path, write(tmp_path, (0, "", PLAIN)), dead)
+    assert [turn["outcome"] for turn in done.turns] == ["answered", outcome]
+
+
+def test_a_bot_that_nobody_called_lost_no_call(tmp_path):
+    done = imported(tmp_path, write(tmp_path, (0, "", older(0)), (30, "", [older(1)[0], older(1)[-1]])))
+    assert [turn["outcome"] for turn in done.turns] == ["answered"]

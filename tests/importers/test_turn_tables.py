@@ -103,6 +103,14 @@ def test_bolnas_stages_are_joined_by_turn_and_summed_without_the_greeting(tmp_pa
     ]
 
 
+def test_bolnas_turns_may_be_numbered_with_a_decimal_point(tmp_path):
+    report = bolna()
+    for stage in ("llm", "synthesizer"):
+        for turn in report["latency_data"][stage]["turns"]:
+            turn["turn"] = float(turn["turn"])
+    assert imported(tmp_path, saved(tmp_path, report)).silences == [801, 1203]
+
+
 def assist(*later, start=0):
     events = [
         ("run-start", 0, {}),
@@ -127,6 +135,12 @@ def test_home_assistants_yaml_is_timed_until_its_tts_starts(tmp_path, early, sil
     writing = "intent-progress", 3.7, {"chat_log_delta": {"content": "It"}}
     (tmp_path / "run.yaml").write_text(yaml.safe_dump(assist(HEARD, writing, *early, MEANT, SPOKE)))
     assert imported(tmp_path, tmp_path / "run.yaml").silences == [silence]
+
+
+def test_yaml_that_is_indented_with_tabs_is_told_so(tmp_path):
+    (tmp_path / "run.yaml").write_text("events:\n\t- type: run-start\n\t\tdata: {}\n")
+    with pytest.raises(BadInput, match=r"run\.yaml:2: .*indent with spaces"):
+        imported(tmp_path, tmp_path / "run.yaml")
 
 
 @pytest.mark.parametrize(

@@ -96,3 +96,10 @@ def test_a_queue_log_has_a_call_for_each_caller_who_entered_a_queue(arrivals):
     assert arrivals(QUEUE_LOG, where={"queuename": "spare"}) == [0, 1706]
     with pytest.raises(BadInput, match="has only rows whose event is not ENTERQUEUE"):
         arrivals(QUEUE_LOG[:2])
+
+
+@pytest.mark.parametrize("column", [7, 9, 10], ids=["duration", "hangup_cause", "uuid"])
+def test_a_first_record_with_a_damaged_cell_is_a_call_and_not_a_title(arrivals, column):
+    rows = [list(freeswitch(at, "public", n)) for n, at in enumerate(STARTS, 1)]
+    rows[0][column] = "#?"
+    assert arrivals(map(",".join, rows)) == ARRIVALS

@@ -177,6 +177,25 @@ def test_a_failed_call_with_no_transcript_is_lost(report):
     assert (account.causes, account.turns, account.unanswered) == ({"failed": 1}, 6, 3)
 
 
+def turned_away(number):
+    """Retell gives no start time to a call that never began."""
+    return {"call_id": f"r{number}", "disconnection_reason": "concurrency_limit_reached"}
+
+
+@pytest.mark.parametrize("lost", [1, 3])
+@pytest.mark.parametrize("step", [1, -1], ids=["last", "first"])
+def test_a_failed_call_with_no_start_time_is_lost_wherever_it_is_listed(lost, step):
+    result = import_of([vapi_report(0, 3), *map(turned_away, range(lost))][::step])
+    assert (result.turns.answered, result.imported["skipped"]) == (3, {})
+    assert result.lost_calls.causes == {"failed": lost}
+
+
+def test_a_log_of_calls_that_were_turned_away_does_not_meet_a_limit_on_blocking():
+    reports = [*(vapi_report(number, 3) for number in range(80)), *map(turned_away, range(20))]
+    result = import_of(reports, "slo.blocked_rate=5%")
+    assert (result.slo["blocked_rate"].verdict, result.verdict) == ("inconclusive", "inconclusive")
+
+
 @pytest.mark.parametrize(("limit", "verdict"), [("1s", "inconclusive"), ("500ms", "fail")])
 def test_a_log_can_miss_a_limit_on_the_answer_but_not_meet_it(limit, verdict):
     result = import_of([vapi_report(number, 5) for number in range(30)], f"slo.answer_p95={limit}")
