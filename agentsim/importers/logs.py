@@ -133,7 +133,9 @@ class _Reader:
             self.skipped["damaged"] += len(damaged)
         for table in field.tables():
             call = tabulated.read_call(table, self._latest, field.path)
-            self._add_call(table.call.words("id") or object(), call)
+            # Reports of one call begin alike, and records that each hold a part of it do not.
+            first = next(filter(None, (turn.number("latency") for turn in table.turns)), None)
+            self._add_call((table.call.words("id") or object(), first), call)
 
     def calls(self) -> list[LoggedCall]:
         """Lists the calls in order of arrival, without those that a wrong clock timed."""

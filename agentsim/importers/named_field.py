@@ -8,6 +8,7 @@ from typing import Any
 
 from agentsim.errors import BadInput
 from agentsim.importers.logged import unit_of
+from agentsim.importers.platforms import failure_of
 from agentsim.readers.fields import Fields, find, positive
 from agentsim.readers.tables import read_table
 from agentsim.readers.text import plain_name, unfenced
@@ -82,8 +83,8 @@ class LatencyField:
                 else:  # it is an envelope around the rows of several calls
                     self._gather(rows, loose)
         for rows in loose.values():
-            last = next((row for row in reversed(rows) if row.words(*_ENDINGS)), rows[0])
-            yield Fields(last, id=""), rows
+            endings = (row for row in reversed(rows) if row.words(*_ENDINGS) or failure_of(row))
+            yield Fields(next(endings, rows[0]), id=""), rows
 
     def _gather(self, rows: list[Any], calls: defaultdict[object, list[Fields]]) -> Sized:
         """Groups rows by their call's id. One with no id goes with the row above, as under a merged cell."""
@@ -115,7 +116,7 @@ class LatencyField:
             return
         yield merged(Fields(cells | {"latency": ""}) for cells in events[: starts[0]])  # the greeting
         for start, end in zip(starts, [*starts[1:], None], strict=True):
-            yield merged(events[start:end])
+            yield Fields({"caller": ""} | merged(events[start:end]))  # a line with no words is still a turn
 
     def _cells(self, row: Fields) -> Iterator[Fields]:
         latencies, at = list(values_at(row, self.path)), str(_time(row))

@@ -273,6 +273,30 @@ def test_a_row_with_no_reply_is_unanswered_and_one_with_no_latency_is_counted(tm
     assert (outcomes(done), done.skipped) == (["answered", "timed_out"], {"no_latency": 1})
 
 
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [("t.csv", "call,ms\na,900\na,\na,800"), ("t.jsonl", '{"ms": 900}\n{"ms": null}\n{"ms": 800}')],
+)
+def test_an_empty_latency_is_counted_though_its_row_has_no_words(tmp_path, name, text):
+    (tmp_path / name).write_text(text)
+    done = imported(tmp_path, tmp_path / name, "--latency-field", "ms")
+    assert (done.silences, done.skipped) == ([900, 800], {"no_latency": 1})
+    assert "untimed_replies" in codes(done)
+
+
+def test_a_status_of_failed_counts_in_any_row_of_a_call(tmp_path):
+    rows = {"call_id": "a", "ms": 900, "status": "ok"}, {"call_id": "a", "status": "failed"}
+    done = imported(tmp_path, saved(tmp_path, *rows), "--latency-field", "ms")
+    assert outcomes(done) == ["answered", "failed"]
+
+
+def test_parts_of_a_call_are_all_read_and_its_repeated_reports_once(tmp_path):
+    parts = [{"call_id": "a", "events": [{"ms": wait}]} for wait in (5000, 900)]
+    growing = [{"call_id": "b", "events": [{"ms": 700}, {"ms": 800}][:turns]} for turns in (1, 2)]
+    done = imported(tmp_path, saved(tmp_path, *parts, *growing), "--latency-field", "ms")
+    assert (done.silences, done.skipped) == ([5000, 900, 700, 800], {"duplicate": 1})
+
+
 def test_a_wrong_name_is_told_the_fields_that_hold_numbers(tmp_path):
     log = saved(tmp_path, call_of("a", 900))
     with pytest.raises(BadInput, match=r"no record has a number in wait\. These do: metrics\.total_wait"):
