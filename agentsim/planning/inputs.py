@@ -50,9 +50,8 @@ class Inputs:
     def __init__(self) -> None:
         self._content, self._machine, self._libraries = cache(_content), cache(_machine), cache(_libraries)
         self._models: dict[str, object] = {}
-        self._occasion = (
-            uuid4()
-        )  # what is behind a URL may change unseen, so no later plan reuses its results
+        # What is behind a URL may change unseen, so no later plan reuses its results.
+        self._occasion = uuid4()
 
     def digest(self, experiment: Experiment) -> str:
         """Fetches a measured experiment's models, as only that tells their files. Raises CannotRun."""

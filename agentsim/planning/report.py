@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from agentsim.planning.plan import Plan
-from agentsim.reports.answer import deciding_limits
+from agentsim.reports.answer import deciding_limits, only_the_slow_end_misses
 from agentsim.reports.blocks import Answer, Block, Command, Heading, Paragraph, Table, Warnings
 from agentsim.reports.pages.page import Chart, Figure, Page, Player
 from agentsim.reports.provenance import facts, provenance, toy_sized, uncounted
@@ -89,7 +89,8 @@ def as_page(plan: Plan, report: Report) -> Page:
 def _basis(plan: Plan, report: Report, details: bool) -> str:
     """Says where the figures came from and whether the models flatter them, for a plan with no summary."""
     origin = report.provenance or provenance(plan.results, details)
-    if not report.provenance and any(map(times_longer, plan.results)):
+    decidable = (times_longer(result) for result in plan.results if not only_the_slow_end_misses(result))
+    if not report.provenance and any(decidable):
         longer = "--until-decided" if plan.basis == "predicted" else "a longer --duration, or --turns"
         origin += f" To settle the points that are undecided, give {longer}."
     return f"{origin} {toy_sized(plan.results)}".strip()

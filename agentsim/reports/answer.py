@@ -88,14 +88,19 @@ def deciding_warnings(result: Result) -> list[RunWarning]:
     return withholding(worst(check.verdict for check in result.slo.values()), result.warnings)
 
 
+def only_the_slow_end_misses(result: Result) -> bool:
+    """Goes by the figures, whatever their doubt. While they stay as they are, no longer run decides it."""
+    slow = result.ends.slow.slo.values() if result.ends and result.likely_verdict == "pass" else ()
+    return any(check.seems_missed for check in slow)
+
+
 def next_step(result: Result, arguments: str, load: str) -> Command | None:
     """Chooses what to run next. `arguments` name the scenario as it was run, and `load` its calls."""
     again = " ".join(filter(None, ["agentsim run", arguments, load]))
     if result.verdict is None:
         return Command("For a verdict, set a limit", f"{again} --set slo.silence_p95=1.5s")
     capacity = Command("To find how many calls meet the SLO", f"agentsim capacity {arguments}")
-    slow_end_misses = result.ends and any(check.seems_missed for check in result.ends.slow.slo.values())
-    if result.likely_verdict == "pass" and slow_end_misses:  # no run decides that, but a lower load is safe
+    if only_the_slow_end_misses(result):  # a lower load is safe
         return capacity
     if times := times_longer(result):
         steady = result.scenario["load"].keys() & {"concurrency", "arrival_rate"}

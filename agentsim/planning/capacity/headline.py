@@ -1,6 +1,6 @@
 """A capacity plan's answer in a sentence or two: the best guess first, and the safe figure beside it."""
 
-from agentsim.planning.capacity.result import CapacityPlan, MachineAnswer
+from agentsim.planning.capacity.result import CapacityPlan, MachineAnswer, roomiest_machine
 from agentsim.planning.capacity.sizing import Fleet
 from agentsim.planning.capacity.summary import is_dialled
 from agentsim.planning.report import money
@@ -14,7 +14,7 @@ def headline(plan: CapacityPlan, best: MachineAnswer) -> str:
         return _of_a_fleet(best, fleet, plan.currency)
     if len(plan.machines) == 1:
         return _of_one_machine(best, dialled=any(map(is_dialled, plan.points)))
-    most = max(plan.machines, key=lambda machine: (machine.likely_calls, machine.max_calls))
+    most = roomiest_machine(plan.machines)
     if not most.likely_calls:
         return "None of these machines is shown to hold a call within the SLO."
     said = f"{most.name} {_holds(most)} the most: {_calls(most)}"
@@ -65,7 +65,7 @@ def _of_one_machine(machine: MachineAnswer, dialled: bool) -> str:
     opening = f"{'The agent' if dialled else name} {_holds(machine)}"
     if machine.likely_calls:
         return f"{opening} {_calls(machine)}{', with 95% confidence' * bool(machine.max_calls)}."
-    if machine.gives_out and not machine.undecided:
+    if machine.gives_out and not machine.undecided and machine.verdict == "fail":
         why = "fit in memory" if machine.gives_out.resource == "memory" else "meet the SLO"
         return f"{opening} 0 calls: even one does not {why}."
     return "No load could be shown to meet the SLO."

@@ -11,6 +11,7 @@ from agentsim.planning.capacity.result import (
     LoadPoint,
     MachineAnswer,
     best_machine,
+    roomiest_machine,
 )
 from agentsim.planning.capacity.sizing import Fleet
 from agentsim.planning.capacity.summary import (
@@ -116,7 +117,8 @@ def _reason(plan: CapacityPlan, best: MachineAnswer) -> str:
     if best.max_calls == plan.ceiling:
         said.append(f"The search ends at {counted(plan.ceiling, 'call')}; --ceiling takes it further.")
     if change := plan.improvement:
-        said.append(f"With {change.words}, one machine would safely hold about {change.calls:,}.")
+        end = ", even at the slow end" * bool(best.max_calls_range)
+        said.append(f"With {change.words}, one machine would likely hold about {change.calls:,}{end}.")
     return " ".join(said)
 
 
@@ -200,7 +202,8 @@ def _machines_table(plan: CapacityPlan) -> Table:
 
     headers = ["machine", "likely\ncalls", "safe\ncalls", "likely\nmachines", "safe\nmachines"]
     headers += ["safe cost\nan hour", "gives out\nfirst"]
-    return Table(headers, [*map(row, plan.machines)], labels=(0, 6)).less_empty_columns()
+    cited = [plan.machines.index(pick(plan.machines)) for pick in (best_machine, roomiest_machine)]
+    return Table(headers, [*map(row, plan.machines)], (0, 6), cited).less_empty_columns()
 
 
 def _costs_table(plan: CapacityPlan) -> Table:

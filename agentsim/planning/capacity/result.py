@@ -96,7 +96,7 @@ class BreakingPoint:
 
 @dataclass(frozen=True)
 class Improvement:
-    """A change to the scenario, with which short runs say that a machine would safely hold more."""
+    """A change to the scenario, with which short runs say that a machine would hold more at its slow end."""
 
     words: str
     calls: int
@@ -136,6 +136,11 @@ class CapacityPlan(MachineCapacity, HardwarePlan):
 
     def points_of(self, machine: MachineAnswer) -> list[LoadPoint]:
         return [point for point in self.points if point.machine_name == machine.name]
+
+
+def roomiest_machine(machines: Sequence[MachineAnswer]) -> MachineAnswer:
+    """Returns the one that likely holds the most calls, whatever it costs."""
+    return max(machines, key=lambda machine: (machine.likely_calls, machine.max_calls))
 
 
 def best_machine(machines: Sequence[MachineAnswer]) -> MachineAnswer:

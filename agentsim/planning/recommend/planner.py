@@ -111,6 +111,7 @@ class RecommendPlanner(Planner):
         if chosen and chosen.curve:
             doubt = top_uncertainty(executor, chosen.curve)
         hope = likely_fleet_of(executor, goal, first)[1] if first and not chosen else None
+        unguessed = first and first.best.experiment.has_uncertainty and bool(executor.endings)
         predictions = len(executor.outcomes)
         measured = self._measure(executor, leader) if options.confirm and leader else None
         run = [contender.candidate for contender in ranked]
@@ -120,7 +121,7 @@ class RecommendPlanner(Planner):
         machine = (first.candidate if first else candidates[0]).machine
         verdict = first.best.result.verdict if first else "fail"
         if not chosen and first:  # a miss at the slow end alone is no failure
-            verdict = shown[0].verdict if first.best.misses and not hope else "inconclusive"
+            verdict = shown[0].verdict if first.best.misses and not (hope or unguessed) else "inconclusive"
         verdict = verdict if chosen or finished else "inconclusive"
         plan = RecommendPlan(
             kind=self.kind,

@@ -9,13 +9,14 @@ import soundfile
 
 from agentsim.planning.capacity.load_axis import SearchOptions
 from agentsim.planning.capacity.report import charted
-from agentsim.planning.capacity.result import Assumptions
+from agentsim.planning.capacity.result import Assumptions, Improvement
 from agentsim.planning.capacity.search import CapacityPlanner, Machine
 from agentsim.planning.capacity.sizing import Demand
 from agentsim.planning.capacity.summary import assumptions_in_words
 from agentsim.planning.plan import ReportHeader
-from agentsim.planning.report import money, monthly
+from agentsim.planning.report import as_blocks, money, monthly
 from agentsim.planning.runner import report
+from agentsim.reports.blocks import Table
 from agentsim.scenarios.loading import load_scenario
 from tests.planning.asking import page_of, planned
 from tests.planning.lockstep import command, lockstep
@@ -114,3 +115,21 @@ def test_the_page_plays_a_voice_that_really_ran_and_can_be_made_again(tmp_path):
     command(tmp_path, "capacity", "--ceiling", "1", "--turns", "2", "--overwrite")
     assert not (out / "runs").exists()
     assert "<audio" not in (out / "report.html").read_text()
+
+
+def test_a_long_table_keeps_the_machines_that_the_answer_names():
+    plan = capacity(price=0.5, ceiling=2)
+    (own,) = plan.machines
+    dear = replace(own, sizing=replace(own.sizing, cost_per_call_minute=9.0))
+    machines = [replace(dear, name=f"box{number}") for number in range(60)]
+    machines += [replace(dear, name="roomy", likely_calls=9), replace(own, name="cheap")]
+    plan = replace(plan, machines=machines, answer=None)
+    answer, *blocks = as_blocks(plan, report(plan))
+    (table,) = (block for block in blocks if isinstance(block, Table) and any(block.headers))
+    assert answer.text.startswith("roomy ") and "cheap costs the least" in answer.text
+    assert len(table.rows) < 60 and [row[0] for row in table.rows[-2:]] == ["roomy", "cheap"]
+
+
+def test_the_gain_of_a_change_is_given_as_a_best_guess():
+    plan = replace(capacity(ceiling=2), improvement=Improvement("a cache", 9))
+    assert report(plan).reason.endswith("With a cache, one machine would likely hold about 9.")
