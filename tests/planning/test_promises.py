@@ -51,7 +51,7 @@ def test_a_capacity_and_its_fleet_hold(seed):
     share = {"arrival_rate": f"{9000 / plan.sizing.machines}/h"}
     assert result_of(experiment.with_changes(LONG_RUN | {"load": share})).verdict == "pass"
     doubled = {"arrival_rate": f"{2 * 9000 / plan.sizing.machines}/h"}
-    assert result_of(experiment.with_changes(LONG_RUN | {"load": doubled, "turns": 1000})).verdict == "fail"
+    assert result_of(experiment.with_changes(LONG_RUN | {"load": doubled})).verdict == "fail"
 
 
 @pytest.mark.parametrize("seed", [10, *(pytest.param(seed, marks=SLOW) for seed in (11, 12, 13))])
@@ -73,7 +73,7 @@ def test_a_plan_agrees_with_itself_and_its_next_command_passes(tmp_path, monkeyp
     _, verb, scenario, *options = shlex.split(re.search("agentsim .*", words)[0])
     ran = CliRunner().invoke(app, [verb, scenario, *options, "--json"])
     assert ran.exit_code == 0, ran.output
-    assert (options, json.loads(ran.stdout)["verdict"]) == (["--concurrency", str(plan["max_calls"])], "pass")
+    assert (int(options[1]), json.loads(ran.stdout)["verdict"]) == (plan["max_calls"], "pass")
 
 
 @pytest.mark.parametrize("seed", [4, *(pytest.param(seed, marks=SLOW) for seed in (5, 6))])

@@ -125,13 +125,16 @@ def _reason(plan: CapacityPlan, best: MachineAnswer) -> str:
 def _next_step(plan: CapacityPlan, best: MachineAnswer, scenario: Path) -> Command:
     if plan.improvement and (fleet := sized(best, best.sizing or best.likely_sizing)):
         busy = fleet.busy_hour
-        demand = f"--busy-hour-calls={busy.calls}" if busy else f"--target-calls={fleet.lines}"
-        command = next_command("recommend", scenario, plan.profile_argument, demand)
+        demand = [f"--busy-hour-calls={busy.calls}" if busy else f"--target-calls={fleet.lines}"]
+        demand += [f"--spares={fleet.spares}"] * (fleet.spares != 1)
+        command = next_command("recommend", scenario, plan.profile_argument, *demand)
         return Command("To search for the settings that cut the fleet", command)
     if plan.doubt:
         return Command(plan.doubt.sentence.removesuffix(":"), plan.doubt.command)
     calls = max(1, best.max_calls)
-    command = next_command("run", scenario, plan.profile_argument, "--concurrency", str(calls))
+    # A load so near the limit may need more turns than the scenario, or a run by default, would play.
+    options = ["--concurrency", str(calls)] + ["--until-decided"] * (plan.basis == "predicted")
+    command = next_command("run", scenario, plan.profile_argument, *options)
     return Command(f"To look closely at {counted(calls, 'call')}", command)
 
 

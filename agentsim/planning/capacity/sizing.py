@@ -117,6 +117,8 @@ def likely_fleet(
     sizer = _Sizer(demand, curve.axis, nearest.outcome, curve.likely, price, group)
     if not demand.busy_hour_calls:
         return sizer.fleet(sizer.full_groups)
+    if curve.axis.experiment.on_wall_clock:  # where a guess is not worth minutes of real runs
+        return None
     share = sketch(executor, sizer.at_random, sizer.erlangs / sizer.full_groups).likely
     return (
         None if executor.is_stopped else sizer.fleet(round(sizer.erlangs / share) if share else sizer.lines)
@@ -125,7 +127,7 @@ def likely_fleet(
 
 def at_most(likely: Fleet | None, safe: Fleet | None) -> Fleet | None:
     """A best guess comes of short runs, so it gives way to a smaller fleet that was shown to hold."""
-    return safe if likely and safe and likely.machines > safe.machines else likely
+    return likely if likely and not (safe and likely.machines > safe.machines) else safe
 
 
 @dataclass(frozen=True)

@@ -37,7 +37,7 @@ def test_a_miss_at_the_slow_end_of_a_range_is_not_passed_off_as_the_best_guess(t
 
 @pytest.mark.slow
 def test_a_machine_that_misses_only_at_its_slow_end_is_given_its_best_guess_and_no_failure(tmp_path):
-    flags = "--profile m5-max --tts kokoro --concurrency 2 --target-calls 50 --turns 300 --json"
+    flags = "--profile m5-max --tts kokoro --concurrency 2 --target-calls 50 --turns 600 --json"
     plan = json.loads(command(tmp_path, "capacity", *flags.split(), scenario="callcenter").stdout)
     assert (plan["max_calls"], plan["sizing"], plan["verdict"]) == (0, None, "inconclusive")
     assert 8 <= (calls := plan["likely_calls"]) <= 13
