@@ -139,6 +139,7 @@ def test_a_call_that_still_rings_when_the_scoring_ends_is_counted(exchange, file
     assert (result.calls.refused, result.turns.failed) == (2, 2)
 
 
+@pytest.mark.slow
 def test_a_run_in_which_the_dialler_was_late_cannot_pass(exchange, file):
     stalled = []
 

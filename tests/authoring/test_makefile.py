@@ -20,6 +20,7 @@ def make(tmp_path):
     return lambda *more: subprocess.run([*words, *more], capture_output=True, text=True, env=own, check=False)
 
 
+@pytest.mark.slow
 def test_its_gate_fails_a_slower_stack(make):
     assert make("baseline").returncode == 0
     slower = make("gate", "ARGS=--llm 2s")

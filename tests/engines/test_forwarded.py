@@ -112,6 +112,7 @@ def test_only_an_engines_public_text_is_in_its_summary(kind):
     ],
     ids=lambda command: command.split()[0],
 )
+@pytest.mark.slow
 def test_no_forwarded_file_holds_private_text(tmp_path, command):
     (tmp_path / "s.yaml").write_text(WORDY)
     verb, *options = command.split()

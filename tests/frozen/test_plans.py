@@ -42,6 +42,7 @@ def test_a_recommended_fleet(tmp_path):
     assert (fleet["routing"], fleet["calls_per_machine"], fleet["machines"]) == ("voice + cache", 8, 9)
 
 
+@pytest.mark.slow
 def test_a_comparison(tmp_path):
     plan = answer(tmp_path, "compare --tts voice,plain --concurrency 2,12 --turns 200")
     assert heard(plan) == [(1205.123, "pass"), (3864.983, "fail"), (684.99, "pass"), (842.828, "pass")]

@@ -89,6 +89,7 @@ def test_a_short_budget_offers_and_prices_no_fleet_from_part_of_its_runs(costing
 
 @pytest.mark.parametrize("demand", [Demand(), Demand(target_calls=8)], ids=["one machine", "a fleet"])
 @pytest.mark.parametrize("limit", ["1s", "380ms"])
+@pytest.mark.slow
 def test_a_budget_may_end_at_any_run_and_nothing_unconfirmed_passes(costing, demand, limit):
     machines = [Machine(lockstep("turns=80", f"slo.silence_p95={limit}"))]
     planner = RecommendPlanner(machines, RecommendOptions(own_length=True, demand=demand))

@@ -39,6 +39,7 @@ def test_a_sweep_dials_each_point(dialled):
     assert all(point["silence_ms"]["p50"] > 900 * SILENCE for point in points)
 
 
+@pytest.mark.slow
 def test_a_point_is_dialled_again_since_the_agent_may_have_changed(dialled):
     first, again = (dialled("sweep", "--vary", "load.total_calls=1")["points"][0] for _ in range(2))
     assert again["clock"]["monotonic_origin_s"] > first["clock"]["monotonic_origin_s"]
@@ -62,6 +63,7 @@ def test_agents_that_differ_only_in_their_urls_query_are_not_one_point(tmp_path)
     assert len({*map(Inputs().digest, experiments)}) == 2
 
 
+@pytest.mark.slow
 def test_capacity_dials_and_claims_nothing_of_an_agent_that_is_too_slow(dialled):
     plan = dialled("capacity", "--duration", "2s", "--ceiling", "1")
     (point,) = plan["points"]

@@ -38,7 +38,8 @@ def drawn(seed):
     )
 
 
-@pytest.mark.parametrize("seed", [2, *(pytest.param(seed, marks=SLOW) for seed in (0, 1, 3))])
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.slow
 def test_a_capacity_and_its_fleet_hold(seed):
     experiment = drawn(seed)
     planner = CapacityPlanner(
@@ -87,6 +88,7 @@ def test_a_recommendation_holds(tmp_path, seed):
     )
 
 
+@pytest.mark.slow
 def test_a_recommended_fleet_holds(tmp_path):
     brief = RecommendOptions(demand=Demand(40, spares=0), own_length=True)
     experiment = drawn(8).with_changes({"turns": 400})

@@ -137,6 +137,7 @@ def test_offline_mode_says_how_to_supply_the_model(hub, monkeypatch):
     assert hub.asked == []
 
 
+@pytest.mark.slow
 def test_a_download_that_is_cut_short_is_never_used_and_the_next_try_gets_it_whole(hub):
     hub.files, hub.cut_at = {"a.bin": b"weights" * 1000}, 3000
     assert_says_how_to_supply_it("the download was cut short")

@@ -96,6 +96,7 @@ class TestWhisper(HearsPiper):
     def engine(self, whisper):
         return whisper
 
+    @pytest.mark.slow
     async def test_it_understands_kokoro_across_its_passes(self, engine, kokoro):
         line = "Thank you for calling. How can I help you?"
         spoken = await ask(kokoro, Speak(0, line))

@@ -26,6 +26,7 @@ class TimedAsr(WyomingServer):
 
 
 @pytest.mark.anyio
+@pytest.mark.slow
 async def test_three_satellites_stream_their_commands_to_wyoming_servers(tmp_path):
     soundfile.write(command := tmp_path / "command.wav", np.tile(TONE, 7), 16_000)
     async with wyoming_server(TimedAsr()) as asr, wyoming_server(WyomingServer("tts")) as tts:

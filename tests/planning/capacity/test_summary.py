@@ -104,6 +104,7 @@ def test_a_month_is_730_hours():
     assert monthly(2.4, "$") == "$1,752"
 
 
+@pytest.mark.slow
 def test_the_page_plays_a_voice_that_really_ran_and_can_be_made_again(tmp_path):
     quick = "calls.dialogues=[{turns: [{caller: Hi, agent: Yes., duration: 10ms}]}]", "calls.think_time=0s"
     quick += "turn_taking.endpointing=0s", "warmup=0s", "baseline=false", BEEPER
