@@ -238,6 +238,7 @@ class TtsContract(_Contract):
         assert_sound(answer)
         assert answer.chunks or text == AWKWARD["only emoji"]
 
+    @pytest.mark.slow
     async def test_2000_characters_with_no_full_stop_are_spoken(self, engine):
         answer = await (cancel_after_first_chunk if self.slow else ask)(engine, self.request(ENDLESS))
         assert_sound(answer)
