@@ -48,6 +48,11 @@ class Cluster(Workers):
         with self._wording_failures():
             return future.result()
 
+    def check(self) -> None:
+        """A result that was on its way when the scheduler went would be waited for without end."""
+        if self._client.status != "running":
+            raise CannotRun("the Dask scheduler stopped answering; start it again") from None
+
     def close(self) -> None:
         self._client.close()
 
@@ -58,8 +63,7 @@ class Cluster(Workers):
         except AgentsimError:
             raise
         except Exception as error:  # whatever a worker or the scheduler met arrives here
-            if self._client.status != "running":
-                raise CannotRun("the Dask scheduler stopped answering; start it again") from None
+            self.check()
             problem = f"the cluster failed it ({type(error).__name__}: {error})"
             raise CannotRun(f"{problem}; {_SAME_INSTALL}") from None
 
@@ -69,7 +73,8 @@ def _connected(address: str, patience: float) -> Any:
     from distributed import Client
     from distributed.comm.addressing import get_address_host_port
 
-    logging.getLogger("distributed.client").setLevel(logging.CRITICAL)  # it logs tracebacks of what it raises
+    for name in ("distributed.client", "tornado.application"):  # which log the tracebacks of lost connections
+        logging.getLogger(name).setLevel(logging.CRITICAL)
     try:
         host, port = get_address_host_port(address)
     except ValueError:

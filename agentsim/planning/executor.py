@@ -198,6 +198,7 @@ class RunExecutor:
         while not wait([future], _POLL_SECONDS).done:
             self.show_progress(spec.name, 0)
             self.check()
+            self.workers.check()
         return self.workers.result(future)
 
     def _measure(self, spec: RunSpec) -> RunOutcome:

@@ -44,6 +44,9 @@ class Workers:
         except BrokenExecutor:
             raise _killed() from None
 
+    def check(self) -> None:
+        """Raises CannotRun if no result can come any more. Here a lost process fails its own runs."""
+
     def close(self) -> None:
         """Abandons the runs that are still going."""
         if self._pool:

@@ -155,7 +155,7 @@ def test_a_worker_that_is_killed_with_a_run_in_hand_changes_no_answer(hosts, tmp
 def test_ctrl_c_or_a_lost_scheduler_leaves_the_finished_runs(hosts, tmp_path, lost, status, said):
     worker = hosts.start_worker(FAR, "--preload", tmp_path / "freezes.py")
     plan = hosts.start_plan(*CAPACITY, "--out", tmp_path / "out")
-    wait_until(lambda: is_frozen(worker), plan)
+    wait_until(lambda: is_frozen(worker) and any(tmp_path.glob("out/points/*.json")), plan)
     if lost:
         hosts.scheduler.kill()
     else:
