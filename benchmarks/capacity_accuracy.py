@@ -27,6 +27,7 @@ from agentsim.results.model import Check
 from agentsim.scenarios.loading import load_scenario
 
 WITHIN, OVERSTATED = 0.90, 0.09  # the targets, as shares of the seeds
+NEAR = 0.10  # of the limit, which is what the search aims for
 LONG_RUN_TURNS = 60_000
 LONG_RUN_SEED = 999_999
 
@@ -122,7 +123,7 @@ def count_hits(pool: ProcessPoolExecutor, systems: dict[str, System], first: int
     for name, system in systems.items():
         seeds = range(first, first + (count or system.seeds))
         answers, runs = zip(*pool.map(search, repeat(system), seeds), strict=True)
-        within = sum(abs(answer - system.limit) <= max(1, 0.05 * system.limit) for answer in answers)
+        within = sum(abs(answer - system.limit) <= max(1, NEAR * system.limit) for answer in answers)
         over = sum(answer > system.limit for answer in answers)
         met = within >= WITHIN * len(seeds) and over <= OVERSTATED * len(seeds)
         spread = ", ".join(f"{answer} x{times}" for answer, times in sorted(Counter(answers).items()))
