@@ -26,7 +26,7 @@ class HummerSettings(adapter.Settings):
     paths = ("voice", "fuse")
 
     voice: str = "plain"
-    fuse: str | None = None  # a file; it cannot load once that says "blown"
+    fuse: str | None = None  # a file; it names the device, and nothing loads once it says "blown"
 
 
 class Hummer(TtsAdapter):
@@ -52,7 +52,8 @@ class Hummer(TtsAdapter):
             time.sleep(600)
         if settings.voice == "fat":
             self._fat = np.ones(50 * 10**6, np.uint8)
-        if settings.fuse and Path(settings.fuse).read_text() == "blown":
+        self.device = (settings.fuse and Path(settings.fuse).read_text()) or "cpu"
+        if self.device == "blown":
             raise RuntimeError("the fuse has blown")
         self._threads, self._spoken = duty.threads, 0
 

@@ -18,7 +18,7 @@ import anyio
 import psutil
 
 from agentsim.engines.hardware import with_descendants
-from agentsim.engines.local.wire import Decoder, Event, LoadModel, Order, encode
+from agentsim.engines.local.wire import Decoder, Ended, LoadModel, Order, Piece, Ready, Refused, encode
 
 BOOT = Path(__file__).parent / "worker" / "boot.py"
 _POOLS = ("OMP", "OPENBLAS", "MKL", "BLIS", "NUMEXPR", "NUMBA", "RAYON")
@@ -33,12 +33,17 @@ PATIENCE = {
     "to drop a cancelled request": (10.0, 180.0),  # a large model's step on an overloaded CPU takes a minute
 }
 
+OnEvent = Callable[[Piece | Ended], None]
 
-@dataclass(frozen=True)
+
+@dataclass
 class Launch:
+    """Says how to start any worker of one engine."""
+
     name: str
     python: str
     load: LoadModel
+    device: str | None = None  # that the first of them got, and so that every other must
 
     def environment(self) -> dict[str, str]:
         inherited = {
@@ -56,54 +61,57 @@ class Worker(asyncio.Protocol):
 
     _transport: asyncio.Transport
 
-    def __init__(
-        self, process: "subprocess.Popen[bytes]", output: IO[bytes], on_event: Callable[[Event], None]
-    ) -> None:
+    def __init__(self, process: "subprocess.Popen[bytes]", output: IO[bytes], on_event: OnEvent) -> None:
         self._process, self._output, self._on_event = process, output, on_event
+        self.pid = process.pid
         self._decoder, self._hung_up = Decoder(), anyio.Event()
+        self._loading = anyio.CancelScope()
+        self._outcome: Ready | Refused | None = None
         self._failure: Exception | None = None
-        self._killed_for: str | None = None
         self._awaited: str | None = None  # what it has been silent about since the last look
         self._heard = self._moved = self._cpu = 0.0
-
-    @property
-    def pid(self) -> int:
-        return self._process.pid
 
     def send(self, order: Order) -> None:
         if not self._transport.is_closing():
             self._transport.write(encode(order))
 
-    def kill(self, why: str | None = None) -> None:
-        """Kills it, with everything that it started."""
-        self._killed_for = self._killed_for or why
-        with suppress(ProcessLookupError, PermissionError):  # macOS gives the second for a group of zombies
-            os.killpg(self.pid, signal.SIGKILL)
-
-    def forget_output(self) -> None:
-        self._output.truncate(0)
+    async def load(self, launch: Launch) -> Ready | Refused:
+        self.send(launch.load)
+        with self._loading:
+            cause = await self.death(lambda: "to load")
+        self._output.truncate(0)  # what it printed while loading says nothing of a later crash
+        if isinstance(self._outcome, Ready):
+            launch.device = launch.device or self._outcome.device
+            if self._outcome.device != launch.device:
+                got = f"{launch.device} and {self._outcome.device}"
+                return Refused(f"its workers got different devices, {got}. Set device, or use fewer replicas")
+        return self._outcome or Refused(f"while loading, its worker {cause}")
 
     async def death(self, awaited: Callable[[], str | None]) -> str:
-        """Waits for it to end, and says how it did. `awaited` gives a key of PATIENCE, or else None."""
+        """Waits for it to end or hang, and says how it did. `awaited` gives a key of PATIENCE, or None."""
         # A child that it forked may hold the socket open, so the process is watched too.
         while not self._hung_up.is_set() and self._process.poll() is None:
             if os.fstat(self._output.fileno()).st_size > _MOST_OUTPUT:
-                self.forget_output()
+                self._output.truncate(0)
             if why := self._hung(awaited()):
-                self.kill(why)
+                return why
             with anyio.move_on_after(CHECK_SECONDS):
                 await self._hung_up.wait()
         if self._failure:
             raise self._failure
         with anyio.move_on_after(2):  # an interpreter that is exiting closes the socket first
             await self._exit()
-        return self._killed_for or _explain(self._process.returncode) + self._last_words()
+        return _explain(self._process.returncode) + self._last_words()
 
     def data_received(self, data: bytes) -> None:
         self._awaited = None
         try:
             for event in self._decoder.feed(data):
-                self._on_event(event)
+                if isinstance(event, Ready | Refused):
+                    self._outcome = event
+                    self._loading.cancel()
+                else:
+                    self._on_event(event)
         except Exception as error:  # a listener's; the loop would only log it
             self._failure = error
             self._transport.abort()
@@ -146,8 +154,8 @@ class Worker(asyncio.Protocol):
 
     @classmethod
     @asynccontextmanager
-    async def start(cls, launch: Launch, on_event: Callable[[Event], None]) -> AsyncIterator["Worker"]:
-        """On leaving, the process is gone. Raises OSError if it cannot be started."""
+    async def start(cls, launch: Launch, on_event: OnEvent) -> AsyncIterator["Worker"]:
+        """On leaving, it is killed with all that it started. Raises OSError if it cannot be started."""
         with ExitStack() as stack:
             # A file, where a pipe would need reading while the run is timed, and block the worker when full.
             output = stack.enter_context(tempfile.TemporaryFile("a+b", buffering=0))
@@ -170,13 +178,13 @@ class Worker(asyncio.Protocol):
             try:
                 loop = asyncio.get_running_loop()
                 transport, _ = await loop.create_unix_connection(lambda: worker, sock=ours)
-                worker.send(launch.load)
                 try:
                     yield worker
                 finally:
                     transport.abort()
             finally:
-                worker.kill()
+                with suppress(ProcessLookupError, PermissionError):  # macOS gives the second for zombies
+                    os.killpg(process.pid, signal.SIGKILL)
                 with anyio.move_on_after(10, shield=True):
                     await worker._exit()
 

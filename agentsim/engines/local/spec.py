@@ -1,5 +1,6 @@
 """Makes an engine of an adapter: each replica a process of its own."""
 
+import json
 import os
 import re
 import shutil
@@ -17,7 +18,7 @@ from agentsim.engines.local import memory
 from agentsim.engines.local.adapter import Adapter, Files, LlmSettings, Settings, satisfies
 from agentsim.engines.local.memory import HOST, INTERPRETER_MB, DoesNotFit
 from agentsim.engines.local.process import Launch
-from agentsim.engines.local.replica import LocalReplica, lost
+from agentsim.engines.local.replica import LocalReplica
 from agentsim.engines.local.wire import LoadModel, Ready, Refused
 from agentsim.errors import BadSetting, CannotRun
 from agentsim.readers.document import Origin
@@ -79,21 +80,24 @@ class LocalSpec(EngineSpec):
         replicas = [LocalReplica(launch, f"{self.name}'s worker{number}", warnings) for number in numbers]
 
         def pids() -> list[int]:
-            return [replica.pid for replica in replicas if replica.pid is not None]
+            return [replica.worker.pid for replica in replicas if replica.worker]
+
+        def lost() -> str | None:
+            causes = [warning.message for warning in warnings if warning.code == "worker_lost"]
+            return causes[-1] if len(causes) == len(replicas) else None
 
         async with background_tasks() as tasks:
             first, *others = replicas
             tasks.start_soon(first.run)
             if len(replicas) > _LOADED_UNSEEN:
-                self._accept(await first.loaded())
+                self._accept(await first.loaded)
                 memory.require_room_for_copies(self.name, pids(), len(replicas))
             for replica in others:
                 tasks.start_soon(replica.run)
-            loaded = [self._accept(await replica.loaded()) for replica in replicas]
-            if cause := loaded[0].fallback:
-                warnings.append(warn("card_unused", engine=self.name, cause=cause))
-            facts = self._facts(self._files, duty, loaded)
-            yield Engine(facts, replicas, pids, warnings, lost=lambda: lost(replicas))
+            ready, *_ = [self._accept(await replica.loaded) for replica in replicas]
+            if ready.fallback:
+                warnings.append(warn("card_unused", engine=self.name, cause=ready.fallback))
+            yield Engine(self._facts(self._files, duty, ready), replicas, pids, warnings, lost=lost)
 
     def _own(self, duty: Duty) -> Duty:
         return replace(duty, threads=self.settings.threads or duty.threads)
@@ -114,7 +118,8 @@ class LocalSpec(EngineSpec):
             search = _source_folders_of(module, search)
         paths = {name: str(path) for name, path in files.paths.items()}
         target = f"{module}:{self._adapter.__qualname__}"
-        load = LoadModel(target, home, search, asdict(self.settings), replace(files, paths=paths), duty)
+        settings = json.dumps(asdict(self.settings))
+        load = LoadModel(target, home, search, settings, replace(files, paths=paths), duty)
         return Launch(self.name, self.settings.python or sys.executable, load)
 
     def _accept(self, outcome: Ready | Refused) -> Ready:
@@ -130,24 +135,18 @@ class LocalSpec(EngineSpec):
             )
         return outcome
 
-    def _facts(self, files: Files, duty: Duty, loaded: list[Ready]) -> EngineFacts:
-        devices = sorted({ready.device for ready in loaded})
-        if len(devices) > 1:
-            raise CannotRun(
-                f"{self.name}: its replicas got different devices ({', '.join(devices)}). "
-                "Set device, or use fewer replicas."
-            )
+    def _facts(self, files: Files, duty: Duty, ready: Ready) -> EngineFacts:
         return EngineFacts(
             self.name,
             self.stage,
             self._entry.kind,
             model=files.model,
-            device=devices[0],
+            device=ready.device,
             threads=duty.threads,
-            replicas=len(loaded),
+            replicas=self.settings.replicas,
             slots=self.settings.sequences_for(duty) if isinstance(self.settings, LlmSettings) else 1,
             batches=isinstance(self.settings, LlmSettings),
-            versions=loaded[0].versions | ({"model": files.version} if files.version else {}),
+            versions=ready.versions | ({"model": files.version} if files.version else {}),
         )
 
 

@@ -1,108 +1,94 @@
 """Defines what agentsim and a worker say to each other, and how it is written.
 
-A frame is two lengths, a JSON header, and the raw samples of the message's audio if it has any.
-Nothing is pickled, since the two ends may be different interpreters.
+A frame is a length and a pickle. The two ends may be different interpreters, but import the same agentsim.
 """
 
-import json
+import io
 import os
+import pickle
 import socket
 import struct
-from dataclasses import dataclass, fields
-from typing import Any, get_args
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-from agentsim.audio.clips import Audio
-from agentsim.engines.interface import Chunk, Duty, EngineReport, Generate, Message, Request
+from agentsim.engines.interface import Chunk, Duty, EngineReport, Request
 from agentsim.engines.local.adapter import Files
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class LoadModel:
     """This is the first order, and is answered with Ready or Refused."""
 
     adapter: str  # module:Class
     home: str | None  # the file of its top-level module or package
     search: list[str]  # more folders to import from
-    settings: dict[str, Any]
+    settings: str  # as JSON, since they are read before a plug-in's own types can be imported
     files: Files
     duty: Duty
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Submit:
     id: int
     request: Request
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Withdraw:
     id: int
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class EndCall:
     call: int
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Ready:
     device: str
     versions: dict[str, str]
     fallback: str | None = None  # why `auto` left a card unused
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Refused:
     problem: str
     key: str | None = None  # the setting at fault, where the user gave a bad one
 
 
-@dataclass(frozen=True, slots=True)
-class Began:
-    """It is sent before any work on a request, so that a crash can be told from a request that never ran."""
-
-    id: int
-
-
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Piece:
     id: int
     chunk: Chunk
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Ended:
     id: int
     report: EngineReport
 
 
 Order = LoadModel | Submit | Withdraw | EndCall
-Event = Ready | Refused | Began | Piece | Ended
+Event = Ready | Refused | Piece | Ended
 
-_LENGTHS = struct.Struct("<II")
-_TAG = "__type__"
-_TYPES = {
-    kind.__name__: kind for kind in get_args(Order | Event | Request | Audio | EngineReport | Files | Duty)
-}
-_FIELDS = {kind: [field.name for field in fields(kind)] for kind in _TYPES.values()}
+_LENGTH = struct.Struct("<I")
+
+
+class _Pickler(pickle.Pickler):
+    def reducer_override(self, value: Any) -> Any:
+        """Leaves out whatever the other end may lack, such as another numpy's private modules."""
+        if isinstance(value, np.ndarray):
+            return np.frombuffer, (bytearray(value.astype("<i2", copy=False).data), "<i2")
+        if isinstance(value, str):  # only a subclass comes here
+            return str, (str(value),)
+        return NotImplemented
 
 
 def encode(message: Order | Event) -> bytes:
-    samples = b""
-
-    def plain(value: Any) -> Any:
-        nonlocal samples
-        if isinstance(value, np.ndarray):
-            samples = value.astype("<i2", copy=False).tobytes()
-            return {_TAG: "samples"}
-        if type(value) not in _FIELDS:
-            raise TypeError(f"{type(value).__name__} is not a JSON type")
-        return {_TAG: type(value).__name__} | {name: getattr(value, name) for name in _FIELDS[type(value)]}
-
-    header = json.dumps(message, default=plain).encode()
-    return _LENGTHS.pack(len(header), len(samples)) + header + samples
+    _Pickler(body := io.BytesIO(), protocol=5).dump(message)
+    return _LENGTH.pack(body.tell()) + body.getvalue()
 
 
 class Decoder:
@@ -110,31 +96,16 @@ class Decoder:
 
     def __init__(self) -> None:
         self._buffer = bytearray()
-        self._samples = bytearray()  # of the frame being read
-        self._json = json.JSONDecoder(object_hook=self._revive)
 
     def feed(self, data: bytes) -> list[Any]:
         buffer, messages = self._buffer, []
         buffer += data
-        while len(buffer) >= _LENGTHS.size:
-            header, samples = _LENGTHS.unpack_from(buffer)
-            middle = _LENGTHS.size + header
-            if len(buffer) < middle + samples:
+        while len(buffer) >= _LENGTH.size:
+            if len(buffer) < (end := _LENGTH.size + _LENGTH.unpack_from(buffer)[0]):
                 break
-            self._samples = buffer[middle : middle + samples]
-            messages.append(self._json.decode(buffer[_LENGTHS.size : middle].decode()))
-            del buffer[: middle + samples]
+            messages.append(pickle.loads(buffer[_LENGTH.size : end]))
+            del buffer[:end]
         return messages
-
-    def _revive(self, values: dict[str, Any]) -> Any:
-        name = values.pop(_TAG, None)
-        if name is None:
-            return values
-        if name == "samples":
-            return np.frombuffer(self._samples, "<i2")
-        if _TYPES[name] is Generate:
-            values["messages"] = tuple(Message(*message) for message in values["messages"])
-        return _TYPES[name](**values)
 
 
 class WorkerSocket:

@@ -85,6 +85,14 @@ def test_messages_survive_being_cut_at_every_byte():
     assert second.request.audio.samples.tolist() == samples.tolist()
 
 
+def test_a_message_names_no_class_of_a_library_that_the_other_end_may_lack():
+    every_other = np.arange(6, dtype=np.int16)[::2]
+    stream = encode(Piece(1, np.str_("x"))) + encode(Piece(2, Audio.of(every_other, 8000)))
+    text, sound = Decoder().feed(stream)
+    assert (type(text.chunk), sound.chunk.samples.tolist()) == (str, [0, 2, 4])
+    assert b"numpy." not in stream
+
+
 async def test_the_facts_say_what_really_ran(engine):
     facts = engine.facts
     assert (facts.model, facts.device, facts.threads, facts.slots) == ("hummer plain", "cpu", 3, 1)
@@ -139,11 +147,10 @@ async def test_a_killed_worker_fails_only_its_request_and_comes_back_warm():
         running = hum(engine, "one HANG")
         await running.began.wait()
         os.kill(engine.pids()[0], signal.SIGKILL)
-        sent = hum(engine, "REPORT")
         await running.ended.wait()
-        withdrawn, meanwhile = hum(engine, "RAISE"), hum(engine, "one two")
-        withdrawn.cancel()
-        await meanwhile.ended.wait()
+        (withdrawn := hum(engine, "RAISE")).cancel()
+        await withdrawn.ended.wait()
+        sent, meanwhile = await hummed(engine, "REPORT"), await hummed(engine, "one two")
 
         assert "SIGKILL" in running.report.error
         assert sent.report.error == "ValueError: threads 2 omp 2 n 2"
@@ -170,6 +177,15 @@ async def test_a_worker_that_cannot_reload_fails_requests_with_the_cause(tmp_pat
         await hummed(engine, "CRASH")
         for _ in range(2):
             assert "the fuse has blown" in (await hummed(engine, "one")).report.error
+
+
+async def test_a_worker_that_comes_back_on_another_device_is_given_up(tmp_path):
+    (fuse := tmp_path / "fuse").touch()
+    async with opened(HUMMER, fuse=str(fuse)) as engine:
+        fuse.write_text("cuda:0")
+        await hummed(engine, "CRASH")
+        assert "different devices, cpu and cuda:0" in (await hummed(engine, "one")).report.error
+        assert "different devices" in engine.lost()
 
 
 async def test_cancelling_the_run_ends_a_busy_worker_its_children_and_its_request():

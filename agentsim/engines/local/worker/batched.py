@@ -10,7 +10,7 @@ from agentsim.engines.batching import Feed, Generation, Scheduler, common_prefix
 from agentsim.engines.interface import Duty, EngineReport, Generate, Message, opening
 from agentsim.engines.local import wire
 from agentsim.engines.local.adapter import LlmAdapter, LlmSettings
-from agentsim.engines.local.wire import Began, EndCall, Ended, Event, Order, Piece, Submit, Withdraw
+from agentsim.engines.local.wire import EndCall, Ended, Event, Order, Piece, Submit, Withdraw
 from agentsim.errors import BadSetting, CannotRun
 
 _Utf8 = codecs.getincrementaldecoder("utf-8")
@@ -70,10 +70,9 @@ class BatchingServer:
     ) -> None:
         self._adapter, self._settings, self._link = adapter, settings, link
         self._system = opening(duty.system_prompt)
-        self._sequences = settings.sequences_for(duty)
         self._require_room(duty.longest_turn or Generate(_WARM_UP, self._opening("Hi"), script=""))
-        self._scheduler = Scheduler(self._sequences, settings.step_tokens, self._share_system_prompt())
-        self._waiting: dict[int, Generate] = {}  # by id, the oldest first
+        shared = self._share_system_prompt()
+        self._scheduler = Scheduler(settings.sequences_for(duty), settings.step_tokens, shared)
         self._jobs: dict[Generation[int], _Job] = {}
         self._events: list[Event] = []  # not yet sent
 
@@ -94,7 +93,6 @@ class BatchingServer:
             self._flush()
             if self._jobs:
                 self._step()
-                self._admit_waiting()
                 self._flush()
 
     def _opening(self, words: str) -> tuple[Message, ...]:
@@ -127,49 +125,38 @@ class BatchingServer:
     def _take(self, order: Order) -> None:
         match order:
             case Submit(id, Generate() as request):
-                self._waiting[id] = request
-            case Submit(id, request):
-                self._events.append(Ended(id, EngineReport(f"llm cannot serve {type(request).__name__}")))
-            case Withdraw(id) if id in self._waiting:
-                del self._waiting[id]
-                self._events.append(Ended(id, EngineReport(device_seconds=0.0)))
+                self._admit(id, request)
             case Withdraw(id):
                 for generation in [generation for generation, job in self._jobs.items() if job.id == id]:
                     self._finish(generation)
             case EndCall(call):
                 self._scheduler.end_call(call)
-        self._admit_waiting()
 
-    def _admit_waiting(self) -> None:
-        while self._waiting and len(self._jobs) < self._sequences:
-            id, cpu = next(iter(self._waiting)), time.process_time()
-            request = self._waiting.pop(id)
-            try:
-                reply, prompt = self._read(request)
-            except Exception as error:
-                problem = str(error) if isinstance(error, CannotRun) else wire.error_line(error)
-                self._events.append(Ended(id, EngineReport(problem)))
-            else:
-                if self._settings.prefix_cache == "none":
-                    self._scheduler.end_call(request.call)
-                generation = self._scheduler.admit(request.call, prompt)
-                self._jobs[generation] = _Job(id, reply, device_seconds=time.process_time() - cpu)
-                self._events.append(Began(id))
+    def _admit(self, id: int, request: Generate) -> None:
+        """A sequence is always free for it, since the engine has a slot for each."""
+        cpu, context = time.process_time(), self._settings.context
+        try:
+            reply = self._reply_to(request)
+            prompt = fit_prompt(request.messages, self._adapter.prompt, context - reply.most)
+        except Exception as error:
+            self._events.append(Ended(id, EngineReport(wire.error_line(error))))
+            return
+        if not prompt:
+            problem = (
+                f"the system prompt, the caller's words and a reply of {reply.most} tokens "
+                f"do not fit in a context of {context}; raise context"
+            )
+            self._events.append(Ended(id, EngineReport(problem)))
+            return
+        if self._settings.prefix_cache == "none":
+            self._scheduler.end_call(request.call)
+        generation = self._scheduler.admit(request.call, prompt)
+        self._jobs[generation] = _Job(id, reply, device_seconds=time.process_time() - cpu)
 
     def _reply_to(self, request: Generate) -> GeneratedTokens | ScriptedTokens:
         if request.script is None:
             return GeneratedTokens(self._adapter, self._settings.max_tokens)
         return ScriptedTokens(self._adapter, request.script)
-
-    def _read(self, request: Generate) -> tuple[GeneratedTokens | ScriptedTokens, list[int]]:
-        reply, context = self._reply_to(request), self._settings.context
-        prompt = fit_prompt(request.messages, self._adapter.prompt, context - reply.most)
-        if not prompt:
-            raise CannotRun(
-                f"the system prompt, the caller's words and a reply of {reply.most} tokens "
-                f"do not fit in a context of {context}; raise context"
-            )
-        return reply, prompt
 
     def _step(self) -> None:
         began, cpu = time.monotonic(), time.process_time()

@@ -1,5 +1,6 @@
 """A worker loads its model, warms it up, says so, and serves until it is killed."""
 
+import json
 import re
 import sys
 from collections.abc import Callable
@@ -21,7 +22,7 @@ def serve(descriptor: int, import_from: Importer) -> None:
     assert isinstance(load, LoadModel)
     try:
         kind = _import_adapter(load, import_from)
-        settings = kind.Settings(**load.settings)
+        settings = kind.Settings(**json.loads(load.settings))
         adapter = kind(settings, load.files, load.duty)
         server: BatchingServer | SerialServer
         if isinstance(adapter, LlmAdapter):
@@ -35,7 +36,8 @@ def serve(descriptor: int, import_from: Importer) -> None:
     except AgentsimError as error:
         link.send(Refused(str(error)))
     except Exception as error:
-        link.send(Refused(f"failed to load ({error_line(error)}); check its model, options and libraries"))
+        fix = "check that its files are whole, and its options and libraries"
+        link.send(Refused(f"failed to load {load.files.model} ({error_line(error)}); {fix}"))
     else:
         link.send(Ready(str(adapter.device), _versions(kind.about.packages), adapter.fallback))
         server.serve()

@@ -1,4 +1,4 @@
-"""Serves ASR or TTS, one request at a time."""
+"""Serves ASR or TTS. Its engine has one slot, so no request comes until the one before it has ended."""
 
 import time
 from collections.abc import Generator
@@ -10,7 +10,7 @@ import numpy as np
 from agentsim.audio.clips import CALLER_RATE, Audio
 from agentsim.engines.interface import Chunk, EngineReport, Request, Speak, Transcribe
 from agentsim.engines.local.adapter import AsrAdapter, TtsAdapter
-from agentsim.engines.local.wire import Began, Ended, Piece, Submit, Withdraw, WorkerSocket, error_line
+from agentsim.engines.local.wire import Ended, Piece, Submit, Withdraw, WorkerSocket, error_line
 from agentsim.text_length import has_words
 
 _LONGEST_WARM_UP_AUDIO = 10.0  # seconds
@@ -19,8 +19,6 @@ _LONGEST_WARM_UP_AUDIO = 10.0  # seconds
 class SerialServer:
     def __init__(self, adapter: AsrAdapter | TtsAdapter, link: WorkerSocket) -> None:
         self._adapter, self._link = adapter, link
-        self._waiting: dict[int, Request] = {}  # by id, the oldest first
-        self._wanted: int | None = None  # the request being served, until it is cancelled
 
     def warm_up(self) -> None:
         quiet = Audio.of(np.zeros(CALLER_RATE, np.int16), CALLER_RATE)
@@ -33,31 +31,19 @@ class SerialServer:
 
     def serve(self) -> NoReturn:
         while True:
-            self._take_orders(wait=not self._waiting)
-            if self._waiting:
-                oldest = next(iter(self._waiting))
-                self._serve(oldest, self._waiting.pop(oldest))
-
-    def _take_orders(self, *, wait: bool) -> None:
-        for order in self._link.receive(wait=wait):
-            match order:
-                case Submit(id, request):
-                    self._waiting[id] = request
-                case Withdraw(id) if id == self._wanted:
-                    self._wanted = None
-                case Withdraw(id) if id in self._waiting:
-                    del self._waiting[id]
-                    self._link.send(Ended(id, EngineReport(device_seconds=0.0)))
+            for order in (orders := self._link.receive(wait=True)):
+                match order:
+                    case Submit(id) if Withdraw(id) in orders:
+                        self._link.send(Ended(id, EngineReport(device_seconds=0.0)))
+                    case Submit(id, request):
+                        self._serve(id, request)
 
     def _serve(self, id: int, request: Request) -> None:
-        self._wanted, error = id, None
-        started, cpu = time.monotonic(), time.process_time()
-        self._link.send(Began(id))
+        started, cpu, error = time.monotonic(), time.process_time(), None
         try:
             with closing(self._answer(request)) as chunks:
                 for chunk in chunks:
-                    self._take_orders(wait=False)
-                    if self._wanted is None:
+                    if Withdraw(id) in self._link.receive(wait=False):
                         break
                     self._link.send(Piece(id, chunk))
         except Exception as failure:
@@ -81,5 +67,3 @@ class SerialServer:
                         raise TypeError("speak must yield Audio.of(samples, rate)")
                     if sound.samples.size:
                         yield Audio.of(sound.samples, int(sound.rate))
-            case _:
-                raise TypeError(f"{self._adapter.stage} cannot serve {type(request).__name__}")
