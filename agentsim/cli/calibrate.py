@@ -49,7 +49,7 @@ def calibrate(
     settings: options.Settings = None,
     json: options.Json = False,
 ) -> None:
-    """Measure this machine, or read benchmarks, into a profile to predict from."""
+    """Make a profile from this machine, or from your benchmarks."""
     from agentsim.cli.output import say, show
     from agentsim.profiles.calibration.from_files import calibrate_from
     from agentsim.profiles.calibration.report import fitted_report, profile_report

@@ -35,7 +35,7 @@ def import_logs(
     *,
     output: options.OutputOptions,
 ) -> None:
-    """Turn production logs into a result, and a scenario that replays them."""
+    """Turn production logs into a result and a scenario."""
     from agentsim.cli.output import say, show_result
     from agentsim.importers.importing import SCENARIO, Import
     from agentsim.importers.logs import read_logs

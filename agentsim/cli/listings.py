@@ -88,7 +88,7 @@ def cards(
     audio: Annotated[str, Option(metavar="3s", help="The length heard or spoken.")] = "3s",
     json: Json = False,
 ) -> None:
-    """List the cards that can be estimated, or time one engine alone on them."""
+    """List the cards to estimate on, or time one engine on them."""
     from agentsim.cli.output import show
     from agentsim.engines.resolved import ResolvedEngine
     from agentsim.profiles.estimates.alone import Workload

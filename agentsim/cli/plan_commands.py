@@ -44,7 +44,7 @@ def capacity(
     ] = None,
     update: options.Update = False,
 ) -> None:
-    """Find the most calls that meet the SLO, and the machines that a demand or a day needs."""
+    """Find the calls that a machine holds, and the fleet to buy."""
     from agentsim.cli.plans import answer, demand_from, header_from, machines_from, price_from
     from agentsim.planning.capacity.load_axis import SearchOptions
     from agentsim.planning.capacity.schedule import Billing
@@ -98,7 +98,7 @@ def recommend(
         bool, Option("--confirm", help="Then measure the choice here, and go by that verdict.")
     ] = False,
 ) -> None:
-    """Choose the voice and settings to ship, and the cheapest fleet to run them on."""
+    """Choose a voice, its settings and the cheapest fleet."""
     from agentsim.cli.plans import answer, demand_from, header_from, machines_from
     from agentsim.planning.recommend.planner import RecommendOptions, RecommendPlanner
     from agentsim.planning.recommend.ratings import Requirements
@@ -144,7 +144,7 @@ def compare(
     plan: options.PlanOptions,
     update: options.Update = False,
 ) -> None:
-    """Play the same calls on each TTS engine, and show what contention does to it."""
+    """Show what contention does to each TTS engine."""
     from agentsim.cli.plans import answer
     from agentsim.planning.compare.search import ComparePlanner
 

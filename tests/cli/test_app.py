@@ -28,3 +28,8 @@ def test_help_imports_no_library_but_the_command_lines_own():
 
 def test_the_version_is_the_installed_one():
     assert CliRunner().invoke(app, ["--version"]).stdout == f"agentsim {version('agentsim')}\n"
+
+
+def test_help_has_room_for_what_each_command_does():
+    listed = CliRunner().invoke(app, ["--help"], terminal_width=78).stdout.partition("Commands:")[2]
+    assert "recommend" in listed and "..." not in listed

@@ -74,7 +74,7 @@ def _headline(plan: ComparePlan, rivals: Sequence[Point]) -> str:
     else:
         said = f"{best.tts} is {'likely ' * bool(plan.close_rivals)}quickest: at {figures}."
     met = [point.concurrency for point in plan.points if point.tts == best.tts and point.verdict == "pass"]
-    if met:  # the points are in order of load
+    if met and not (plan.capacity and met[-1] == 1):  # The calls that it holds say more than that.
         said += f" {'It' if winner(rivals) else best.tts} meets the limits at {load_words(met[-1])}."
     return f"{said} {_holds(plan, named)}".strip()
 

@@ -67,6 +67,11 @@ def test_contention_with_itself_shows_between_alone_and_isolated():
     assert [row["added_ms"]["tts"] for row in summary["rows"]] == [0, 300, 0, 900]
 
 
+def test_a_pass_at_one_call_is_not_offered_beside_the_calls_that_it_holds():
+    answer = compare("voice", "1 20", "slo.silence_p95=1s", "turns=60")["answer"]
+    assert answer.endswith("on voice. voice holds 7 calls.")
+
+
 def test_only_engines_whose_callers_hear_the_same_tie():
     twin = "engines.twin={kind: modelled, stage: tts, fixed: 100ms, device: cpu, chars_per_second: 18}"
     summary = compare("twin voice", "4", twin, "turns=30")
