@@ -89,10 +89,10 @@ def framework_saturation(run: Run, host: HostUsage | None) -> Saturation | None:
     return Saturation(sentence, resource, round(calls, 1), resource_kind="cpu")
 
 
-def framework_is_overrun(run: Run, host: HostUsage | None) -> bool:
-    """True if it had more calls than it can serve. It then answers nobody, whatever the engines could do."""
+def framework_is_overrun(run: Run, host: HostUsage | None, calls: float) -> bool:
+    """True if those are more calls than it can serve. It then answers nobody, whatever the engines do."""
     framework, cores = framework_costs(run), host.cores if host else math.inf
-    return (run.mean_calls or 0) > min(framework.calls_in_processes, framework.calls_on(cores))
+    return bool(run.engines) and calls > min(framework.calls_in_processes, framework.calls_on(cores))
 
 
 def framework_costs(run: Run) -> FrameworkCosts:

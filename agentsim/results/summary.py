@@ -48,7 +48,8 @@ def summarise(run: Run, tally: Tally) -> model.Result:
     framework = framework_saturation(run, host := describe_host(tally))
     # Where no engine shows a limit, the framework is named only once it is near its own.
     engines_hold = saturation.calls or 2 * (run.mean_calls or 0)
-    if framework and (framework_is_overrun(run, host) or (framework.calls or 0) < engines_hold):
+    overrun = framework_is_overrun(run, host, run.mean_calls or 0)
+    if framework and (overrun or (framework.calls or 0) < engines_hold):
         bottleneck, saturation = None, framework
     why = [explain(tail, tally) if tail else "", saturation.sentence]
     greetings, tool_calls = group(np.array(tally.greetings)), group(tally.split_by("tool")[0])

@@ -7,8 +7,9 @@ from dataclasses import astuple
 
 import numpy as np
 
+from agentsim.records.run import Run
 from agentsim.records.warnings import RunWarning, warn
-from agentsim.results.machine import framework_costs, machine_warnings
+from agentsim.results.machine import framework_costs, framework_is_overrun, machine_warnings
 from agentsim.results.model import Result
 from agentsim.results.over_time import RunOverTime
 from agentsim.results.statistics import PERCENTILES, binomial_share, ranked, turns_needed
@@ -35,7 +36,7 @@ def find_warnings(
     if not tally.run.fits:
         return list(tally.run.warnings)
     return [
-        *_of_the_turns(tally),
+        *_of_the_turns(result, tally),
         *machine_warnings(tally, result),
         *tally.run.warnings,
         *_of_the_sample(result, tally, series, timeline),
@@ -50,7 +51,7 @@ def without_advice_on_length(warnings: list[RunWarning]) -> list[RunWarning]:
     return [warn("still_rising:decided") if warning.code == "still_rising" else warning for warning in kept]
 
 
-def _of_the_turns(tally: Tally) -> Iterator[RunWarning]:
+def _of_the_turns(result: Result, tally: Tally) -> Iterator[RunWarning]:
     run = tally.run
     if run.unfinished:
         yield warn("unfinished:in_progress" if run.in_progress else "unfinished")
@@ -65,12 +66,21 @@ def _of_the_turns(tally: Tally) -> Iterator[RunWarning]:
         yield warn("failed_turns", count=failed, turns=tally.scored, causes=causes)
     if run.played and (timed_out := tally.outcomes["timed_out"]):  # an importer says what it means by that
         advice = "Raise turn_taking.timeout to see how long they take."
+        if framework_is_overrun(run, result.host, _most_calls(run)):
+            advice = "The framework had more calls than it can serve. Give it more processes or cores."
         yield warn("timed_out_turns", count=timed_out, turns=tally.scored, advice=advice)
     yield from (warn(f"unseen_limit:{name}") for name in sorted(run.unseen_limits))
     if lost := tally.greeting_causes:
         yield warn(
             "lost_greetings", count=lost.total(), of=len(tally.greetings), cause=lost.most_common(1)[0][0]
         )
+
+
+def _most_calls(run: Run) -> int:
+    """Counts the most calls that were on the line at once, after the warm-up."""
+    stays = np.array(run.stays).reshape(-1, 2)
+    begins, ends = np.sort(stays[stays[:, 1] > run.scored_from], axis=0).T
+    return int((np.arange(1, begins.size + 1) - np.searchsorted(ends, begins, side="right")).max(initial=0))
 
 
 def _of_the_sample(

@@ -69,6 +69,17 @@ def test_an_overrun_framework_is_named_although_an_engine_would_fill_sooner():
     assert "fills its 1 process at about 25 calls" in result["saturation"]["sentence"]
 
 
+def test_a_longer_timeout_is_not_advised_where_the_framework_was_overrun_if_only_at_a_peak():
+    def advice(calls, *more):
+        load = f"load={{arrivals: {['0s'] * calls + ['30min']}}}"
+        played = play(load, rules("preset: pipecat-timeout"), *more)
+        assert played.result["load"]["mean_calls"] < 5
+        return played.warnings["timed_out_turns"]
+
+    assert advice(30).endswith("Give it more processes or cores.")
+    assert "Raise turn_taking.timeout" in advice(20, "tts=10min")
+
+
 def test_livekit_has_a_process_for_each_call_and_is_held_by_the_host():
     host = "devices.cpu={kind: cpu, cores: 4, memory: 3GB}"
     held, overrun, too_big = (crowd(calls, "preset: livekit", host).result for calls in (15, 25, 40))
