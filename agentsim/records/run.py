@@ -82,8 +82,6 @@ class Run:
     scored_until: float = 0.0
     ended: float = 0.0
     calls_started: int = 0
-    calls_offered: int = 0  # those that arrived by themselves while turns were scored
-    calls_blocked: int = 0  # of those
     calls: CallCounts | None = None
     padded_share: float = 0.0  # of a dialled agent's replies, in which it sent long quiet as audio
     mean_calls: float | None = None  # on the line while turns were scored
@@ -94,7 +92,6 @@ class Run:
     unfinished: bool = False  # it wrote no result, and this was rebuilt from its folder
     in_progress: bool = False  # and that is because it is still going
     routing: RoutingRecord | None = None
-    abandoned: list[float] = field(default_factory=list)  # how long each open turn had waited by then
 
     samples: list[Sample] = field(default_factory=list)
 
@@ -142,4 +139,4 @@ class Progress:
     calls: int = 0
     unanswered: int = 0  # scored turns that have not ended
     queues: dict[str, tuple[int, int]] = field(default_factory=dict)  # by engine: waiting and running
-    blocked: int = 0  # calls, since the scoring began
+    blocked: int = 0  # calls

@@ -5,7 +5,7 @@ wordings:
   # The figures may flatter, so a pass becomes inconclusive. A miss stands.
   no_pass:
     run author:
-      stopped_early: The run was stopped early; these are the turns that had ended.{open_turns}
+      stopped_early: The run was stopped early; these are the turns that had ended, so the figures may flatter.
       short_run: >-
         Scoring lasted {seconds:.0f} s, under five times the median silence, so the queues may not have settled. Use
         --duration {needed:.0f}s or more.
@@ -36,7 +36,7 @@ wordings:
       unfinished:plan: >-
         The plan had not ended when this was written: it was killed, or it is still going. To go on from its finished
         runs, repeat the command with this folder as --out.
-      interrupted: The run was interrupted; these are the turns that had ended.{open_turns}
+      interrupted: The run was interrupted; these are the turns that had ended, so the figures may flatter.
       unfinished: >-
         The run never wrote its result: it was killed, or its disk filled. These figures come from the turns that had
         ended. The slowest turns end last and are missing, so the figures flatter. Calls that were refused were not

@@ -93,7 +93,7 @@ def summarise(run: Run, tally: Tally) -> model.Result:
         barge_in=_barge_in(run, tally),
         over_time=over_time,
         cold=_cold(tally, timeline.load.goes_cold),
-        lines=_lines(run, timeline.load.lines),
+        lines=_lines(series, timeline.load.lines),
         word_error_rate=errors.errors / errors.words if errors else None,
         word_errors=errors,
         imported=run.imported,
@@ -175,12 +175,12 @@ def _cold(tally: Tally, after: float) -> model.ColdTurns | None:
     return model.ColdTurns(moment_ms(after), cold, warm) if cold.turns else None
 
 
-def _lines(run: Run, limit: int | None) -> model.LineBlocking | None:
+def _lines(series: TurnSeries, limit: int | None) -> model.LineBlocking | None:
     if not limit:
         return None
-    if run.unfinished:  # a call that is turned away leaves no turn
+    if series.refused is None:
         return model.LineBlocking(limit, None, None, None)
-    offered, blocked = run.calls_offered, run.calls_blocked
+    offered, blocked = series.taken.size + series.refused.size, series.refused.size
     return model.LineBlocking(limit, offered, blocked, round(blocked / offered, 6) if offered else None)
 
 

@@ -56,11 +56,7 @@ def _of_the_turns(result: Result, tally: Tally) -> Iterator[RunWarning]:
     if run.unfinished:
         yield warn("unfinished:in_progress" if run.in_progress else "unfinished")
     elif run.interrupted or run.stopped_early:
-        open_turns = run.abandoned and (
-            f" {len(run.abandoned)} more were open, for up to {max(run.abandoned):.1f} s. The slowest turns "
-            "end last, so the figures flatter."
-        )
-        yield warn("interrupted" if run.interrupted else "stopped_early", open_turns=open_turns or "")
+        yield warn("interrupted" if run.interrupted else "stopped_early")
     if failed := tally.outcomes["failed"]:
         causes = "; ".join(f"{cause} ({count})" for cause, count in tally.causes.most_common(3))
         yield warn("failed_turns", count=failed, turns=tally.scored, causes=causes)

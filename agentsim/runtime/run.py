@@ -11,7 +11,7 @@ from agentsim.agents.line import Agent
 from agentsim.agents.network import across_network
 from agentsim.callers.call import Caller
 from agentsim.callers.call_recording import Recorder
-from agentsim.callers.load import LoadGenerator, gap_after
+from agentsim.callers.load import gap_after, offer_load
 from agentsim.engines.forwarded import scenario_summary
 from agentsim.engines.local.memory import DoesNotFit
 from agentsim.errors import CannotRun
@@ -142,14 +142,14 @@ class _ActiveRun:
                     ended = await caller.talk(begins)
             return ended + gap_after(call, setup.scenario)
 
-        async def offer_load() -> None:
+        async def keep_calling() -> None:
             with load:
-                await LoadGenerator(setup.scenario, window.origin, play_call, window.arrive).offer_load()
+                await offer_load(setup.scenario, self._record, play_call)
             window.end_load()
 
         load = anyio.CancelScope()
         async with anyio.create_task_group() as calls:
-            calls.start_soon(offer_load)
+            calls.start_soon(keep_calling)
             try:
                 while (not window.complete or self._checkpoint(window)) and self._tick(window):
                     if window.idle and not setup.on_wall_clock:  # a predicted idle day needs no ticks

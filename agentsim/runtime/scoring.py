@@ -4,14 +4,13 @@ import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-import anyio
 import numpy as np
 
 from agentsim.records.run import Phase, Progress, Run
 from agentsim.records.turn import Turn
 from agentsim.runtime.sequential import SequentialTest
 from agentsim.scenarios.schema import Scenario
-from agentsim.waiting import clock
+from agentsim.waiting import Alarm, clock
 
 _CHECKS_A_TICK = 100
 _LONGEST_SETTLING = 3600.0  # seconds that a turn waits for cancelled work, which may never end
@@ -30,23 +29,20 @@ class ScoringWindow:
     ) -> None:
         self._run, self._on_turn, self._now = run, on_turn, clock()
         self._turns_wanted, self._seconds_wanted = scenario.turns or math.inf, scenario.scored_for or math.inf
-        self._calls_wanted, self._is_scored = (
-            scenario.load.last_call or math.inf,
-            scenario.load.traffic.is_scored,
-        )
-        self.origin = run.origin = self._changed = self._now()
+        self._calls_wanted = scenario.load.last_call or math.inf
+        self._is_scored = scenario.load.traffic.is_scored
+        run.origin = self._changed = self._now()
         run.scored_from = run.origin + scenario.scored_from
         self._most_turns, self._latest = test.most_turns, run.scored_from + test.most_seconds
         self._until = min(run.scored_from + self._seconds_wanted, self._latest)
         self._held: dict[tuple[int, int], Turn] = {}
-        self._held_arrivals: list[tuple[float, bool]] = []
         self._open: dict[tuple[int, int], Turn] = {}
         self._settling: list[Turn] = []
         self._unchecked_ticks = 0
         self._patience = 2 * scenario.turn_taking.timeout
         self._goes_cold, self._cold = scenario.load.goes_cold, False
         self._staying: set[int] = set()  # where `run.stays` is to get the end of each call on the line
-        self._woken: anyio.Event | None = None
+        self._alarm = Alarm()
         self._load_ended, self._dialled = False, scenario.agent is not None
         self._scored = self._owed = 0  # the turns that were chosen, and those of them not passed on yet
 
@@ -58,19 +54,14 @@ class ScoringWindow:
         self._run.calls_started += 1
         stays.extend((began, began))
         self._staying.add(place := len(stays) - 1)
-        self._wake()
+        self._alarm.ring()
         yield
         self._staying.remove(place)
         stays[place] = self._changed = self._now()
 
-    def arrive(self, moment: float, blocked: bool) -> None:
-        self._count_arrival(moment, blocked)
-        if blocked:
-            self._run.blockings.append(moment)
-
     def end_load(self) -> None:
         self._load_ended = True
-        self._wake()
+        self._alarm.ring()
 
     @property
     def idle(self) -> bool:
@@ -78,9 +69,7 @@ class ScoringWindow:
 
     async def wait_for_a_call(self) -> None:
         """Waits until a call begins, or the scoring ends."""
-        self._woken = anyio.Event()
-        with anyio.CancelScope(deadline=self._until):
-            await self._woken.wait()
+        await self._alarm.sleep_until(self._until)
 
     def open(self, turn: Turn) -> None:
         turn.cold = self._cold
@@ -130,15 +119,13 @@ class ScoringWindow:
         return "warm-up" if now < self._run.scored_from else "scoring" if now <= self._until else "finishing"
 
     def progress(self, queues: dict[str, tuple[int, int]]) -> Progress:
-        now, run, calls = self._now(), self._run, len(self._staying)
+        now, run, calls, blocked = self._now(), self._run, len(self._staying), len(self._run.blockings)
         done = max(
             self._scored / self._turns_wanted,
             (now - run.scored_from) / self._seconds_wanted,
-            (run.calls_started + run.calls_blocked - calls) / self._calls_wanted,
+            (run.calls_started + blocked - calls) / self._calls_wanted,
         )
-        return Progress(
-            self.phase, now - run.origin, min(1.0, done), calls, self._owed, queues, run.calls_blocked
-        )
+        return Progress(self.phase, now - run.origin, min(1.0, done), calls, self._owed, queues, blocked)
 
     @property
     def extendable(self) -> bool:
@@ -147,13 +134,11 @@ class ScoringWindow:
     def extend(self, turns: int) -> None:
         """Makes the window that many turns long, as if it had been so from the start."""
         self._turns_wanted, self._seconds_wanted, self._until = turns, math.inf, self._latest
-        held, arrivals, self._held, self._held_arrivals = self._held, self._held_arrivals, {}, []
+        held, self._held = self._held, {}
         for key, turn in held.items():
             self._score(turn)
             if key not in self._open and key not in self._held:
                 self._pass_on_if_settled(turn)
-        for arrival in arrivals:
-            self._count_arrival(*arrival)
 
     def update_record(self) -> None:
         """Fills in the run's record as if the run ended now."""
@@ -169,15 +154,15 @@ class ScoringWindow:
     def finish(self) -> None:
         """Passes on whatever is left, as it stands. Open turns never ended, so they cannot be scored."""
         self.update_record()
-        self._run.abandoned = [self._run.ended - turn.due for turn in self._open.values() if turn.scored]
         for turn in self._open.values():
             turn.scored = False
         for turn in (*self._settling, *(self._held | self._open).values()):
             self._on_turn(turn)
 
     def _score(self, turn: Turn) -> None:
+        within = self._run.scored_from <= turn.due + _TOLERANCE < self._until
         # A call that rang unanswered until the scoring had ended was lost within it.
-        if self._in_window(turn.due) or (turn.error is not None and turn.spoke < self._until <= turn.due):
+        if within or (turn.error is not None and turn.spoke < self._until <= turn.due):
             turn.scored = True
             self._scored += 1
             self._owed += 1
@@ -185,20 +170,6 @@ class ScoringWindow:
                 self._until = turn.due
         elif turn.due >= self._run.scored_from and self.extendable:
             self._held[turn.call, turn.turn] = turn
-
-    def _count_arrival(self, moment: float, blocked: bool) -> None:
-        if self._in_window(moment):
-            self._run.calls_offered += 1
-            self._run.calls_blocked += blocked
-        elif moment >= self._run.scored_from and self.extendable:
-            self._held_arrivals.append((moment, blocked))
-
-    def _in_window(self, moment: float) -> bool:
-        return self._run.scored_from <= moment + _TOLERANCE < self._until
-
-    def _wake(self) -> None:
-        if self._woken:
-            self._woken.set()
 
     def _pass_on_if_settled(self, turn: Turn) -> None:
         for job in turn.jobs:
