@@ -173,9 +173,6 @@ class _ActiveRun:
     async def _agent(self) -> AsyncIterator[Agent]:
         """Readies the agent for calls. The pipeline first loads its engines and takes their baseline."""
         setup, record = self._setup, self._record
-        if setup.agent:
-            yield setup.agent
-            return
         if self._dialling:
             async with self._dialling.open(setup.scripts.call(-1), setup.speech) as agent:
                 agent.recording_of = self._recorder.of

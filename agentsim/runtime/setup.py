@@ -5,7 +5,6 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Self
 
-from agentsim.agents.line import Agent
 from agentsim.agents.transports.interface import Destination
 from agentsim.callers.call import Speech
 from agentsim.engines.forwarded import scenario_summary
@@ -58,8 +57,7 @@ class RunSetup:
     speech: Speech
     memory: tuple[MemoryPool, ...]
     warnings: tuple[RunWarning, ...]
-    agent: Agent | None = None  # it answers in place of the built-in pipeline
-    destination: Destination | None = None  # likewise, a running agent that is dialled
+    destination: Destination | None = None  # a running agent, which answers in place of the pipeline
     profile: ProfileSummary | None = None  # where the costs came from
     known_ranges: Mapping[str, KnownRange] = field(default_factory=dict)  # by engine
     # Plays the ends of a prediction's range, and adds them to the result of its middle.
@@ -67,10 +65,10 @@ class RunSetup:
     test: SequentialTest = field(default_factory=SequentialTest)
 
     @classmethod
-    def of(cls, scenario: Scenario, agent: Agent | None = None) -> Self:
+    def of(cls, scenario: Scenario) -> Self:
         """Checks every setting, and fetches and loads nothing. Raises BadInput."""
         destination = destination_of(scenario)
-        piped = not (agent or destination)
+        piped = destination is None
         stack = stack_of(scenario) if piped else Stack({}, Duty())
         heard, generated = bool(destination) or stack.is_real("asr"), scenario.calls.replies == "generated"
         stood_in = piped and generated and not stack.is_real("llm")
@@ -81,7 +79,7 @@ class RunSetup:
         warnings = (*([warn("scripted_stand_in")] if stood_in else []), *dialogue_warnings(scenario, heard))
         memory = tuple(stack.modelled_memory(scenario.devices))
         basis: Basis = "measured" if destination else stack.basis
-        return cls(scenario, scenario, basis, stack, scripts, speech, memory, warnings, agent, destination)
+        return cls(scenario, scenario, basis, stack, scripts, speech, memory, warnings, destination)
 
     def prepared(self) -> Self:
         """Fetches the models and synthesises the callers. Raises CannotRun, and BadInput for an option.

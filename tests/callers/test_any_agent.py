@@ -1,7 +1,7 @@
 """The callers need nothing but a line, so an agent with no stages gets a whole report."""
 
-from contextlib import asynccontextmanager
-from dataclasses import replace
+from contextlib import asynccontextmanager, nullcontext
+from unittest.mock import patch
 
 import pytest
 
@@ -27,8 +27,8 @@ class Parrot:
 
 
 def dial(agent, *settings, folder=None):
-    on_the_virtual_clock = replace(RunSetup.of(scenario(*settings), agent), basis="predicted")
-    return play_setup(on_the_virtual_clock, folder)
+    with patch("agentsim.runtime.run._ActiveRun._agent", return_value=nullcontext(agent)):
+        return play_setup(RunSetup.of(scenario(*settings)), folder)
 
 
 def test_an_agent_with_no_stages_gets_a_verdict_and_its_pages(tmp_path):
