@@ -56,9 +56,6 @@ class Work:
     alone: float = 0.0  # of those whose engine knew it
     host_seconds: float = 0.0
 
-    def __add__(self, other: "Work") -> "Work":
-        return Work(*(getattr(self, name) + getattr(other, name) for name in self.__slots__))
-
     def add(self, job: RequestTiming) -> None:
         self.jobs += 1
         self.running += job.running
@@ -109,10 +106,3 @@ class Turn:
         if self.outcome != "answered" or self.audible is None:
             return None
         return self.audible - self.due
-
-    @property
-    def time_to_answer(self) -> float | None:
-        """Returns the silence, or where a filler ended that, the time until the answer itself."""
-        if self.outcome != "answered" or self.answer_audible is None:
-            return self.silence
-        return self.answer_audible - self.due

@@ -1,6 +1,6 @@
 """A distribution of durations, in constant memory."""
 
-from collections import Counter
+from collections import defaultdict
 
 import numpy as np
 
@@ -9,38 +9,29 @@ from agentsim.results.model import Durations
 from agentsim.results.statistics import nearest_rank
 
 _BITS = 11  # kept of each duration's microseconds, as in an HdrHistogram of three digits
-_MOST_PENDING = 512  # few enough that counting them does not stall a measured run
 
 
 class Distribution:
     """Counts durations, each to a thousandth of its size."""
 
     def __init__(self) -> None:
-        self._counts: Counter[int] = Counter()  # by the most microseconds that each bucket holds
-        self._pending: list[float] = []
-        self._count, self._total, self._most = 0, 0.0, 0.0
+        self._counts: defaultdict[int, int] = defaultdict(
+            int
+        )  # by the most microseconds that each bucket holds
+        self.count, self.total, self.most = 0, 0.0, 0.0
 
     def add(self, seconds: float) -> None:
-        self._pending.append(seconds)
-        if len(self._pending) == _MOST_PENDING:
-            self._count_pending()
-
-    @property
-    def count(self) -> int:
-        return self._count + len(self._pending)
-
-    @property
-    def total(self) -> float:
-        return sum(self._pending, self._total)
-
-    @property
-    def most(self) -> float:
-        return max([self._most, *self._pending])
+        self.count += 1
+        self.total += seconds
+        if seconds > self.most:
+            self.most = seconds
+        microseconds = round(seconds * 1e6) if seconds > 0 else 0
+        dropped = (microseconds >> _BITS).bit_length()
+        self._counts[microseconds | ((1 << dropped) - 1)] += 1
 
     def percentile(self, fraction: float) -> float | None:
         if not self.count:
             return None
-        self._count_pending()
         buckets, counts = zip(*sorted(self._counts.items()), strict=True)
         place = np.searchsorted(np.cumsum(counts), nearest_rank(self.count, fraction))
         return min(self.most, int(buckets[place]) / 1e6)
@@ -50,10 +41,3 @@ class Distribution:
             return Durations(None, None, None, None)
         p50, p95 = self.percentile(0.5), self.percentile(0.95)
         return Durations(ms(p50), ms(p95), ms(self.most), ms(self.total / self.count))
-
-    def _count_pending(self) -> None:
-        microseconds = np.rint(np.array(self._pending) * 1e6).clip(min=0).astype(np.int64)
-        dropped = (np.frexp(microseconds)[1].astype(np.int64) - _BITS).clip(min=0)
-        self._counts.update((microseconds | ((1 << dropped) - 1)).tolist())
-        self._count, self._total, self._most = self.count, self.total, self.most
-        self._pending.clear()

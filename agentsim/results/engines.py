@@ -75,25 +75,21 @@ class EngineAccount:
     baseline: Baseline
 
     @cached_property
-    def completed(self) -> Work:
-        return self.tally.completed
-
-    @cached_property
     def alone(self) -> float | None:
         """Gives the seconds that its completed work would have taken on an idle machine."""
         if self.facts.is_modelled:
-            return self.completed.alone
+            return self.tally.completed.alone
         fit = fit_alone(baseline_jobs(self.baseline, self.facts.name))
-        return fit.seconds(self.completed) if fit else None
+        return fit.seconds(self.tally.completed) if fit else None
 
     @property
     def slowdown(self) -> float | None:
-        return ratio(self.completed.running, self.alone)
+        return ratio(self.tally.completed.running, self.alone)
 
     @property
     def delay(self) -> float:
         """Gives the seconds that contention added to its requests, in the queue and while they ran."""
-        slower = 0.0 if self.alone is None else self.completed.running - self.alone
+        slower = 0.0 if self.alone is None else self.tally.completed.running - self.alone
         return self.tally.queue_wait.total + max(0.0, slower)
 
 
@@ -102,7 +98,7 @@ def engine_accounts(run: Run, tally: Tally) -> list[EngineAccount]:
 
 
 def describe_engine(account: EngineAccount, run: Run) -> EngineResult:
-    facts, tally, done = account.facts, account.tally, account.completed
+    facts, tally, done = account.facts, account.tally, account.tally.completed
     first_chunk = tally.first_chunk.in_ms()
     seen_in_a_log = EngineResult(
         **{key: value for key, value in vars(facts).items() if key in EngineResult.__dataclass_fields__},

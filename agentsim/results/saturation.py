@@ -138,7 +138,7 @@ def _unhindered_silence(turns: Tally, accounts: list[EngineAccount], slowed: boo
     silence = sum(map(band.mean, ("endpointing", "leading_silence", "network", "tool")))
     for stage in STAGES:
         timed = [user for user in accounts if slowed and user.facts.stage == stage and user.slowdown]
-        running = sum(user.completed.running for user in timed)
+        running = sum(user.tally.completed.running for user in timed)
         silence += band.mean(stage) * (sum(user.alone or 0.0 for user in timed) / running if timed else 1)
     return silence
 
@@ -184,7 +184,9 @@ def _device_shares(run: Run, engine: EngineFacts) -> dict[tuple[ResourceKind, st
 def _on_cards(run: Run, turns: Tally, accounts: list[EngineAccount]) -> Iterator[ServiceDemand]:
     """A real card's time is not counted for each request, so its sampled load stands in."""
     for card, gpu in merged(run.scored_samples).gpus.items() if run.scored_samples else ():
-        users = {user.facts.name: user.completed.running for user in accounts if user.facts.device == card}
+        users = {
+            user.facts.name: user.tally.completed.running for user in accounts if user.facts.device == card
+        }
         if users and gpu.load is not None:
             seconds = gpu.load * (run.scored_until - run.scored_from) / turns.scored
             yield ServiceDemand("gpu", f"its card {card}", max(users, key=users.__getitem__), seconds, users)

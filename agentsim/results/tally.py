@@ -37,37 +37,31 @@ class EngineTally:
     running: float = 0.0
     wasted: float = 0.0
     most_work: float = 0.0
-    # By whether the request completed, and whether it was for an answered turn or a greeting.
-    sums: defaultdict[tuple[bool, bool], Work] = field(default_factory=lambda: defaultdict(Work))
+    completed: Work = field(default_factory=Work)
+    answered: Work = field(default_factory=Work)  # for answered turns and greetings, whether completed or not
     queue_wait: Distribution = field(default_factory=Distribution)
     first_chunk: Distribution = field(default_factory=Distribution)  # of each turn's first job here
     busy: float = 0.0  # device seconds after the warm-up, in any turn
-
-    @property
-    def completed(self) -> Work:
-        return self.sums[True, True] + self.sums[True, False]
-
-    @property
-    def answered(self) -> Work:
-        return self.sums[True, True] + self.sums[False, True]
 
     def add(self, job: RequestTiming, answered: bool, first: bool) -> None:
         if (waited_until := job.ended if job.started is None else job.started) is not None:
             self.queue_wait.add(waited_until - job.queued if waited_until > job.queued else 0.0)
         if job.moved:
             return
-        completed = job.error is None and not job.cancelled
         self.requests += 1
         self.running += job.running
-        self.sums[completed, answered].add(job)
+        if answered:
+            self.answered.add(job)
         if first and job.first_chunk is not None:
             self.first_chunk.add(job.first_chunk - job.ready)
         if job.cancelled:
             self.cancelled += 1
-        elif not completed:
+        elif job.error is not None:
             self.failed += 1
-        elif job.work > self.most_work:
-            self.most_work = job.work
+        else:
+            self.completed.add(job)
+            if job.work > self.most_work:
+                self.most_work = job.work
 
 
 @dataclass(slots=True)
@@ -217,8 +211,8 @@ class Tally:
         silence, place = turn.silence, len(self._dues)
         self._dues.append(turn.due)
         self._silences.append(math.inf if silence is None else round(silence, 6))
-        answer = None if turn.answer_audible is None else turn.time_to_answer
-        self._answers.append(self._silences[-1] if answer is None else round(answer, 6))
+        answer = None if silence is None else turn.answer_audible
+        self._answers.append(self._silences[-1] if answer is None else round(answer - turn.due, 6))
         if self.run.calls:
             sound = math.inf if turn.first_sound is None else round(turn.first_sound - turn.due, 6)
             self.first_sounds.append(min(sound, self._silences[-1]))
@@ -290,7 +284,7 @@ class Tally:
         self.conversation += turn.received + turn.think
         for job in turn.jobs:
             if not (job.cached or job.moved):
-                self.engines[job.engine].sums[False, True].add(job)
+                self.engines[job.engine].answered.add(job)
 
 
 def group(silences: Seconds, *figures: str) -> Group:

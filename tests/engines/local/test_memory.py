@@ -132,10 +132,7 @@ def test_a_long_runs_samples_stay_few_and_keep_their_means_and_peaks():
 
 
 def test_a_run_keeps_no_object_for_each_turn_or_call():
-    """Durations are counted 512 at a time, so the two readings are that far apart.
-
-    Both follow the first count, whose `isinstance` leaves a cache entry in every loaded kind of Mapping.
-    """
+    """Turns are counted in batches, so the two readings are a whole number of those apart."""
     settings = "load={concurrency: 4}", "turns=1282", "calls.order=listed", "turn_taking.stall_timeout=5s"
     settings += ("seed=770",)  # calls that another test has played would be kept, as a plan's are
     held, turns = {}, itertools.count(1)
