@@ -29,7 +29,7 @@ from agentsim.runtime.run import play
 from agentsim.runtime.setup import RunSetup
 from agentsim.scenarios.calls import CallScripts, TurnScript
 from agentsim.scenarios.loading import Override, load_scenario
-from agentsim.stages.sentences import SentenceSplitter
+from agentsim.stages.phrasing import SentenceSplitter
 from agentsim.text_length import split_tokens
 
 PROFILE = "m5-max"

@@ -22,7 +22,7 @@ from agentsim.authoring.json_schema import AsWritten, Described
 from agentsim.cli.app import app
 from agentsim.engines.kinds import BUILT_IN, KINDS, import_kind, plays_any_stage
 from agentsim.readers.document import data_file
-from agentsim.records import turn_log
+from agentsim.records import journal
 from agentsim.records.facts import Sample
 from agentsim.records.turn import RequestTiming, Turn
 from agentsim.records.warnings import WARNINGS
@@ -262,8 +262,8 @@ def line_of(record, keys, **added):
 LINES = {
     "Turn": line_of(
         Turn,
-        turn_log.TURN.keys | {"underruns": "underruns_ms"},
-        jobs=list[line_of(RequestTiming, turn_log.JOB.keys)],
+        journal.TURN.keys | {"underruns": "underruns_ms"},
+        jobs=list[line_of(RequestTiming, journal.JOB.keys)],
         silence_ms=float,
     ),
     "Sample": line_of(

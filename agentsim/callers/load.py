@@ -2,12 +2,13 @@
 
 import itertools
 import math
-from collections.abc import Callable, Coroutine, Iterable
+from collections.abc import Callable, Coroutine, Iterable, Iterator
 
 import anyio
 
 from agentsim.records.run import Run
-from agentsim.scenarios.calls import Call, stream
+from agentsim.records.warnings import RunWarning, warn
+from agentsim.scenarios.calls import Call, CallScripts, stream
 from agentsim.scenarios.loads.traffic import Arrival, ClosedLoop, InBursts, OpenLoop
 from agentsim.scenarios.schema import LEAST_SPREAD, Scenario
 from agentsim.waiting import at
@@ -81,3 +82,12 @@ async def _hold_lines(scenario: Scenario, held: ClosedLoop, origin: float, play:
     async with anyio.create_task_group() as calls:
         for line in range(held.lines):
             calls.start_soon(keep_busy, line)
+
+
+def load_warnings(scenario: Scenario, scripts: CallScripts) -> Iterator[RunWarning]:
+    """Warns of a warm-up that is too short for arriving calls to fill the lines."""
+    load, warmup = scenario.load, scenario.scored_from
+    endless = isinstance(load.traffic, OpenLoop) and not load.last_call
+    if endless and warmup < (call := scripts.typical_seconds()):
+        sign = f"a call lasts about {call:.0f} s, and the warm-up {warmup:g} s"
+        yield warn("short_warmup", sign=sign, needed=2 * call)

@@ -20,9 +20,9 @@ from agentsim.readers.document import Document
 from agentsim.records import journal
 from agentsim.records.facts import EngineFacts
 from agentsim.records.files import write_json, write_text
+from agentsim.records.journal import append_turns, begin_turn_log
 from agentsim.records.run import Run
 from agentsim.records.turn import STAGES, Turn
-from agentsim.records.turn_log import append_turns, begin_turn_log
 from agentsim.records.warnings import RunWarning, warn
 from agentsim.reports.saved import save_result
 from agentsim.results.model import Result

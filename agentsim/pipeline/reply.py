@@ -6,8 +6,7 @@ from dataclasses import dataclass, field
 
 from agentsim.audio.clips import Audio
 from agentsim.records.turn import RequestTiming
-from agentsim.stages.phrasing import without_markup
-from agentsim.stages.sentences import SentenceSplitter
+from agentsim.stages.phrasing import SentenceSplitter, without_markup
 from agentsim.stages.stage import RequestFailed
 from agentsim.waiting import wake
 

@@ -1,24 +1,45 @@
-"""The agent's side of one turn: it listens, transcribes, thinks and speaks."""
+"""The agent's side of a turn: it listens, transcribes, thinks and speaks, and adds to the call's history."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
-from typing import TypeVarTuple
+from typing import Literal, TypeVarTuple
 
 from agentsim.agents.line import ReplyListener
 from agentsim.audio.clips import Audio
-from agentsim.engines.interface import Generate, Transcribe
-from agentsim.pipeline.history import History
+from agentsim.engines.interface import Generate, Message, Transcribe, opening
 from agentsim.pipeline.reply import AudioSender, Sentences
 from agentsim.records.turn import RequestTiming
 from agentsim.scenarios.calls import Call, TurnScript
 from agentsim.scenarios.schema import Scenario
+from agentsim.scenarios.system_prompt import filled
 from agentsim.stages.phrasing import splitter_for
 from agentsim.stages.router import Router, SentenceToSpeak
 from agentsim.stages.stage import RequestFailed, Stage
 from agentsim.waiting import at, clock
 
 Ts = TypeVarTuple("Ts")
+
+
+class History:
+    """Keeps all that the caller said and the LLM wrote, heard or not, so overload never shortens it.
+
+    Its messages alternate, and begin with the user's, since Gemma's and Mistral's templates refuse others.
+    """
+
+    def __init__(self, system_prompt: str) -> None:
+        self._system_prompt = system_prompt
+        self._messages: list[Message] = []
+
+    def add(self, role: Literal["user", "assistant"], text: str) -> None:
+        if not self._messages and role == "assistant":
+            self._messages.append(Message("user", "Hello."))
+        elif self._messages and self._messages[-1].role == role:
+            text = f"{self._messages.pop().content} {text}".strip()
+        self._messages.append(Message(role, text))
+
+    def prompt(self, call: int, turn: int) -> tuple[Message, ...]:
+        return (*opening(filled(self._system_prompt, call, turn)), *self._messages)
 
 
 @dataclass(slots=True)

@@ -32,7 +32,7 @@ from agentsim.reports.pages import write_page
 from agentsim.reports.redrawing import pages_folder
 from agentsim.reports.saved import load, reporting_if_down
 from agentsim.reports.wording import counted
-from agentsim.runtime.interrupts import on_signals
+from agentsim.runtime.clocks import on_signals
 
 _KINDS: dict[str, tuple[type[Plan], Callable[[Any, Path], Report]]] = {
     "capacity": (CapacityPlan, capacity_report),

@@ -27,8 +27,7 @@ from agentsim.results.judge import wants_more_turns, with_ends
 from agentsim.results.model import Result, TopUncertainty
 from agentsim.runtime.run import play
 from agentsim.runtime.sequential import SequentialTest
-from agentsim.runtime.setup import RunObserver, RunSetup
-from agentsim.runtime.warnings import KnownRange
+from agentsim.runtime.setup import KnownRange, RunObserver, RunSetup
 from agentsim.scenarios.loading import as_argument
 from agentsim.scenarios.loads.schema import Load
 from agentsim.scenarios.schema import Device, Scenario, expected_calls

@@ -1,7 +1,8 @@
 """What a run knows about its engines and its hardware, apart from the turns."""
 
 import re
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -12,6 +13,9 @@ HOST_DEVICE = "cpu"  # the modelled device that all host time and host memory dr
 MODELLED = "modelled"  # the kind of engine that only takes time, as its costs say
 
 Provenance = Literal["measured", "calibrated", "published", "estimated", "assumed"]
+# A model is described as "org/name-Instruct q8_0 on llama.cpp" or "Piper (20M parameters) on CoreML".
+_AFTER_THE_NAME = re.compile(r" \(.*|( (?:[a-z]+\d\w*|awq|gptq))? on .*")
+_AROUND_THE_NAME = re.compile(r"^.*/|-instruct\b.*|\.(gguf|onnx)$", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -94,3 +98,25 @@ class MemoryPool:
         parts = " + ".join(f"{name} {mb / 1000:.2f}" for name, mb in self.parts.items())
         size = round((self.size or 0) / 1000, 2)
         return f"{parts} = {self.needed / 1000:.2f} GB, and {self.name} has {size:g} GB"
+
+
+def model_names(models: Mapping[str, str | None]) -> dict[str, str]:
+    """Names each engine by its model, since a scenario's key such as `brain` means nothing to a reader.
+
+    An engine keeps its key if it has no model, or shares one.
+    """
+    names = {
+        key: _AROUND_THE_NAME.sub("", _AFTER_THE_NAME.sub("", model or "")) for key, model in models.items()
+    }
+    users = Counter(names.values())
+    return {key: name if name and users[name] == 1 else key for key, name in names.items()}
+
+
+def names_in_sentences(engines: Iterable[EngineFacts]) -> dict[str, str]:
+    """Keeps a key such as `whisper`, which names its model more briefly, and that of a built-in kind."""
+    by_key = {engine.name: engine for engine in engines}
+    names = model_names({key: engine.model for key, engine in by_key.items()})
+    return {
+        key: key if key.lower() in f"{name} {by_key[key].kind}".lower() else name
+        for key, name in names.items()
+    }

@@ -10,8 +10,7 @@ from agentsim.records.files import ms
 from agentsim.records.run import Progress
 from agentsim.records.turn import Turn
 from agentsim.reports.wording import NO_REPLY, counted, format_ms, format_seconds, printable
-from agentsim.results.accumulators import Distribution
-from agentsim.results.statistics import nearest_rank
+from agentsim.results.statistics import Distribution, nearest_rank
 
 _BAR_WIDTH = 24
 _WITHOUT_CALLS = {

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from agentsim.records.model_names import model_names
+from agentsim.records.facts import model_names
 from agentsim.records.summaries import MachineSummary
 from agentsim.reports.wording import counted, in_a_list, size
 from agentsim.results.model import Result

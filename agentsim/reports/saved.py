@@ -13,10 +13,9 @@ from pydantic import ValidationError
 from agentsim.engines.forwarded import stored_summary
 from agentsim.errors import BadInput, CannotDial
 from agentsim.records.files import FORMAT, Record, from_plain, ms, to_plain, write_json, write_text
-from agentsim.records.journal import UNFINISHED, Unfinished
+from agentsim.records.journal import UNFINISHED, Unfinished, is_being_logged, read_turns
 from agentsim.records.run import Run
 from agentsim.records.samples import keep_sample, read_samples
-from agentsim.records.turn_log import is_being_logged, read_turns
 from agentsim.results.model import Result
 from agentsim.results.statistics import ranked
 from agentsim.results.summary import summarise

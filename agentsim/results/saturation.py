@@ -14,8 +14,7 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from operator import attrgetter
 
-from agentsim.records.facts import HOST_DEVICE, EngineFacts, devices_in
-from agentsim.records.model_names import names_in_sentences
+from agentsim.records.facts import HOST_DEVICE, EngineFacts, devices_in, names_in_sentences
 from agentsim.records.run import Run
 from agentsim.records.samples import merged
 from agentsim.records.summaries import modelled_devices

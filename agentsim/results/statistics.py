@@ -7,12 +7,16 @@ one-sided, and wrong with a chance of `alpha`. benchmarks/interval_coverage.py c
 
 import math
 from bisect import bisect
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
+
+from agentsim.records.files import ms
+from agentsim.results.model import Durations
 
 BLOCKS = 10
 ALPHA = 0.05
@@ -30,6 +34,7 @@ _LONG_SPELL = 10  # turns; a shorter one costs too little to be worth searching 
 _FEWEST_CYCLES = 4
 _UNEXPLAINED = 0.1  # of the variance, in a series that counts as a cycle
 _CLEAN_SPELL = 4  # a whole spell with no marked turn in it shows at least as much as this many turns
+_BITS = 11  # kept of each duration's microseconds, as in an HdrHistogram of three digits
 
 
 @dataclass(frozen=True)
@@ -228,3 +233,35 @@ def _autocorrelation(series: NDArray[np.float64] | NDArray[np.intp]) -> NDArray[
     padded = 1 << (2 * series.size).bit_length()
     sums = np.fft.irfft(np.abs(np.fft.rfft(series - series.mean(), padded)) ** 2)[: series.size]
     return np.array(sums / sums[0])
+
+
+class Distribution:
+    """Counts durations in constant memory, each to a thousandth of its size."""
+
+    def __init__(self) -> None:
+        self._counts: defaultdict[int, int] = defaultdict(
+            int
+        )  # by the most microseconds that each bucket holds
+        self.count, self.total, self.most = 0, 0.0, 0.0
+
+    def add(self, seconds: float) -> None:
+        self.count += 1
+        self.total += seconds
+        if seconds > self.most:
+            self.most = seconds
+        microseconds = round(seconds * 1e6) if seconds > 0 else 0
+        dropped = (microseconds >> _BITS).bit_length()
+        self._counts[microseconds | ((1 << dropped) - 1)] += 1
+
+    def percentile(self, fraction: float) -> float | None:
+        if not self.count:
+            return None
+        buckets, counts = zip(*sorted(self._counts.items()), strict=True)
+        place = np.searchsorted(np.cumsum(counts), nearest_rank(self.count, fraction))
+        return min(self.most, int(buckets[place]) / 1e6)
+
+    def in_ms(self) -> Durations:
+        if not self.count:
+            return Durations(None, None, None, None)
+        p50, p95 = self.percentile(0.5), self.percentile(0.95)
+        return Durations(ms(p50), ms(p95), ms(self.most), ms(self.total / self.count))

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from agentsim.records.facts import names_in_sentences
 from agentsim.records.files import ms
-from agentsim.records.model_names import names_in_sentences
 from agentsim.results.model import Check, Tail
 from agentsim.results.statistics import PERCENTILES, ranked
 from agentsim.results.tally import Tally

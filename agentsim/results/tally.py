@@ -13,12 +13,10 @@ import numpy as np
 from agentsim.records.files import ms
 from agentsim.records.run import Run
 from agentsim.records.turn import RequestTiming, Turn, Work
-from agentsim.results.accumulators import Distribution
 from agentsim.results.breakdown import breakdown, wasted_by_barge_in
-from agentsim.results.lost_calls import LossAccount
 from agentsim.results.model import Group
-from agentsim.results.statistics import ranked
-from agentsim.results.turn_series import Seconds, TurnSeries
+from agentsim.results.statistics import Distribution, ranked
+from agentsim.results.turn_series import LossAccount, Seconds, TurnSeries
 from agentsim.scenarios.loads.schema import Load
 from agentsim.scenarios.loads.traffic import OpenLoop, SteadyRate
 

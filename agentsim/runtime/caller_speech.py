@@ -1,6 +1,7 @@
 """The callers' speech: recordings as they are, and the other lines synthesised once and cached."""
 
 import math
+import re
 from collections.abc import Sequence
 from hashlib import sha256
 from pathlib import Path
@@ -18,10 +19,12 @@ from agentsim.engines.interface import Duty, EngineSpec, Speak
 from agentsim.engines.local.models.cache import cached
 from agentsim.engines.resolved import listed_engine
 from agentsim.errors import CannotRun
+from agentsim.languages import base_language
+from agentsim.records.warnings import RunWarning, warn
 from agentsim.runtime.clocks import on_wall_clock
 from agentsim.scenarios.calls import CallerUtterance, CallScripts
 from agentsim.scenarios.schema import Scenario, expected_calls, expected_seconds
-from agentsim.scenarios.voices import caller_voices
+from agentsim.scenarios.voices import caller_voices, usual_voices
 from agentsim.stages.stage import RequestFailed, Stage
 
 _MOST_WORKERS = 4
@@ -152,3 +155,28 @@ def _read_clip(path: Path) -> Audio:
     except soundfile.LibsndfileError:
         raise CannotRun(f"{path} is damaged. Delete it, and it will be synthesised again.") from None
     return Audio.of(up_to_last_speech(samples, rate), rate)
+
+
+def dialogue_warnings(scenario: Scenario, heard: bool) -> list[RunWarning]:
+    """Warns of whatever in the user's dialogues is not played as it was written."""
+    places = scenario.origin.places.values()
+    read = dict.fromkeys(note for place in places for note in place.read)
+    warnings = [warn("files_read", note=note) for note in read]
+    warnings += [warn("transcripts", note=note) for place in places for note in place.notes]
+    turns = (turn for dialogue in scenario.calls.dialogues for turn in dialogue.turns)
+    if not heard and any(turn.audio and not turn.caller for turn in turns):
+        warnings.append(warn("no_caller_text"))
+    return warnings
+
+
+def accent_warnings(scenario: Scenario, speech: Speech) -> list[RunWarning]:
+    language = base_language(scenario.language)
+    foreign = [
+        voice
+        for voice in scenario.calls.voices or ()
+        if (named := re.match(r"([a-z]+)_[A-Z]+-", Path(voice).name))
+        and named[1] != usual_voices().get(language, (language,))[0].partition("_")[0]
+    ]
+    if not speech or not foreign:
+        return []
+    return [warn("caller_language", voice=Path(foreign[0]).stem, language=scenario.language)]

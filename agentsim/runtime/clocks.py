@@ -1,10 +1,16 @@
-"""The two clocks. A run picks one at start-up, and nothing after that asks which."""
+"""The event loop that a run plays on: its two clocks, and the signals that cancel it.
+
+A run picks a clock at start-up, and nothing after that asks which.
+"""
 
 import asyncio
 import gc
+import signal
+import threading
 from bisect import bisect_left
 from collections import deque
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
 from contextvars import Context
 from typing import Any, TypeVar, TypeVarTuple
 
@@ -118,3 +124,30 @@ class VirtualLoop(asyncio.BaseEventLoop):
                 callback(*args)
             else:
                 context.run(callback, *args)
+
+
+@contextmanager
+def interruptible() -> Iterator[anyio.CancelScope]:
+    """Turns Ctrl-C, SIGTERM and a lost terminal into a cancellation, so that a run keeps what it has.
+
+    The scope's `cancel_called` tells whether a signal came. It works on either clock.
+    """
+    loop = asyncio.get_running_loop()
+    with anyio.CancelScope() as scope, on_signals(lambda: loop.call_soon_threadsafe(scope.cancel)):
+        yield scope
+
+
+@contextmanager
+def on_signals(handle: Callable[[], object]) -> Iterator[None]:
+    """Calls `handle` on a signal. Signals come to the main thread alone, so in any other it does nothing."""
+    signals = [signal.SIGINT, signal.SIGTERM]
+    if signal.getsignal(signal.SIGHUP) is not signal.SIG_IGN:  # as nohup leaves it
+        signals.append(signal.SIGHUP)
+    if threading.current_thread() is not threading.main_thread():
+        signals = []
+    before = [(number, signal.signal(number, lambda *_: handle())) for number in signals]
+    try:
+        yield
+    finally:
+        for number, handler in before:
+            signal.signal(number, handler)

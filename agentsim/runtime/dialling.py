@@ -29,7 +29,7 @@ from agentsim.records.run import CallCounts
 from agentsim.records.turn import Turn
 from agentsim.records.warnings import warn
 from agentsim.reports.wording import counted
-from agentsim.results.accumulators import Distribution
+from agentsim.results.statistics import Distribution
 from agentsim.results.tally import Tally
 from agentsim.runtime.sampler import Sampler
 from agentsim.scenarios.agent import AGENT_KINDS, KEYPAD_KINDS

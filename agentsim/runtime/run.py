@@ -11,7 +11,7 @@ from agentsim.agents.line import Agent
 from agentsim.agents.network import across_network
 from agentsim.callers.call import Caller
 from agentsim.callers.call_recording import Recorder
-from agentsim.callers.load import gap_after, offer_load
+from agentsim.callers.load import gap_after, load_warnings, offer_load
 from agentsim.engines.forwarded import scenario_summary
 from agentsim.engines.local.memory import DoesNotFit
 from agentsim.errors import CannotRun
@@ -28,13 +28,11 @@ from agentsim.results.summary import summarise
 from agentsim.results.tally import Tally
 from agentsim.results.warnings import without_advice_on_length
 from agentsim.runtime.baseline import take_baseline
-from agentsim.runtime.clocks import on_virtual_clock, on_wall_clock
+from agentsim.runtime.clocks import interruptible, on_virtual_clock, on_wall_clock
 from agentsim.runtime.dialling import Dialling
-from agentsim.runtime.interrupts import interruptible
 from agentsim.runtime.sampler import Sampler, watching_machine
 from agentsim.runtime.scoring import ScoringWindow
-from agentsim.runtime.setup import RunObserver, RunSetup
-from agentsim.runtime.warnings import load_warnings, range_warnings
+from agentsim.runtime.setup import RunObserver, RunSetup, range_warnings
 from agentsim.stages.stage import Stage
 from agentsim.waiting import at, clock
 

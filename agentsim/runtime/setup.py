@@ -1,7 +1,7 @@
 """All that is settled before a run begins: its engines, its callers, and whether it fits."""
 
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Self
 
@@ -17,12 +17,31 @@ from agentsim.records.summaries import ProfileSummary
 from agentsim.records.turn import Turn
 from agentsim.records.warnings import RunWarning, warn
 from agentsim.results.model import Result
-from agentsim.runtime.caller_speech import caller_scripts, plan_voices, recorded_speech, synthesised_speech
+from agentsim.results.tally import Tally
+from agentsim.runtime.caller_speech import (
+    accent_warnings,
+    caller_scripts,
+    dialogue_warnings,
+    plan_voices,
+    recorded_speech,
+    synthesised_speech,
+)
 from agentsim.runtime.dialling import destination_of
 from agentsim.runtime.sequential import SequentialTest
-from agentsim.runtime.warnings import KnownRange, accent_warnings, dialogue_warnings
 from agentsim.scenarios.calls import CallScripts
 from agentsim.scenarios.schema import Scenario
+
+_STRETCH = 1.25  # how far past the calibrated range a fit is still trusted
+_FAR_BEYOND = 2  # and how far before it is too doubtful for a pass
+_UNITS = {"asr": "seconds of speech", "llm": "tokens", "tts": "characters"}
+
+
+@dataclass(frozen=True)
+class KnownRange:
+    """Holds the largest request, and the most at once, for which an engine's costs were measured."""
+
+    most_work: float | None
+    most_at_once: int | None
 
 
 @dataclass(frozen=True)
@@ -116,3 +135,22 @@ class RunSetup:
             call_lengths=Counter(len(dialogue.turns) for dialogue in self.scenario.calls.dialogues),
             warnings=list(self.warnings),
         )
+
+
+def range_warnings(ranges: Mapping[str, KnownRange], run: Run, tally: Tally) -> Iterator[RunWarning]:
+    """Warns of each engine that met more in a finished run than its costs were measured for."""
+    for engine in run.engines:
+        if (known := ranges.get(engine.name)) is None:
+            continue
+        work, at_once, beyond = tally.engines[engine.name].most_work, run.most_at_once[engine.name], []
+        if known.most_work and work > _STRETCH * known.most_work:
+            beyond.append(
+                f"{work:.0f} {_UNITS[engine.stage]} where the profile goes up to {known.most_work:.0f}"
+            )
+        if known.most_at_once and at_once > _STRETCH * known.most_at_once:
+            beyond.append(f"{at_once} requests at once where the profile goes up to {known.most_at_once}")
+        if beyond:
+            message = f"{engine.name} met {' and '.join(beyond)}, so its costs are extrapolated."
+            warning = warn("outside_calibration", problem=f"{message} Calibrate with this scenario.")
+            # A batch beyond the calibrated sizes is priced with no further gain, which cannot flatter.
+            yield warning if work > _FAR_BEYOND * (known.most_work or work) else warning.as_note()

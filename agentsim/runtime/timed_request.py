@@ -7,9 +7,9 @@ import anyio
 
 from agentsim.audio.clips import Audio
 from agentsim.callers.call import Speech
-from agentsim.callers.playback import Playback
+from agentsim.callers.listening import Playback
 from agentsim.engines.interface import Chunk, Generate, Request, Speak, Transcribe
-from agentsim.pipeline.history import History
+from agentsim.pipeline.turn import History
 from agentsim.records.turn import STAGES, RequestTiming, StageName
 from agentsim.scenarios.calls import Call, CallScripts
 from agentsim.scenarios.schema import Scenario

@@ -1,4 +1,4 @@
-# The words after which a full stop needs care, for sentences.py. Each list is separated by spaces.
+# The words after which a full stop needs care, for phrasing.py. Each list is separated by spaces.
 
 # These lead into something, so they never end a sentence, in any language.
 leading: Mr Mrs Ms Mx Dr Prof Rev Hon Gen Sen Gov Capt Lt Sgt Mt Ft e.g E.g i.e I.e vs cf approx

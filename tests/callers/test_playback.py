@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from agentsim.audio.audibility import up_to_last_speech
 from agentsim.audio.clips import Audio
-from agentsim.callers.playback import Playback
+from agentsim.callers.listening import Playback
 
 RATE = 16_000
 

@@ -10,7 +10,7 @@ from typer.testing import CliRunner
 
 import agentsim
 from agentsim.cli.app import app
-from agentsim.records.turn_log import read_turns
+from agentsim.records.journal import read_turns
 
 STORED = Path(__file__).parent / "1"
 RESULTS = ["measured", "predicted", "predicted-exact", "dialled", "imported"]

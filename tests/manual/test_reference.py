@@ -7,8 +7,8 @@ import pytest
 from agentsim.authoring import json_schema
 from agentsim.authoring.json_schema import AsWritten, Described, record_schema, scenario_schema
 from agentsim.readers.document import data_file
+from agentsim.records.journal import TURNS, append_turns
 from agentsim.records.turn import RequestTiming, Turn
-from agentsim.records.turn_log import TURNS, append_turns
 from agentsim.records.warnings import WARNINGS
 from agentsim.results.model import Result
 from tests.manual.pages import ROOT

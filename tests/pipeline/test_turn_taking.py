@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from agentsim.engines.stack import stack_of
 from agentsim.errors import BadInput
-from agentsim.records.turn_log import read_turns
+from agentsim.records.journal import read_turns
 from agentsim.results.breakdown import breakdown
 from agentsim.runtime.setup import RunSetup
 from agentsim.scenarios.calls import CallScripts

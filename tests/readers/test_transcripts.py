@@ -3,7 +3,7 @@ import json
 import pytest
 
 from agentsim.errors import BadInput
-from agentsim.runtime.warnings import dialogue_warnings
+from agentsim.runtime.caller_speech import dialogue_warnings
 from agentsim.scenarios.calls import CallScripts
 from agentsim.scenarios.loading import Override, with_changes
 from tests.playing import play, scenario

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from agentsim.records.model_names import model_names
+from agentsim.records.facts import model_names
 from agentsim.records.run import CallCounts
 from agentsim.records.warnings import warn
 from agentsim.reports.answer import answer, badge

@@ -9,7 +9,7 @@ from agentsim.records.files import to_plain
 from agentsim.reports.blocks import Heading, Paragraph, Table
 from agentsim.reports.offered import offered_load
 from agentsim.reports.sections import sections
-from agentsim.results.trends import find_drift, find_memory_growth
+from agentsim.results.over_time import find_drift, find_memory_growth
 from tests.playing import play
 from tests.results.records import made_up, one_a_second
 

@@ -7,8 +7,14 @@ from hypothesis import strategies as st
 from scipy import signal, stats
 
 from agentsim.results import statistics
-from agentsim.results.accumulators import Distribution
-from agentsim.results.statistics import PERCENTILES, Dependence, percentiles, share, turns_needed
+from agentsim.results.statistics import (
+    PERCENTILES,
+    Dependence,
+    Distribution,
+    percentiles,
+    share,
+    turns_needed,
+)
 
 
 def percentile(values, fraction):

@@ -6,8 +6,7 @@ import numpy as np
 import pytest
 
 from agentsim.errors import BadInput
-from agentsim.runtime.caller_speech import caller_scripts, synthesised_speech
-from agentsim.runtime.warnings import accent_warnings
+from agentsim.runtime.caller_speech import accent_warnings, caller_scripts, synthesised_speech
 from agentsim.scenarios.calls import REHEARSED_CALLS, CallScripts
 from agentsim.scenarios.voices import caller_voices, usual_voices
 from tests.playing import play, scenario

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from agentsim.stages.sentences import SentenceSplitter
+from agentsim.stages.phrasing import SentenceSplitter
 
 
 def split(pieces, language="en"):

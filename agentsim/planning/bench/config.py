@@ -12,7 +12,7 @@ from agentsim.planning.experiment import Experiment
 from agentsim.readers.document import Document, Origin, Place
 from agentsim.scenarios.endpoints import Address
 from agentsim.scenarios.loading import Override, build_scenario
-from agentsim.stages.sentences import SentenceSplitter
+from agentsim.stages.phrasing import SentenceSplitter
 
 # Model-written. Numbers are spelt out, so that every engine has the same amount to say, and sentences are of
 # like length throughout, so that a longer text is more work of the same kind.

@@ -18,7 +18,7 @@ from agentsim.planning.executor import BUDGET_SPENT, RunExecutor
 from agentsim.planning.experiment import Experiment
 from agentsim.records.facts import Sample
 from agentsim.reports.wording import format_eta
-from agentsim.runtime.interrupts import interruptible
+from agentsim.runtime.clocks import interruptible
 from agentsim.runtime.sampler import Sampler
 from agentsim.runtime.timed_request import TimedRequest, time_request
 from agentsim.stages.stage import Stage

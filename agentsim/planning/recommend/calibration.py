@@ -13,7 +13,7 @@ from agentsim.planning.recommend.voices import VoiceOption
 from agentsim.profiles.files import load_profile
 from agentsim.records.files import write_json
 from agentsim.records.turn import STAGES
-from agentsim.runtime.interrupts import on_signals
+from agentsim.runtime.clocks import on_signals
 
 _SHARE = 0.7  # of a budget
 _SECONDS = 120  # less than `calibrate` takes, since there are several voices to get through

@@ -13,7 +13,7 @@ from typing import Literal
 
 import numpy as np
 
-from agentsim.records.turn_log import read_turns
+from agentsim.records.journal import read_turns
 from agentsim.results import statistics
 from agentsim.results.model import Result
 from agentsim.results.statistics import PERCENTILES, ByBlock, Estimate

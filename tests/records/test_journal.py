@@ -2,7 +2,7 @@ from dataclasses import asdict
 
 import pytest
 
-from agentsim.records.turn_log import append_turns, read_turns
+from agentsim.records.journal import append_turns, read_turns
 from tests.playing import play
 
 EVERYTHING = (
