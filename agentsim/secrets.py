@@ -15,9 +15,8 @@ HIDDEN = "***"
 
 T = TypeVar("T")
 PUBLIC_MARK = object()
-Public = Annotated[
-    T, PUBLIC_MARK
-]  # a setting that may be in a forwarded file; scenarios/visibility.py reads it
+# It marks a setting that may be in a forwarded file. scenarios/visibility.py reads it.
+Public = Annotated[T, PUBLIC_MARK]
 
 _SECRET_NAME = re.compile(
     r"(?!(.*_)?(per|first|eos|bos|stop)_)"  # per_token is a cost, and eos_token a word
@@ -115,9 +114,8 @@ def _bare_url(url: str) -> str:
         remember(secret, certain=False)
     for name, value in parse_qsl(query):
         remember(conceal(value, name), certain=False)
-    callee = (
-        "@" if scheme and not scheme.endswith("/") and login is not None else ""
-    )  # sip:bot@host names who is called
+    # sip:bot@host names who is called.
+    callee = "@" if scheme and not scheme.endswith("/") and login is not None else ""
     host, *path = parts["place"].split("/")
     if host and re.fullmatch(r"((\w+:)?(http|ws)s?://)?", scheme, re.IGNORECASE):
         path = [part if _is_plain(part) else _hidden(part, bool(_OPAQUE.search(part))) for part in path]

@@ -38,13 +38,9 @@ def find_tail(tally: Tally, checks: Mapping[str, Check]) -> Tail | None:
     unanswered = round(1 - tail.turns / (tally.scored * (1 - fraction)), 6)
     parts = {part: tail.mean(part) for part in tail.parts}
     usual_silence = sum(map(usual.mean, usual.parts))
-    series = tally.series()
-    account = tally.losses.describe(series)
-    lost = (
-        [cause for cause in account.causes if cause != "blocked" or "blocked_rate" not in checks]
-        if account
-        else []
-    )
+    account = tally.losses.describe(series := tally.series())
+    causes = account.causes if account else {}
+    lost = [cause for cause in causes if cause != "blocked" or "blocked_rate" not in checks]
     bearable = limited[name].limit / 1000 if missed else sum(parts.values()) / _APART
     if unanswered > 0.5:
         cause = "no_reply"

@@ -15,7 +15,7 @@ from agentsim.audio.clips import CALLER_RATE, Audio, KeyPresses, Samples
 from agentsim.callers.call import Speech
 from agentsim.callers.recordings import at_caller_rate, read_recording
 from agentsim.engines.hardware import usable_cores
-from agentsim.engines.interface import Duty, EngineSpec, Speak
+from agentsim.engines.interface import Duty, EngineSpec
 from agentsim.engines.local.models.cache import cached
 from agentsim.engines.resolved import listed_engine
 from agentsim.errors import CannotRun
@@ -25,7 +25,8 @@ from agentsim.runtime.clocks import on_wall_clock
 from agentsim.scenarios.calls import CallerUtterance, CallScripts
 from agentsim.scenarios.schema import Scenario, expected_calls, expected_seconds
 from agentsim.scenarios.voices import caller_voices, usual_voices
-from agentsim.stages.stage import RequestFailed, Stage
+from agentsim.stages.background import render
+from agentsim.stages.stage import Stage
 
 _MOST_WORKERS = 4
 _SPARE = 1.25  # calls with audio, over those that a run is expected to start
@@ -105,31 +106,27 @@ def _synthesise(plan: EngineSpec, voice: str, files: dict[str, Path]) -> None:
     from rich.markup import escape
     from rich.progress import Progress
 
-    async def say(stage: Stage, number: int, text: str, progress: Progress) -> None:
-        chunks: list[Audio] = []
-        try:
-            await stage.serve(Speak(number, text), stage.job(), chunks.append)
-        except RequestFailed as failure:
-            raise CannotRun(f"cannot synthesise the caller's line {text!r}: {failure}") from None
+    async def say(stage: Stage, text: str) -> None:
+        chunks = await render(stage, text, patience=math.inf)
         parts = [at_caller_rate(chunk.samples, chunk.rate) for chunk in chunks if chunk.samples is not None]
         _write_clip(files[text], np.concatenate(parts or [np.zeros(CALLER_RATE // 2, np.int16)]))
         progress.advance(progress.task_ids[0])
 
     async def say_all() -> None:
-        with Progress(console=Console(stderr=True)) as progress:
-            progress.add_task(f"Synthesising callers once, in {escape(Path(voice).stem)}", total=len(files))
-            async with plan.open(Duty()) as engine, anyio.create_task_group() as tasks:
-                stage = Stage(engine)
-                for number, text in enumerate(files):
-                    tasks.start_soon(say, stage, number, text, progress)
+        async with plan.open(Duty()) as engine, anyio.create_task_group() as tasks:
+            stage = Stage(engine)
+            for text in files:
+                tasks.start_soon(say, stage, text)
 
     try:
         plan.prepare(Duty())
+        with Progress(console=Console(stderr=True)) as progress:
+            progress.add_task(f"Synthesising callers once, in {escape(Path(voice).stem)}", total=len(files))
+            on_wall_clock(say_all)
     except CannotRun as error:
         raise CannotRun(
             f"the callers' voice {voice}, which calls.voices or recordings can replace: {error}"
         ) from None
-    on_wall_clock(say_all)
 
 
 def _write_clip(path: Path, samples: Samples) -> None:
