@@ -75,7 +75,7 @@ engines:
       about: >-
         To add a card or replace a listed one, set `AGENTSIM_CARDS` to a YAML file that maps its name to these keys.
     Voices:
-      class: profiles.estimates.voices:Voice
+      class: profiles.estimates.speech_models:Voice
       root: "voice: "
       about: >-
         To estimate a voice of your own, set `AGENTSIM_VOICES` to a YAML file that maps its name to these keys, and give

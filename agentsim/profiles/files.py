@@ -10,8 +10,8 @@ from agentsim.engines.resolved import ResolvedEngine
 from agentsim.engines.stack import check_shared_memory
 from agentsim.errors import BadInput
 from agentsim.profiles.estimates.cards import all_cards
+from agentsim.profiles.estimates.catalogues import find_name, nearest_names
 from agentsim.profiles.estimates.estimator import card_profile
-from agentsim.profiles.estimates.names import find_name, nearest_names
 from agentsim.profiles.schema import FORMAT, Profile
 from agentsim.readers.document import Document, typed
 from agentsim.readers.text import read_text

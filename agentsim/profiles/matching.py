@@ -14,12 +14,17 @@ from agentsim.engines.modelled.llm import prompt_tokens
 from agentsim.engines.resolved import EngineRef, ResolvedEngine, engine_refs, resolve
 from agentsim.engines.stack import threads_each
 from agentsim.errors import BadInput, all_refusals
-from agentsim.profiles import describing
-from agentsim.profiles.describing import FOLLOWED, but_for_threads, describe, differences
+from agentsim.profiles.describing import (
+    FOLLOWED,
+    but_for_threads,
+    describe,
+    differences,
+    name_without_threads,
+    same_model,
+)
 from agentsim.profiles.doubts import Reach, partway
 from agentsim.profiles.estimates.deployments import device_names
 from agentsim.profiles.estimates.estimator import estimate
-from agentsim.profiles.estimates.identity import same_model
 from agentsim.profiles.estimates.roofline import MESSAGE_TOKENS, TOKEN_CHARS
 from agentsim.profiles.schema import CostCase, Profile, ProfiledEngine
 from agentsim.records.facts import Provenance
@@ -150,7 +155,7 @@ def _match(
     unsuited = known and known.differences and (known.source != "calibrated" or entry.kind == "estimated")
     if profile.card and (known is None or unsuited):
         counts = (call_tokens, _prompt_tokens) if entry.stage == "llm" else ()
-        estimated = estimate(entry, profile.card, None, *map(scenario.memoised, counts) if scenario else ())
+        estimated = estimate(entry, profile.card, *map(scenario.memoised, counts) if scenario else ())
         unmeasured = entry.stage == "tts" and not estimated.sources and "cpu" not in estimated.devices
         match = Match(entry.name, estimated.engine, unmeasured=unmeasured, notes=estimated.notes)
         return _placed(match, estimated.devices, profile)
@@ -164,7 +169,7 @@ def _profiled(entry: ResolvedEngine, threads: int | None, profile: Profile) -> M
         name: engine
         for name, engine in profile.engines.items()
         if engine.costs["stage"] == entry.stage
-        and same_model(entry, describing.with_default_model(entry, engine.describes))
+        and same_model(entry, engine.describes)
         and _same_processor(wanted.get("device"), engine, profile)
     }
 
@@ -173,7 +178,7 @@ def _profiled(entry: ResolvedEngine, threads: int | None, profile: Profile) -> M
         described = same[name].describes
         others = differences(entry, but_for_threads(wanted), but_for_threads(described))
         apart = abs(wanted.get("threads", 0) - described.get("threads", 0))
-        return len(others), apart, describing.name_without_threads(name, described) != entry.name
+        return len(others), apart, name_without_threads(name, described) != entry.name
 
     if (best := min(same, key=distance, default=None)) is None:
         return None

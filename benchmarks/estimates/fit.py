@@ -89,7 +89,6 @@ def score_row(row: Row, unseen: Efficiency) -> Iterator[Score]:
 def score_agent(agent: PublishedAgent, unseen: Fitted) -> Iterator[Score]:
     cards = "several cards" if "device" in agent.llm else "one card"
     with mock.patch.object(estimator, "fitted_efficiencies", lambda: unseen):
-        estimator._estimate.cache_clear()
         for load, measured in agent.median_ms.items():
             ends = (agent.predicted_ms(load, end) for end in ("fast", "middle", "slow"))
             yield Score(

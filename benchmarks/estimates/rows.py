@@ -26,9 +26,10 @@ from pathlib import Path
 from random import Random
 
 from agentsim.engines.resolved import ResolvedEngine
-from agentsim.profiles.estimates.alone import MedianTimes, Workload, play_middle, play_range
+from agentsim.profiles.estimates.alone import MedianTimes, Workload, play_drifting
 from agentsim.profiles.estimates.cards import find_card
-from agentsim.profiles.estimates.estimator import EstimatedEngine, estimate
+from agentsim.profiles.estimates.deployments import deploy
+from agentsim.profiles.estimates.estimator import EstimatedEngine, estimate_with
 from agentsim.profiles.estimates.runtimes import Efficiency, efficiency_key
 from agentsim.profiles.estimates.speech_models import SPEECH_MODELS
 
@@ -79,10 +80,11 @@ class Row:
         return [figure for figure in self.measured if not (bunched and figure == "first")]
 
     def play(self, efficiency: Efficiency) -> MedianTimes:
-        return play_middle(*self._set_up(efficiency))
+        return play_drifting(*self._set_up(efficiency), "middle")
 
-    def play_range(self, efficiency: Efficiency) -> tuple[MedianTimes, MedianTimes, MedianTimes]:
-        return play_range(*self._set_up(efficiency))
+    def play_range(self, efficiency: Efficiency) -> list[MedianTimes]:
+        estimated, workload = self._set_up(efficiency)
+        return [play_drifting(estimated, workload, end) for end in ("fast", "middle", "slow")]
 
     def _set_up(self, efficiency: Efficiency) -> tuple[EstimatedEngine, Workload]:
         cells, load = self.cells, self.cells["load"]
@@ -104,7 +106,8 @@ class Row:
         if load == "kernels":
             efficiency = replace(efficiency, middle=replace(efficiency.middle, request=0, output=0))
         entry = ResolvedEngine(self.source, "estimated", settings)
-        estimated = estimate(entry, cells["card"], efficiency)
+        _, sheet = find_card(cells["card"])
+        estimated = estimate_with(efficiency, deploy(entry, sheet, seen=True), sheet)
         random = Random(0)
         arrivals = {
             "batch": [0.0] * streams,

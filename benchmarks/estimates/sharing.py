@@ -17,12 +17,11 @@ import anyio
 from agentsim.engines.interface import Duty
 from agentsim.engines.modelled.spec import Hardware, ModelledSpec
 from agentsim.engines.resolved import ResolvedEngine
-from agentsim.profiles.estimates.alone import BENCHMARKED_LLM, Workload
+from agentsim.profiles.estimates.alone import Workload, as_benchmarked
 from agentsim.profiles.estimates.cards import find_card
 from agentsim.profiles.estimates.estimator import estimate
 from agentsim.runtime.clocks import on_virtual_clock
 from agentsim.runtime.timed_request import time_request
-from agentsim.scenarios.entry import EngineEntry
 from agentsim.stages.stage import Stage
 
 _SECONDS = 60
@@ -44,8 +43,7 @@ def request_times(card: str, sharing: str, servers: list[Server]) -> list[list[f
     def modelled(server: Server) -> ModelledSpec:
         stage = server.settings["stage"]
         entry = ResolvedEngine(stage, "estimated", server.settings | server.workload.settings(stage))
-        costs = estimate(entry, card).engine.costs | (BENCHMARKED_LLM if stage == "llm" else {})
-        return ModelledSpec(EngineEntry(stage, "modelled", costs | {"jitter": "10%"}), hardware)
+        return as_benchmarked(estimate(entry, card).engine.costs | {"jitter": "10%"}, hardware)
 
     async def stream(spec: ModelledSpec, stage: Stage, number: int, call: int) -> None:
         while (began := anyio.current_time()) < _SECONDS:

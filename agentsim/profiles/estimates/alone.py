@@ -1,6 +1,6 @@
 """Plays one estimated engine by itself, in the way that benchmarks load a server."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import astuple, dataclass
 from statistics import geometric_mean, median
 from typing import Any
@@ -13,7 +13,6 @@ from agentsim.engines.modelled.costs import Costs, TtsCosts
 from agentsim.engines.modelled.spec import Hardware, ModelledSpec
 from agentsim.profiles.estimates.estimator import EstimatedEngine
 from agentsim.profiles.schema import CostCase
-from agentsim.records.facts import MemoryPool
 from agentsim.records.turn import StageName
 from agentsim.runtime.clocks import on_virtual_clock
 from agentsim.scenarios.entry import EngineEntry
@@ -21,8 +20,6 @@ from agentsim.stages.stage import Stage
 
 _ROUNDS = 3  # so that the median request meets an engine that is already busy
 _APART = 0.001  # seconds between the streams' first requests
-# A word is then a token, and every request pays for its whole prompt.
-BENCHMARKED_LLM = {"token_chars": None, "message_tokens": 0, "prefix_cache": "none"}
 
 
 @dataclass(frozen=True)
@@ -55,33 +52,16 @@ class MedianTimes:
     token: float | None  # between an LLM's tokens, after the first
 
 
-def memory_needed(estimate: EstimatedEngine, workload: Workload) -> list[MemoryPool]:
-    needs = _modelled(estimate, "middle").least_memory(Duty(calls=workload.streams))
-    return [MemoryPool(name, estimate.devices[name].memory, parts) for name, parts in needs.items()]
-
-
-def play_range(estimate: EstimatedEngine, workload: Workload) -> tuple[MedianTimes, MedianTimes, MedianTimes]:
-    """Gives the low, the middle and the high times."""
-    fast, slow = _timings(estimate, workload, "fast"), _timings(estimate, workload, "slow")
-    return _combined(min, fast), play_middle(estimate, workload), _combined(max, slow)
-
-
-def play_middle(estimate: EstimatedEngine, workload: Workload) -> MedianTimes:
-    return _combined(geometric_mean, _timings(estimate, workload, "middle"))
-
-
-def _timings(estimate: EstimatedEngine, workload: Workload, end: CostCase) -> list[MedianTimes]:
+def play_drifting(estimate: EstimatedEngine, workload: Workload, end: CostCase) -> MedianTimes:
     """Plays an LLM's streams both in step, waiting for each other's prompts, and spread out.
 
-    A real benchmark's streams drift part of the way from the first to the second.
+    A real benchmark's streams drift part of the way from the first to the second. So the middle lies between
+    the two, and each end takes the further one.
     """
-    in_step = play_alone(estimate, workload, end)
-    if workload.streams == 1 or workload.arrivals or estimate.engine.costs["stage"] != "llm":
-        return [in_step]
-    return [in_step, play_alone(estimate, workload, end, gap=in_step.request / workload.streams)]
-
-
-def _combined(pick: Callable[[Sequence[float]], float], timings: list[MedianTimes]) -> MedianTimes:
+    timings = [in_step := play_alone(estimate, workload, end)]
+    if workload.streams > 1 and not workload.arrivals and estimate.engine.costs["stage"] == "llm":
+        timings.append(play_alone(estimate, workload, end, gap=in_step.request / workload.streams))
+    pick: Any = {"fast": min, "middle": geometric_mean, "slow": max}[end]
     firsts, wholes, tokens = zip(*map(astuple, timings), strict=True)
     return MedianTimes(pick(firsts), pick(wholes), tokens[0] and pick(tokens))
 
@@ -90,7 +70,7 @@ def play_alone(
     estimate: EstimatedEngine, workload: Workload, end: CostCase = "middle", gap: float = _APART
 ) -> MedianTimes:
     """Each stream sends a request as its last one ends, and they begin `gap` apart."""
-    spec = _modelled(estimate, end)
+    spec = as_benchmarked(estimate.engine.costs_at(end), Hardware(estimate.devices))
     starts = workload.arrivals or [stream * gap for stream in range(workload.streams)]
     times: list[tuple[float, float]] = []
 
@@ -118,7 +98,8 @@ def play_alone(
     )
 
 
-def _modelled(estimate: EstimatedEngine, end: CostCase) -> ModelledSpec:
-    costs = estimate.engine.costs_at(end)
-    costs |= BENCHMARKED_LLM if costs["stage"] == "llm" else {}
-    return ModelledSpec(EngineEntry(costs["stage"], "modelled", costs), Hardware(estimate.devices))
+def as_benchmarked(costs: dict[str, Any], hardware: Hardware) -> ModelledSpec:
+    """To a benchmarked LLM a word is a token, and every request pays for its whole prompt."""
+    if costs["stage"] == "llm":
+        costs = costs | {"token_chars": None, "message_tokens": 0, "prefix_cache": "none"}
+    return ModelledSpec(EngineEntry(costs["stage"], "modelled", costs), hardware)

@@ -6,8 +6,7 @@ from typing import Annotated, Literal
 from pydantic import BeforeValidator, Field
 
 from agentsim.errors import BadInput
-from agentsim.profiles.estimates.names import find_name, nearest_names, words
-from agentsim.profiles.estimates.own_entries import own_entries
+from agentsim.profiles.estimates.catalogues import find_name, nearest_names, own_entries, words
 from agentsim.readers.document import data_file
 from agentsim.scenarios.checking import Section
 from agentsim.scenarios.schema import Device
@@ -28,15 +27,11 @@ _MOST_THREADS = 16  # that one request gains from
 _VARIANTS = {"ti", "super", "d", "laptop", "mobile", "nvl", "pcie", "pro", "max", "ultra", "mig"}
 
 
-def _in_lower_case(written: object) -> object:
-    return written.lower() if isinstance(written, str) else written
-
-
 class Card(Section):
     """Holds a maker's sheet. Rates are dense, where sheets often give twice that for sparse matrices."""
 
     title: str = ""
-    architecture: Annotated[Architecture, BeforeValidator(_in_lower_case)] = "other"
+    architecture: Annotated[Architecture, BeforeValidator(lambda written: str(written).lower())] = "other"
     memory_gb: _Figure
     usable: Share = 1.0
     bandwidth_gbs: _Figure

@@ -7,13 +7,13 @@ from typing import Any
 
 from agentsim.engines.resolved import ResolvedEngine
 from agentsim.errors import BadInput, all_refusals
+from agentsim.profiles.describing import model_identity
 from agentsim.profiles.estimates import runtimes
 from agentsim.profiles.estimates.cards import Backend, Card
-from agentsim.profiles.estimates.identity import model_identity
+from agentsim.profiles.estimates.catalogues import nearest_names
 from agentsim.profiles.estimates.llm_shapes import LlmShape, find_llm
-from agentsim.profiles.estimates.names import nearest_names
 from agentsim.profiles.estimates.quantisation import QUANTISATIONS, is_gguf, quantisation_named
-from agentsim.profiles.estimates.serving import CannotUseCard, check_format, lacks
+from agentsim.profiles.estimates.runtimes import CannotUseCard, check_format, lacks
 from agentsim.profiles.estimates.speech_models import SpeechModel, find_speech_model
 from agentsim.records.turn import StageName
 
@@ -34,10 +34,12 @@ class Deployment:
     threads: int
     settings: Mapping[str, Any] = field(hash=False)  # the entry's, with its kind's defaults
 
+    @property
+    def efficiency_key(self) -> str:
+        return runtimes.efficiency_key(self.stage, self.runtime, self.processor.backend)
 
-def deploy(
-    entry: ResolvedEngine, card: Card, call_tokens: int | None = None, seen: bool = False
-) -> Deployment:
+
+def deploy(entry: ResolvedEngine, card: Card, call_tokens: int = 0, seen: bool = False) -> Deployment:
     """Settles what an entry leaves open. Raises BadInput, at each key that is wrong or missing.
 
     A runtime that was `seen` on this card is accepted there, even if its current version would not run.
@@ -77,7 +79,7 @@ def deploy(
             with checking(), origin.at("tensor_parallel").blamed():
                 _check_heads(title, model, runtime, settings.get("tensor_parallel") or 1)
             with checking(), origin.at("context").blamed():
-                _check_context(title, model, settings.get("context"), call_tokens)
+                _check_context(title, model, settings.get("context") or call_tokens)
         elif settings.get("streaming") and not model.piece:
             with checking(), origin.at("streaming").blamed():
                 raise BadInput(f"is for Parakeet and Nemotron, and {title} hears whole clips; remove it")
@@ -92,8 +94,8 @@ def _check_heads(title: str, model: LlmShape, runtime: str, cards: int) -> None:
         raise BadInput(f"{problem}; use one of: {usable}")
 
 
-def _check_context(title: str, model: LlmShape, written: int | None, call_tokens: int | None) -> None:
-    if (needed := written or call_tokens or 0) > (most := model.config.longest_context):
+def _check_context(title: str, model: LlmShape, needed: int) -> None:
+    if needed > (most := model.config.longest_context):
         raise BadInput(
             f"a call may take {needed:,} tokens, and {title} holds {most:,}; choose another model, shorten "
             f"the prompt, or set `context: {most}` if the agent drops a call's oldest turns"

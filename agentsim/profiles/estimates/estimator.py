@@ -9,15 +9,8 @@ from agentsim.engines.resolved import ResolvedEngine
 from agentsim.profiles.estimates.cards import Card, find_card
 from agentsim.profiles.estimates.deployments import Deployment, deploy
 from agentsim.profiles.estimates.llm_shapes import LlmShape
-from agentsim.profiles.estimates.roofline import LlmCostModel
-from agentsim.profiles.estimates.runtimes import (
-    RUNTIMES,
-    Efficiency,
-    efficiency_key,
-    fitted_efficiencies,
-    widening,
-)
-from agentsim.profiles.estimates.speech_costs import SpeechCostModel
+from agentsim.profiles.estimates.roofline import LlmCostModel, SpeechCostModel
+from agentsim.profiles.estimates.runtimes import RUNTIMES, Efficiency, fitted_efficiencies, widening
 from agentsim.profiles.schema import FORMAT, CostSource, Profile, ProfiledEngine
 from agentsim.scenarios.schema import Device
 
@@ -41,27 +34,21 @@ def card_profile(name: str) -> Profile:
     return Profile(format=FORMAT, name=name, card=name, machine=machine, devices=devices)
 
 
-def estimate(
-    entry: ResolvedEngine,
-    card: str,
-    trying: Efficiency | None = None,
-    call_tokens: int | None = None,
-    shared_tokens: int = 0,
-) -> EstimatedEngine:
+def estimate(entry: ResolvedEngine, card: str, call_tokens: int = 0, shared: int = 0) -> EstimatedEngine:
     """Estimates an engine with its replicas, slots and context. Raises BadInput that says what is missing.
 
-    `trying` takes the place of the fitted efficiency. `call_tokens` is the most that a call comes to hold,
-    and `shared_tokens` how many of those are the system prompt's.
+    `call_tokens` is the most that a call comes to hold, and `shared` how many of those are the system prompt.
     """
     _, sheet = find_card(card)
-    deployed = deploy(entry, sheet, call_tokens, seen=bool(trying))
-    cost = _estimate.__wrapped__ if trying else _estimate  # a fit tries too many to keep
-    return cost(deployed, sheet, (call_tokens, shared_tokens), trying)
+    deployed = deploy(entry, sheet, call_tokens)
+    return estimate_with(
+        fitted_efficiencies()[deployed.efficiency_key], deployed, sheet, (call_tokens, shared)
+    )
 
 
 @lru_cache(maxsize=256)
-def _estimate(
-    deployed: Deployment, sheet: Card, tokens: tuple[int | None, int], trying: Efficiency | None
+def estimate_with(
+    efficiency: Efficiency, deployed: Deployment, sheet: Card, tokens: tuple[int, int] = (0, 0)
 ) -> EstimatedEngine:
     model, runtime, processor = deployed.model, deployed.runtime, deployed.processor
     notes, unmeasured = [], processor.architecture in ("other", "cdna3")
@@ -72,11 +59,10 @@ def _estimate(
     if isinstance(model, LlmShape) and model.config.audio_config.parameters:
         notes.append(f"{deployed.title} is taken to read text, so its audio encoder's time is not counted.")
     work = LlmCostModel(deployed, *tokens) if deployed.stage == "llm" else SpeechCostModel(deployed)
-    efficiency = trying or fitted_efficiencies()[efficiency_key(deployed.stage, runtime, processor.backend)]
     sources = 0 if unmeasured else efficiency.sources.get(model.family, 0)
-    by_tokens = not isinstance(model, LlmShape) and model.speaks_by_tokens
-    cases = efficiency.middle, *efficiency.ends(widening(sources, by_tokens))
-    middle, fast, slow = (_written(work.times(case)) for case in cases)
+    wider = widening(sources, not isinstance(model, LlmShape) and model.speaks_by_tokens)
+    ends = efficiency.end(efficiency.fast, 1 / wider), efficiency.end(efficiency.slow, wider)
+    middle, fast, slow = (_written(work.times(case)) for case in (efficiency.middle, *ends))
 
     overhead = RUNTIMES[runtime].memory if processor.backend == "cuda" else _OTHER_MEMORY
     costs = {

@@ -4,17 +4,20 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from typing import Any
 
+from agentsim.engines.interface import Duty
+from agentsim.engines.modelled.spec import Hardware
 from agentsim.engines.resolved import ResolvedEngine
 from agentsim.errors import BadInput
-from agentsim.profiles.estimates.alone import Workload, memory_needed, play_range
+from agentsim.profiles.estimates.alone import Workload, as_benchmarked, play_drifting
 from agentsim.profiles.estimates.cards import all_cards, find_card
 from agentsim.profiles.estimates.estimator import estimate
-from agentsim.profiles.estimates.serving import CannotUseCard
+from agentsim.profiles.estimates.runtimes import CannotUseCard
+from agentsim.profiles.schema import CostCase
+from agentsim.records.facts import MemoryPool
 from agentsim.reports.blocks import Answer, Block, Paragraph, Table, Warnings
 from agentsim.reports.wording import NO_VALUE, counted, number, size
 
-_ENDS = ("low", "mid", "high")
-_FIGURES = ("first", "token", "request")
+_ENDS: dict[str, CostCase] = {"low": "fast", "mid": "middle", "high": "slow"}
 
 
 def list_cards(names: Sequence[str]) -> dict[str, Any]:
@@ -41,21 +44,23 @@ def time_cards(names: Sequence[str], entry: ResolvedEngine, workload: Workload) 
 
 def _time_card(card: str, entry: ResolvedEngine, workload: Workload) -> dict[str, Any]:
     estimated = estimate(entry, card)
-    pools, described = memory_needed(estimated, workload), estimated.engine.describes
+    spec = as_benchmarked(estimated.engine.costs, Hardware(estimated.devices))
+    needs = spec.least_memory(Duty(calls=workload.streams))
+    pools = [MemoryPool(name, estimated.devices[name].memory, parts) for name, parts in needs.items()]
     overfull = next((pool for pool in pools if not pool.fits), None)
     row = {
         "card": card,
         "fits": overfull is None,
-        **{key: described[key] for key in ("model", "runtime", "quantisation")},
+        **{key: estimated.engine.describes[key] for key in ("model", "runtime", "quantisation")},
         "device": "+".join(estimated.devices),
         "memory_mb": round(sum(pool.needed for pool in pools)),
         "problem": overfull.sum_in_words if overfull else None,
         "sources": estimated.sources,
         "notes": estimated.notes,
     }
-    timings = () if overfull else play_range(estimated, workload)
-    for figure in _FIGURES:
-        times = zip(_ENDS, (getattr(timing, figure) for timing in timings), strict=False)
+    timings = {name: play_drifting(estimated, workload, end) for name, end in _ENDS.items() if not overfull}
+    for figure in ("first", "token", "request"):
+        times = ((name, getattr(timing, figure)) for name, timing in timings.items())
         row[f"{figure}_ms"] = {end: round(time * 1000, 3) for end, time in times if time is not None} or None
     return row
 

@@ -9,10 +9,16 @@ from typing import Any, ClassVar, NamedTuple
 
 from agentsim.engines.local.models.hub import ModelSource
 from agentsim.errors import BadInput
-from agentsim.profiles.estimates.checkpoints import Packing, mean_bits, stored_size
-from agentsim.profiles.estimates.configs import check_config, is_here, read_config
+from agentsim.profiles.estimates.catalogues import nearest_names, squeezed, words_of_model
+from agentsim.profiles.estimates.checkpoints import (
+    Packing,
+    check_config,
+    is_here,
+    mean_bits,
+    read_config,
+    stored_size,
+)
 from agentsim.profiles.estimates.llm_layers import WORDS, Block, LlmConfig, in_our_words, unread_sizes
-from agentsim.profiles.estimates.names import nearest_names, squeezed, words_of_model
 from agentsim.profiles.estimates.quantisation import QUANTISATIONS, SPELLINGS, is_gguf, quantisation_in
 from agentsim.readers.document import data_file
 
@@ -69,17 +75,6 @@ class LlmShape:
         """
         blocks = (block for block in self.blocks if read or not block.borrows)
         return sum(block.cached * min(1, (block.window + margin) / tokens) for block in blocks)
-
-    @property
-    def state_values(self) -> int:
-        """Counts the numbers that its recurrent layers keep for a sequence."""
-        return sum(block.state for block in self.blocks)
-
-    def kv_copies(self, cards: int) -> float:
-        """Cards share the cache out by its heads, and each needs a whole one. A latent cache has just one."""
-        config = self.config
-        heads = 1 if config.kv_lora_rank else config.num_key_value_heads or config.num_attention_heads
-        return max(1.0, cards / heads)
 
     def weights(self, quantisation: str, ggml: bool = False) -> WeightSizes:
         """Sizes it in that format. llama.cpp leaves the inputs' tables with the host, and has no encoders."""

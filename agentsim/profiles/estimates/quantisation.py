@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from agentsim.profiles.estimates.cards import Architecture
-from agentsim.profiles.estimates.names import find_name, words
+from agentsim.profiles.estimates.catalogues import find_name, words
 from agentsim.readers.document import data_file
 
 

@@ -1,18 +1,21 @@
-"""Lists the runtimes that can be estimated, and how near each comes to a card's sheet.
+"""Lists the runtimes that can be estimated: what each does on a card, and how near it comes to the sheet.
 
 efficiencies.json is written by benchmarks/estimates/fit.py. Every time in an estimate is a sum of terms, each
 of which is an amount of work times one of these coefficients.
 """
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 from pydantic import TypeAdapter
 
+from agentsim.errors import BadInput
 from agentsim.profiles.estimates.cards import Backend, Card
-from agentsim.profiles.estimates.names import find_name
+from agentsim.profiles.estimates.catalogues import find_name
 from agentsim.readers.document import data_file
 from agentsim.records.turn import StageName
 
@@ -38,6 +41,31 @@ _SPELLINGS: dict[str, str] = {name: name for name in RUNTIMES} | _TABLE["other_n
 
 def runtime_named(name: str) -> str | None:
     return _SPELLINGS.get(find_name(name, _SPELLINGS) or "")
+
+
+class CannotUseCard(BadInput):
+    """The engine is sound, and its runtime does not run on this kind of card."""
+
+
+def server_defaults(runtime: str, card: Card) -> dict[str, Any]:
+    defaults: dict[str, Any] = {}
+    for row in _TABLE["defaults"][runtime]:
+        if card.memory_gb >= row.get("from_gb", 0) and not re.search(row.get("unless", "^$"), card.title):
+            defaults |= row
+    return defaults
+
+
+def lacks(runtime: str, card: Card, feature: str = "all") -> bool:
+    """True if the runtime cannot use that format on that card, or by default, cannot use the card at all."""
+    lacking = _TABLE["lacks"].get(runtime, {})
+    return feature in lacking.get("any", []) + lacking.get(card.architecture, [])
+
+
+def check_format(runtime: str, card: Card, name: str) -> None:
+    """Raises CannotUseCard, with the nearest format that would run."""
+    if lacks(runtime, card, name):
+        other = next(other for other in _TABLE["stand_ins"][name] if not lacks(runtime, card, other))
+        raise CannotUseCard(f"{runtime} has no {name} on {card.title}; the nearest is {other.split()[0]}")
 
 
 @dataclass(frozen=True)
@@ -81,18 +109,15 @@ def widening(sources: int, speaks_by_tokens: bool) -> float:
     return {0: 1.6, 1: 1.25}.get(sources, 1.0) * (1.4 if speaks_by_tokens else 1.0)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Efficiency:
     middle: Coefficients
     fast: Mapping[str, float]  # a factor for each of ERROR_GROUPS
     slow: Mapping[str, float]
     sources: Mapping[str, int] = field(default_factory=dict)  # how many it was fitted to, by family of model
 
-    def ends(self, wider: float) -> tuple[Coefficients, Coefficients]:
-        """Gives the fast and the slow coefficients, each that many times further out."""
-        return self._scaled(self.fast, 1 / wider), self._scaled(self.slow, wider)
-
-    def _scaled(self, factors: Mapping[str, float], overall: float) -> Coefficients:
+    def end(self, factors: Mapping[str, float], overall: float) -> Coefficients:
+        """Gives the coefficients at the `fast` or the `slow` end, with a further factor on them all."""
         scaled = {
             name: getattr(self.middle, name) * factors[group] * overall
             for group, names in ERROR_GROUPS.items()

@@ -4,17 +4,26 @@ The amounts are counted from each architecture's layer sizes, and are good to pe
 """
 
 from dataclasses import dataclass, replace
+from typing import Annotated, Literal
 
 from pydantic import BaseModel, Field
 
 from agentsim.engines.local.models.hub import ModelSource
 from agentsim.errors import BadInput
-from agentsim.profiles.estimates.configs import check_config, read_config
-from agentsim.profiles.estimates.names import nearest_names, squeezed, stated_sizes, words, words_of_model
+from agentsim.profiles.estimates.catalogues import (
+    nearest_names,
+    own_entries,
+    squeezed,
+    stated_sizes,
+    words,
+    words_of_model,
+)
+from agentsim.profiles.estimates.checkpoints import check_config, read_config
 from agentsim.profiles.estimates.quantisation import quantisation_named
-from agentsim.profiles.estimates.voices import Voice, own_voices
 from agentsim.readers.document import data_file
 from agentsim.records.turn import StageName
+from agentsim.scenarios.checking import Section
+from agentsim.scenarios.units import Seconds
 
 _TOKENS_PER_SECOND = 3.3  # of a transcript
 _OPENING_TOKENS = 3  # decoding steps that a transcript takes before its words and after them
@@ -22,6 +31,46 @@ _SAMPLING_LAYERS = 5  # choosing an audio code takes as many kernels as these
 _TEXT_TOKENS = 100  # that a language model reads first: the sentence, and the sample of its voice
 _ROUNDING = 1.25  # the most by which a name overstates its own model's size
 _LONG_SENTENCE = 10  # seconds, for which a request holds room in the KV cache
+_OWN = "own"  # the family of a user's voices, which no source has measured
+
+
+_Size = Annotated[float, Field(gt=0, le=1e6)]
+_Count = Annotated[int, Field(ge=1, le=10_000)]
+_Runtime = Literal[
+    "torch", "vllm", "tensorrt-llm", "riva", "nano-vllm", "cuda-graphs", "onnx", "mlx", "kokoro-fastapi"
+]
+
+
+class CodeModel(Section):
+    parameters: _Size
+    layers: _Count
+    kv_width: _Count = 1024
+    positions: _Count = 1
+
+
+class AudioDecoder(Section):
+    parameters: _Size = 20
+    layers: _Count = 30
+    gflop: _Size = 50
+    activations: _Size = 400
+
+
+class Voice(Section):
+    """Describes a voice by its sizes, in our catalogue or in a user's. Parameters are in millions."""
+
+    parameters: _Size
+    runtimes: list[_Runtime] = Field(["torch", "vllm"], min_length=1)
+    quantisation: Literal["f32", "f16", "bf16"] | None = None
+    language_model: CodeModel | None = None
+    frames_per_second: float = Field(25, ge=1, le=100)
+    codebooks: _Count = 1
+    predictor: CodeModel | None = None
+    first_chunk: _Count | None = None
+    denoiser: AudioDecoder | None = None
+    steps: _Count = 10
+    decoder: AudioDecoder = AudioDecoder()
+    leading_silence: Seconds = 0.0
+    server: _Runtime | None = None
 
 
 @dataclass(frozen=True)
@@ -137,7 +186,7 @@ def speech_key(name: str, stage: StageName) -> str | None:
         said, size = f" {' '.join(parts)}", max(stated_sizes(name), default=0)
         as_large = (key for key in _TABLE["voices"] if size < _ROUNDING * SPEECH_MODELS[key].parameters)
         among = [key for key in as_large if all(f" {word}" in said for word in words(key))]
-        own = next((key for key in own_voices() if words_of_model(key) == parts), None)
+        own = next((key for key in names if names[key].family == _OWN and words_of_model(key) == parts), None)
         return own or max(among, key=len, default=_TABLE["other_voices"].get("".join(parts)))
     bare = "".join(part for part in parts if part not in _TABLE["packaging"] and not quantisation_named(part))
     spellings: dict[str, str] = {name: name for name in names} | _TABLE["other_names"]
@@ -145,9 +194,10 @@ def speech_key(name: str, stage: StageName) -> str | None:
 
 
 def _catalogue(stage: StageName) -> dict[str, SpeechModel]:
-    """A user's voices win, and are of no family that a source has measured."""
-    own = {name: _voice("own", voice) for name, voice in own_voices().items()} if stage == "tts" else {}
-    return {name: model for name, model in SPEECH_MODELS.items() if model.stage == stage} | own
+    """A user's voices win over ours."""
+    own = own_entries("AGENTSIM_VOICES", Voice) if stage == "tts" else {}
+    ours = {name: model for name, model in SPEECH_MODELS.items() if model.stage == stage}
+    return ours | {name: _voice(_OWN, voice) for name, voice in own.items()}
 
 
 class _WhisperShape(BaseModel):
@@ -160,7 +210,7 @@ def find_speech_model(model: str, stage: StageName, steps: int | None = None) ->
     """Gives a model's name for reports, and its work. Any Whisper's config.json will do. Raises BadInput."""
     if key := speech_key(model, stage):
         found = _catalogue(stage)[key]
-        return key, _voice(found.family, found.voice, steps) if found.voice else found
+        return key, _voice(found.family, found.voice, steps) if found.voice and steps else found
     fix = nearest_names(model, _catalogue(stage)) + ". AGENTSIM_VOICES can add a voice" * (stage == "tts")
     if stage == "asr" and (config := read_config(model, fix)).get("model_type") == "whisper":
         shape = check_config(_WhisperShape, config, model)

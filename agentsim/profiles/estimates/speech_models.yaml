@@ -26,7 +26,7 @@ models:
     moonshine-tiny: {encoder: 8, decoder: 19, layers: 6}
     moonshine-base: {encoder: 20, decoder: 41, layers: 8}
 
-# `Voice` in voices.py explains these keys. A name's first word is its family.
+# `Voice` in speech_models.py explains these keys. A name's first word is its family.
 voices:
   # These make a sentence in one pass.
   kokoro:

@@ -4,9 +4,9 @@ import pytest
 
 from agentsim.engines.resolved import listed_engine
 from agentsim.errors import BadInput
+from agentsim.profiles.describing import same_model
 from agentsim.profiles.estimates.cards import all_cards
 from agentsim.profiles.estimates.estimator import estimate
-from agentsim.profiles.estimates.identity import same_model
 from agentsim.profiles.files import load_profile
 from agentsim.profiles.predict import predicted_setup
 from agentsim.readers.document import Origin

@@ -1,10 +1,19 @@
-"""Finds a name in a catalogue however it is spelt, and suggests others when it is not there."""
+"""Finds a name in a catalogue however it is spelt, suggests others, and reads what a user adds to one."""
 
 import math
+import os
 import re
 from collections.abc import Iterable
 from difflib import SequenceMatcher
 from functools import lru_cache
+from pathlib import Path
+from typing import TypeVar
+
+from agentsim.readers.document import Document
+from agentsim.readers.text import read_text
+from agentsim.scenarios.checking import Section, check
+
+Entry = TypeVar("Entry", bound=Section)
 
 _SHORT_LIST = 8
 
@@ -50,3 +59,17 @@ def stated_sizes(name: str) -> list[float]:
     """Gives the millions of all the parameters that a name states, and of the active ones."""
     stated = re.findall(r"(?:^| )[ae]?(\d{1,4}(?:\.\d+)?)([bm])\b", " ".join(words_of_model(name)))
     return [float(n) * (1000 if unit == "b" else 1) for n, unit in stated[:1] + stated[-1:]]
+
+
+def own_entries(variable: str, entry: type[Entry]) -> dict[str, Entry]:
+    """Reads the file that an environment variable names, if it is set. Raises BadInput."""
+    path = os.environ.get(variable)
+    return _parse(read_text(Path(path)), Path(path), entry) if path else {}
+
+
+@lru_cache(maxsize=4)
+def _parse(text: str, path: Path, entry: type[Entry]) -> dict[str, Entry]:
+    document, noun = Document.of_file(text, path), entry.__name__.lower()
+    if not isinstance(document.data, dict):
+        raise document.origin.error(f"should be a mapping from each {noun}'s name to its figures")
+    return {name: check(entry, keys, document.origin.at(name)) for name, keys in document.data.items()}
