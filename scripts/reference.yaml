@@ -52,7 +52,7 @@ engines:
       kinds: local
       about: Every engine that agentsim runs on this machine has these keys.
     Servers:
-      class: engines.remote.spec:ServerSettings
+      class: engines.remote.client:ServerSettings
       kinds: server
       about: Every server has these keys.
     Modelled engines:

@@ -26,7 +26,7 @@ from agentsim.agents.replies import Opening, ReplyEvents, ReplyFinder
 from agentsim.agents.transports.interface import FRAME_SECONDS, AnsweredCall, Connect, Destination, transport
 from agentsim.audio.clips import KEY_SECONDS, Audio, KeyPresses, encode
 from agentsim.audio.voice_activity import VoiceDetector
-from agentsim.sockets import allow_many_sockets
+from agentsim.sockets import ServerFault, allow_many_sockets
 from agentsim.waiting import at, background_tasks, clock
 
 PHASES = 5  # calls take turns within a frame's time, so that none waits for all the others
@@ -94,7 +94,7 @@ class Handset:
                     self._events.connected(self._now())
                     self._finder = ReplyFinder(self._events, settings, self._now(), self._opening)
                     failure = await self._talk(connection, self._finder)
-        except* CallFailed as group:
+        except* (CallFailed, ServerFault) as group:
             cause: Any = group
             while isinstance(cause, ExceptionGroup):
                 cause = cause.exceptions[0]

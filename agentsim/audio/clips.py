@@ -67,6 +67,13 @@ def decode(data: bytes, encoding: Encoding) -> Samples:
     return _tables(encoding)[1].take(np.frombuffer(data, np.uint8))
 
 
+def wav_file(samples: Samples, rate: int) -> bytes:
+    import soundfile
+
+    soundfile.write(file := io.BytesIO(), samples, rate, format="WAV")
+    return file.getvalue()
+
+
 def is_static(samples: Samples) -> bool:
     """True if it sounds like bytes in the wrong encoding: deafening, with no sample like the last."""
     if samples.size < 50 * _PREDICTED_FROM:

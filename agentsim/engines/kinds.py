@@ -1,8 +1,8 @@
 """Imports the kinds of engine that kinds.yaml and plug-ins name, and says which of them can run here.
 
-A kind is a class: a local `Adapter`, or an `EngineSpec` that is made from an entry and the run's `Hardware`.
-Either has `runs`, `about`, `stage` and `Settings`. A kind that can play any stage has a mapping from stage to
-class as its `Settings`, and its entries name their stage.
+A kind is a class: a local `Adapter`, a server's `Client`, or an `EngineSpec` that is made from an entry and
+the run's `Hardware`. Each has `runs`, `about`, `stage` and `Settings`. A kind that can play any stage has a
+mapping from stage to class as its `Settings`, and its entries name their stage.
 """
 
 import sys

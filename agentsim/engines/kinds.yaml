@@ -10,7 +10,7 @@ kinds:
   xtts: agentsim.engines.local.adapters.xtts:Xtts
   supertonic: agentsim.engines.local.adapters.supertonic:Supertonic
   openai-asr: agentsim.engines.remote.openai:OpenAiAsr
-  openai-llm: agentsim.engines.remote.openai:OpenAiLlm
+  openai-llm: agentsim.engines.remote.chat:OpenAiLlm
   openai-tts: agentsim.engines.remote.openai:OpenAiTts
   realtime-asr: agentsim.engines.remote.streaming_asr:RealtimeAsr
   deepgram-asr: agentsim.engines.remote.streaming_asr:DeepgramAsr

@@ -28,7 +28,7 @@ class ResolvedEngine(EngineEntry):
 
     @cached_property
     def kind_class(self) -> Any:
-        """Imports the class behind its kind: a local `Adapter`, or an `EngineSpec`."""
+        """Imports the class behind its kind: a local `Adapter`, a server's `Client`, or an `EngineSpec`."""
         with (origin := self.origin.at("kind")).blamed():
             return kinds.import_kind(self.kind, beside=origin.place.folder)
 
@@ -68,6 +68,10 @@ class ResolvedEngine(EngineEntry):
     def spec(self, hardware: Hardware | None = None) -> EngineSpec:
         """Checks that its settings can be run, without loading its library."""
         kind = self.kind_class
+        if self.is_server:
+            from agentsim.engines.remote.spec import ServerSpec  # a prediction need not import it
+
+            return ServerSpec(self, kind)
         return LocalSpec(self, kind) if self.is_local else kind(self, hardware or Hardware())
 
     def check_without_importing(self) -> None:

@@ -40,7 +40,7 @@ class Destination:
 
 
 class AnsweredCall(Protocol):
-    """Carries the audio of one answered call. Each method raises CallFailed."""
+    """Carries the audio of one answered call. Each method raises CallFailed or ServerFault."""
 
     rate: int  # of the samples in the caller's frames
 

@@ -8,8 +8,9 @@ from textwrap import shorten
 from agentsim.agents.line import CallFailed
 from agentsim.agents.playout import Playout
 from agentsim.agents.transports.interface import AnsweredCall, Destination
-from agentsim.agents.transports.websocket import Socket, WebEndpoint, open_socket
+from agentsim.agents.transports.websocket import WebEndpoint, open_socket
 from agentsim.audio.clips import CALLER_RATE, Samples, encode
+from agentsim.web import Socket
 
 
 @asynccontextmanager

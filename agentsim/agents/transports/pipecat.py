@@ -12,9 +12,10 @@ from google.protobuf.message import DecodeError
 from agentsim.agents.line import NotUnderstood
 from agentsim.agents.playout import Playout
 from agentsim.agents.transports.interface import AnsweredCall, Destination
-from agentsim.agents.transports.websocket import Socket, WebEndpoint, as_json, open_socket, understanding
+from agentsim.agents.transports.websocket import WebEndpoint, open_socket, understanding
 from agentsim.audio.clips import CALLER_RATE, Samples, decode, encode
 from agentsim.readers.document import data_file
+from agentsim.web import Socket, as_json
 
 _PROTOCOL = data_file(__file__, "pipecat.yaml")
 _MESSAGES, CLIENT_READY = _PROTOCOL["messages"], as_json(_PROTOCOL["client_ready"])

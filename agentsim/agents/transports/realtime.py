@@ -9,9 +9,10 @@ from typing import Any
 from agentsim.agents.line import CallFailed, NotUnderstood
 from agentsim.agents.playout import Playout
 from agentsim.agents.transports.interface import AnsweredCall, Destination
-from agentsim.agents.transports.websocket import Socket, WebEndpoint, as_json, open_socket, understanding
+from agentsim.agents.transports.websocket import WebEndpoint, open_socket, understanding
 from agentsim.audio.clips import Samples, encode
 from agentsim.waiting import clock
+from agentsim.web import Socket
 
 _RATE = 24_000
 _PCM = {"format": {"type": "audio/pcm", "rate": _RATE}}
@@ -49,7 +50,7 @@ class _RealtimeCall(AnsweredCall):
                     given = event.get("session", {})  # Speaches refuses even the format that it has
                     beta = {key: "pcm16" for key in _BETA_FORMATS if (given | wanted).get(key) != "pcm16"}
                     session = _merged(wanted, beta if "input_audio_format" in given else _SESSION)
-                    return await self._socket.send(as_json({"type": "session.update", "session": session}))
+                    return await self._socket.send({"type": "session.update", "session": session})
         raise CallFailed("the agent closed the socket before it had begun a session")
 
     async def send(self, frame: Samples) -> None:
@@ -92,7 +93,7 @@ class _RealtimeCall(AnsweredCall):
         if cut_short and self._item:
             self._interrupted, heard = self._item, int(1000 * max(0.0, self._item_seconds - unplayed))
             truncate = {"item_id": self._item, "content_index": 0, "audio_end_ms": heard}
-            await self._socket.send(as_json({"type": "conversation.item.truncate", **truncate}))
+            await self._socket.send({"type": "conversation.item.truncate", **truncate})
 
 
 def _complaint(event: dict[str, Any]) -> str:

@@ -19,11 +19,12 @@ from yarl import URL
 from agentsim.agents.line import CallFailed, NotUnderstood
 from agentsim.agents.playout import Playout
 from agentsim.agents.transports.interface import FRAME_SECONDS, AnsweredCall, Destination
-from agentsim.agents.transports.websocket import Socket, WebEndpoint, as_json, open_socket, understanding
+from agentsim.agents.transports.websocket import WebEndpoint, open_socket, understanding
 from agentsim.audio.clips import PHONE_RATE, Encoding, Samples, encode
 from agentsim.readers.document import data_file
 from agentsim.text_length import speaking_seconds
 from agentsim.waiting import clock
+from agentsim.web import Socket, as_json
 
 MAX_VERB_SECONDS = 120  # before a webhook's <Stream>
 
@@ -94,7 +95,7 @@ async def connect(destination: Destination, playout: Playout) -> AsyncIterator[A
     async with open_socket(url, headers | signature) as socket:
         stream = _MediaStream(socket, playout, dialect, call)
         await stream.begin()
-        socket.before_hanging_up = stream.end
+        socket.before_closing = stream.end
         yield stream
 
 
@@ -161,7 +162,7 @@ class _MediaStream:
         if self._dialect.name == "plivo":
             fields["extra_headers"] = ";".join(map("=".join, self._call.parameters.items()))
         else:
-            await self._socket.send(as_json({"event": "connected", "protocol": "Call", "version": "1.0.0"}))
+            await self._socket.send({"event": "connected", "protocol": "Call", "version": "1.0.0"})
         await self._send("start", **fields)
 
     async def send(self, frame: Samples) -> None:

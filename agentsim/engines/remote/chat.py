@@ -2,7 +2,7 @@
 
 from collections.abc import AsyncGenerator, Sequence
 from contextlib import aclosing, suppress
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import anyio
 from pydantic import Field
@@ -10,13 +10,11 @@ from pydantic import Field
 from agentsim.engines.estimated import KvCacheDtype
 from agentsim.engines.interface import Duty, Generate
 from agentsim.engines.remote.chat_stream import ChatStream
-from agentsim.engines.remote.client import Delivery, ServerFault
+from agentsim.engines.remote.client import Delivery, HttpClient, HttpSettings, from_json
 from agentsim.engines.remote.replay import PrefixCache, PromptMarks, ScriptedReply, TokenCounter
-from agentsim.engines.remote.spec import HttpClient, HttpSettings, HttpSpec
 from agentsim.records.warnings import warn
-
-if TYPE_CHECKING:
-    from agentsim.engines.remote.http import Http
+from agentsim.scenarios.endpoints import Address
+from agentsim.sockets import ServerFault
 
 # The best first. A count in every chunk shows where vLLM or SGLang has put several tokens in a delta.
 _USAGE_OPTIONS = ({"include_usage": True, "continuous_usage_stats": True}, {"include_usage": True})
@@ -38,11 +36,15 @@ class ChatSettings(HttpSettings):
     kv_cache_dtype: KvCacheDtype = None
 
 
-class ChatClient(HttpClient[Generate, ChatSettings]):
-    def __init__(self, http: "Http", spec: HttpSpec[ChatSettings], duty: Duty) -> None:
-        super().__init__(http, spec, duty)
-        self._name, self._fields = spec.name, {**spec.settings.fields(), "stream": True}
-        self._marks = PromptMarks(spec.settings.prefix_cache, duty.system_prompt)
+class OpenAiLlm(HttpClient[Generate, ChatSettings]):
+    stage = "llm"
+    Settings = ChatSettings
+    own_fields = ("messages", "stream", "max_tokens", "max_completion_tokens", "n")
+
+    def __init__(self, name: str, settings: ChatSettings, address: Address, duty: Duty) -> None:
+        super().__init__(name, settings, address, duty)
+        self._fields = {**settings.fields(), "stream": True}
+        self._marks = PromptMarks(settings.prefix_cache, duty.system_prompt)
         # What is learnt of the server, in the warm-up and after it.
         self._limit_field = "max_tokens"
         self._scripted_fields: dict[str, Any] = {}
@@ -114,7 +116,7 @@ class ChatClient(HttpClient[Generate, ChatSettings]):
         marked = self._marks.marked(request.call, request.messages)
         messages = [{"role": role, "content": content} for role, content in marked]
         body = {**self._fields, **fields, self._limit_field: limit, "messages": messages}
-        async with self._http.post(f"{self.address.path}/chat/completions", json=body) as response:
+        async with self._http.post(self._url("/chat/completions"), json=body) as response:
             if response.headers.get("Content-Type", "").startswith(("application/json", "text/html")):
                 raise ServerFault(f"the answer is not a stream: {await self._http.complaint(response)}")
             began, first_tokens = 0.0, 0
@@ -139,34 +141,30 @@ class ChatClient(HttpClient[Generate, ChatSettings]):
             delivery.prompt_tokens = max(0, stream.prompt_tokens - (stream.cached_tokens or 0))
 
     async def warm_up(self, request: Generate, delivery: Delivery) -> None:
-        await self._find_limit_field(request)
+        # OpenAI's newer models take only the newer name, which other servers may silently ignore.
+        if refusal := await self._refusal(request, {}):
+            self._limit_field = "max_completion_tokens"
+            if await self._refusal(request, {}):
+                raise refusal
         for usage in () if "stream_options" in self._fields else _USAGE_OPTIONS:
-            if await self._accepts(request, {"stream_options": usage}):
+            if not await self._refusal(request, {"stream_options": usage}):
                 self._fields["stream_options"] = usage
                 break
-        if "ignore_eos" not in self._fields and await self._accepts(request, {"ignore_eos": True}):
+        if "ignore_eos" not in self._fields and not await self._refusal(request, {"ignore_eos": True}):
             self._scripted_fields = {"ignore_eos": True}
         await self._listen_for_reasoning(request)
         self._counter = TokenCounter(await self._count_tokens(self._duty.scripts or [_SAMPLE_SCRIPT]))
         self.end_call(request.call)
 
-    async def _find_limit_field(self, request: Generate) -> None:
-        """OpenAI's newer models take only the newer name, which other servers may silently ignore."""
-        try:
-            await self._probe(request, _PROBE_TOKENS, {}, ChatStream())
-        except ServerFault as fault:
-            self._limit_field = "max_completion_tokens"
-            if fault.status not in _REFUSALS or not await self._accepts(request, {}):
-                raise
-
-    async def _accepts(self, request: Generate, fields: dict[str, Any]) -> bool:
+    async def _refusal(self, request: Generate, fields: dict[str, Any]) -> ServerFault | None:
+        """Tries a request with these fields, and returns the fault if the server does not take them."""
         try:
             await self._probe(request, _PROBE_TOKENS, fields, ChatStream())
         except ServerFault as fault:
-            if fault.status in _REFUSALS:
-                return False
-            raise
-        return True
+            if fault.status not in _REFUSALS:
+                raise
+            return fault
+        return None
 
     async def _listen_for_reasoning(self, request: Generate) -> None:
         """Thoughts with no opening tag look like a reply until they close, so one whole reply is heard."""
@@ -182,11 +180,11 @@ class ChatClient(HttpClient[Generate, ChatSettings]):
 
     async def _count_tokens(self, texts: Sequence[str]) -> dict[str, int]:
         """Has the server count the scripts now, as asking in the run would add a round trip to each turn."""
-        path, counted = f"{self.address.path.removesuffix('/v1')}/tokenize", {}
+        url, counted = self.address.url(f"{self.address.path.removesuffix('/v1')}/tokenize"), {}
         with anyio.move_on_after(_COUNTING_SECONDS), suppress(ServerFault, LookupError, TypeError):
             for text in dict.fromkeys(texts):
                 # llama-server reads `content`, and vLLM the others.
                 body = {"content": text, "prompt": text, "add_special_tokens": False}
                 body |= {"model": self._fields["model"]} if "model" in self._fields else {}
-                counted[text] = len((await self._http.ask(path, json=body))["tokens"])
+                counted[text] = len(from_json(await self._http.fetch(url, json=body))["tokens"])
         return counted

@@ -3,7 +3,7 @@
 import json
 from typing import Any
 
-from agentsim.engines.remote.client import ServerFault
+from agentsim.sockets import ServerFault, error_message
 from agentsim.text_length import split_tokens
 
 TOKEN_LETTERS = 10  # a common tokenizer has a token for most words, and two for a long one
@@ -137,11 +137,3 @@ def _tokens_in(text: str) -> int:
     if len(text.split()) > 1 or len(split_tokens(text)) > 4:
         return len(split_tokens(text, TOKEN_LETTERS))
     return int(bool(text))
-
-
-def error_message(body: Any) -> str:
-    """Finds the words in an error's JSON, wherever this server keeps them."""
-    keys = ("error", "message", "detail")
-    while isinstance(body, dict) and (inner := next(filter(None, map(body.get, keys)), None)):
-        body = inner
-    return body if isinstance(body, str) else json.dumps(body, ensure_ascii=False)

@@ -1,49 +1,68 @@
-"""Defines what each protocol's client must do, and the replica that runs it in a task for each request."""
+"""Defines what each kind of server has: its settings, and a client that speaks its protocol."""
 
-import errno
+import json
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable
-from typing import Any, Generic, TypeVar
+from typing import Any, ClassVar, Generic, TypeVar
 
 import anyio
 import numpy as np
-import soxr
-from anyio.abc import TaskGroup
+from pydantic import Field, field_validator
 
 from agentsim.audio.clips import Audio
-from agentsim.engines.interface import Cancel, EngineReport, Listener, Request, Speak, Transcribe
-from agentsim.records.warnings import RunWarning, warn
-from agentsim.scenarios.endpoints import Address
-from agentsim.secrets import hide_in_error
-from agentsim.sockets import connection_failure
-from agentsim.text_length import has_words
+from agentsim.engines.interface import About, Duty, EngineReport, Listener, Request, Transcribe
+from agentsim.records.turn import StageName
+from agentsim.records.warnings import RunWarning
+from agentsim.scenarios.checking import Options, Section
+from agentsim.scenarios.endpoints import Address, Headers, Process
+from agentsim.scenarios.units import PositiveSeconds
+from agentsim.secrets import Public
+from agentsim.sockets import ServerFault
 
-R = TypeVar("R", bound=Request)
-
-_LONGEST_ERROR = 300
 _LIVE_FRAME_SECONDS = 0.05
 _SHORTEST_SPEECH_SECONDS = 0.1  # OpenAI refuses less
 
 
-class ServerFault(Exception):
-    """A request failed. The message is its cause, and may still hold secrets."""
+class ServerSettings(Section):
+    url: Public[str]
+    model: Public[str] | None = None
+    slots: int | None = Field(None, ge=1)
+    process: Process | None = None
+    device: Public[str] | None = None
+    warmup_timeout: PositiveSeconds = 60.0
+    options: Options = Field(default_factory=dict)
+    # These two describe the server to an estimate of it on other hardware. A run does not read them.
+    runtime: Public[str] | None = None
+    quantisation: Public[str] | None = None
 
-    def __init__(self, cause: str, status: int | None = None) -> None:
-        super().__init__(cause)
-        self.status = status
-        self.refused = False  # nothing listens at its address
-
+    @field_validator("device")
     @classmethod
-    def of_connection(cls, error: OSError) -> "ServerFault":
-        fault = cls(connection_failure(error))
-        fault.refused = error.errno in (errno.ECONNREFUSED, errno.ENOENT)
-        return fault
+    def _known_device(cls, value: str | None) -> str | None:
+        if value is not None and not re.fullmatch(r"cpu|cuda(:\d+)?|mps|coreml", value):
+            raise ValueError("use cpu, cuda, cuda:N, mps or coreml")
+        return "cuda:0" if value == "cuda" else value
 
-    def one_line(self) -> str:
-        """Gives a short printable line. Secrets go before it is cut, or half of one might stay."""
-        words = "".join(c if c.isprintable() else " " for c in hide_in_error(str(self))).split()
-        line = " ".join(words)
-        return line if len(line) <= _LONGEST_ERROR else line[:_LONGEST_ERROR] + "…"
+
+class HttpSettings(ServerSettings):
+    api_key_env: Public[str] | None = None
+    headers: Headers = Field(default_factory=dict)
+
+    def fields(self, **defaults: Any) -> dict[str, Any]:
+        """Gives the fields that every request carries. An option set to null takes its field away."""
+        fields = {"model": self.model, **defaults, **self.options}
+        return {key: value for key, value in fields.items() if value is not None}
+
+    def language(self, duty: Duty, list_suffix: str = "") -> dict[str, Any]:
+        """Gives the field that tells an ASR the language. OpenAI's newer models take a list."""
+        if re.match(r"gpt-(live-)?transcribe", self.model or ""):
+            return {f"languages{list_suffix}": [duty.base_language]}
+        return {"language": duty.base_language}
+
+
+R = TypeVar("R", bound=Request)
+S = TypeVar("S", bound=ServerSettings)
+H = TypeVar("H", bound=HttpSettings)
 
 
 class Delivery:
@@ -67,13 +86,22 @@ class Delivery:
             listener.end(EngineReport(error, tokens=self.tokens, prompt_tokens=self.prompt_tokens))
 
 
-class Client(ABC, Generic[R]):
-    """Serves one kind of request in one protocol. Its methods raise ServerFault."""
+class Client(ABC, Generic[R, S]):
+    """Serves one kind of request in one protocol, while its engine is open. Its methods raise ServerFault."""
 
+    runs = "server"
+    stage: ClassVar[StageName]
+    about: ClassVar[About]
+    Settings: type[S]
+    schemes: ClassVar[tuple[str, ...]]
+    example_url: ClassVar[str]
+    own_fields: ClassVar[tuple[str, ...]] = ()  # of a request, which `options` may not replace
+    key_scheme = "Bearer"
     hears_live = False
 
-    def __init__(self, address: Address, versions: dict[str, str]) -> None:
-        self.address, self.versions = address, versions
+    def __init__(self, name: str, settings: S, address: Address, duty: Duty) -> None:
+        self._name, self._settings, self.address, self._duty = name, settings, address, duty
+        self.versions: dict[str, str] = {}
         self.warnings: list[RunWarning] = []
 
     @abstractmethod
@@ -87,49 +115,56 @@ class Client(ABC, Generic[R]):
     def end_call(self, call: int) -> None:
         return
 
+    async def aclose(self) -> None:
+        return
+
     def warn_once(self, warning: RunWarning) -> None:
         if warning not in self.warnings:
             self.warnings.append(warning)
 
 
-class ServerReplica:
-    def __init__(self, client: Client[Any], tasks: TaskGroup) -> None:
-        self._client, self._tasks = client, tasks
-        self.end_call = client.end_call
+class HttpClient(Client[R, H]):
+    """This kind of server is reached by HTTP or a WebSocket."""
 
-    def submit(self, request: Request, listener: Listener) -> Cancel:
-        scope = anyio.CancelScope()
-        self._tasks.start_soon(self._run, request, Delivery(listener), scope, name="request")
-        return scope.cancel
+    about = About(packages={"aiohttp": "aiohttp"}, devices=(), licence="the server's")
+    schemes: ClassVar[tuple[str, ...]] = ("http", "https")
+    example_url = "http://127.0.0.1:8000/v1"
 
-    async def _run(self, request: Request, delivery: Delivery, scope: anyio.CancelScope) -> None:
-        # Servers variously reject or crash on text with no letter or digit.
-        error, wordless = None, isinstance(request, Speak) and not has_words(request.text)
-        try:
-            with scope:
-                if not scope.cancel_called and not wordless:
-                    error = await self._exchange(request, delivery)
-        except anyio.get_cancelled_exc_class():
-            error = "the run ended first"
-            raise
-        finally:
-            delivery.end(error)
+    def __init__(self, name: str, settings: H, address: Address, duty: Duty) -> None:
+        from agentsim.web import Http
 
-    async def _exchange(self, request: Request, delivery: Delivery) -> str | None:
-        """Returns the cause of a failure."""
-        try:
-            await self._client.exchange(request, delivery)
-        except ServerFault as fault:
-            if fault.refused:  # the run goes on: it may be restarted, and callers would hear just this
-                self._client.warn_once(warn("server_lost", address=self._client.address))
-            if isinstance(request, Transcribe) and request.live:
-                await anyio.sleep_until(request.live[1])  # a request cannot end before it is timed from
-            return fault.one_line()
-        return None
+        super().__init__(name, settings, address, duty)
+        self._http = Http(address.headers)
+        self.versions = self._http.versions
+
+    async def aclose(self) -> None:
+        await self._http.aclose()
+
+    def _url(self, endpoint: str = "") -> str:
+        return self.address.url(self.address.path + endpoint)
+
+
+def from_json(answer: str | bytes) -> Any:
+    text = answer if isinstance(answer, str) else answer.decode(errors="replace")
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError):
+        raise ServerFault(f"the answer is not JSON: {text}") from None
+
+
+def as_pairs(fields: dict[str, Any]) -> list[tuple[str, str]]:
+    """Writes fields for a form or a query, in which a list's name is repeated for each item."""
+    return [
+        (key, item if isinstance(item, str) else json.dumps(item))
+        for key, value in fields.items()
+        for item in (value if isinstance(value, list) else [value])
+    ]
 
 
 async def send_speech(request: Transcribe, rate: int, send: Callable[[bytes], Awaitable[None]]) -> None:
     """Sends speech as 16-bit frames. Live, each goes once spoken, and quiet follows the last."""
+    import soxr
+
     samples = request.audio.samples
     assert samples is not None
     if rate != request.audio.rate:

@@ -6,15 +6,12 @@ from contextlib import asynccontextmanager
 from functools import partial
 from typing import Any, ClassVar
 
-from agentsim.engines.interface import About, Duty, Speak, Transcribe
-from agentsim.engines.libraries import require_libraries
-from agentsim.engines.remote.client import Client, Delivery, R, ServerFault, send_speech
-from agentsim.engines.remote.spec import S, ServerSettings, ServerSpec
-from agentsim.engines.remote.speech_stream import PcmFormat, PcmStream
+from agentsim.engines.interface import About, Speak, Transcribe
+from agentsim.engines.remote.client import Client, Delivery, R, S, ServerSettings, send_speech
+from agentsim.engines.remote.speech_stream import PcmStream
 from agentsim.languages import base_language, for_language, language_tag
-from agentsim.records.turn import StageName
-from agentsim.scenarios.endpoints import Address
 from agentsim.secrets import Public
+from agentsim.sockets import ServerFault
 
 _LONGEST_LINE = 16 << 20  # older servers list all their voices in one
 
@@ -26,37 +23,6 @@ class WyomingAsrSettings(ServerSettings):
 class WyomingTtsSettings(ServerSettings):
     voice: Public[str] | None = None
     speaker: Public[str] | None = None
-
-
-class _WyomingSpec(ServerSpec[S]):
-    about = About(packages={"wyoming": "wyoming"}, extra="wyoming", devices=(), licence="the server's")
-    schemes: ClassVar[tuple[str, ...]] = ("tcp", "unix")
-
-    def prepare(self, duty: Duty) -> None:
-        require_libraries(self.name, self.about)
-
-
-class WyomingAsr(_WyomingSpec[WyomingAsrSettings]):
-    stage = "asr"
-    Settings = WyomingAsrSettings
-    example_url = "tcp://127.0.0.1:10300"
-
-    @asynccontextmanager
-    async def connect(self, duty: Duty) -> AsyncIterator[Client[Any]]:
-        fields = _given(name=self.settings.model, language=duty.language) | self.settings.options
-        yield _WyomingAsrClient(self.address, fields, self.settings.stream)
-
-
-class WyomingTts(_WyomingSpec[WyomingTtsSettings]):
-    stage = "tts"
-    Settings = WyomingTtsSettings
-    example_url = "tcp://127.0.0.1:10200"
-    own_fields = ("text",)
-
-    @asynccontextmanager
-    async def connect(self, duty: Duty) -> AsyncIterator[Client[Any]]:
-        voice = _given(name=self.settings.voice or self.settings.model, speaker=self.settings.speaker)
-        yield _WyomingTtsClient(self.address, _given(voice=voice) | self.settings.options)
 
 
 class _Connection:
@@ -81,12 +47,9 @@ class _Connection:
         raise ServerFault("the answer is not Wyoming")
 
 
-class _WyomingClient(Client[R]):
-    stage: ClassVar[StageName]
-
-    def __init__(self, address: Address, fields: dict[str, Any]) -> None:
-        super().__init__(address, {})
-        self._fields = fields
+class _WyomingClient(Client[R, S]):
+    about = About(packages={"wyoming": "wyoming"}, extra="wyoming", devices=(), licence="the server's")
+    schemes: ClassVar[tuple[str, ...]] = ("tcp", "unix")
 
     async def warm_up(self, request: R, delivery: Delivery) -> None:
         # A server ignores a request of the wrong kind rather than refusing it, so ask what it serves.
@@ -97,11 +60,11 @@ class _WyomingClient(Client[R]):
                 raise ServerFault(f"the server does not offer {self.stage.upper()}")
             versions = {program["name"]: program.get("version") for program in programs}
             self.versions |= {str(name): str(version) for name, version in versions.items() if version}
-            self._suit_models([model for program in programs for model in program.get("models") or ()])
+            self._set_up([model for program in programs for model in program.get("models") or ()])
         await self.exchange(request, delivery)
 
-    def _suit_models(self, models: list[dict[str, Any]]) -> None:
-        """Suits the request to the models that the server lists, which only an ASR server does."""
+    def _set_up(self, models: list[dict[str, Any]]) -> None:
+        """Settles how to ask, given the models that the server lists, which only an ASR server does."""
 
     @asynccontextmanager
     async def _connection(self) -> AsyncIterator[_Connection]:
@@ -124,14 +87,15 @@ class _WyomingClient(Client[R]):
             raise ServerFault("the answer is not Wyoming") from None
 
 
-class _WyomingAsrClient(_WyomingClient[Transcribe]):
+class WyomingAsr(_WyomingClient[Transcribe, WyomingAsrSettings]):
     stage = "asr"
+    Settings = WyomingAsrSettings
+    example_url = "tcp://127.0.0.1:10300"
 
-    def __init__(self, address: Address, fields: dict[str, Any], hears_live: bool) -> None:
-        super().__init__(address, fields)
-        self.hears_live = hears_live
-
-    def _suit_models(self, models: list[dict[str, Any]]) -> None:
+    def _set_up(self, models: list[dict[str, Any]]) -> None:
+        settings = self._settings
+        self.hears_live = settings.stream
+        self._fields = _given(name=settings.model, language=self._duty.language) | settings.options
         names = [str(model["name"]) for model in models]
         if names and self._fields.get("name", names[0]) not in names:
             raise ServerFault(f"the server has no model {self._fields['name']}, only {', '.join(names)}")
@@ -153,18 +117,25 @@ class _WyomingAsrClient(_WyomingClient[Transcribe]):
         delivery.text(transcript)
 
 
-class _WyomingTtsClient(_WyomingClient[Speak]):
+class WyomingTts(_WyomingClient[Speak, WyomingTtsSettings]):
     stage = "tts"
+    Settings = WyomingTtsSettings
+    example_url = "tcp://127.0.0.1:10200"
+    own_fields = ("text",)
 
     async def exchange(self, request: Speak, delivery: Delivery) -> None:
+        settings = self._settings
+        voice = _given(name=settings.voice or settings.model, speaker=settings.speaker)
         async with self._connection() as connection:
-            await connection.send("synthesize", {**self._fields, "text": request.text})
+            await connection.send(
+                "synthesize", _given(voice=voice) | settings.options | {"text": request.text}
+            )
             pcm = None
             # Every chunk states its own encoding, and a start does not always come.
             while (event := await connection.receive("audio-chunk", "audio-stop")).type == "audio-chunk":
-                encoding = PcmFormat(event.data["rate"], event.data["width"], event.data["channels"])
-                if pcm is None or pcm.encoding != encoding:
-                    pcm = PcmStream(encoding)
+                stated = PcmStream(event.data["rate"], event.data["width"], event.data["channels"])
+                if pcm is None or pcm != stated:
+                    pcm = stated
                 delivery.audio(pcm.feed(event.payload or b""))
             if pcm:
                 pcm.close()

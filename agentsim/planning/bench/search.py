@@ -10,8 +10,8 @@ from itertools import count, product
 
 import numpy as np
 
+from agentsim.audio.clips import wav_file
 from agentsim.engines.hardware import describe_machine, usable_cores
-from agentsim.engines.remote.speech_stream import wav_file
 from agentsim.errors import CannotRun
 from agentsim.planning.bench.config import BenchConfig
 from agentsim.planning.bench.result import TYPICAL_CHARACTERS, BenchPlan, StreamFigures, engine_figures

@@ -8,7 +8,7 @@ import soundfile
 from aiohttp import web
 from wyoming.event import Event, async_write_event
 
-from agentsim.engines.remote.speech_stream import wav_file
+from agentsim.audio.clips import wav_file
 from tests.engines import contract
 from tests.engines.asking import opened
 from tests.engines.remote.loopback import (

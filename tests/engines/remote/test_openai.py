@@ -7,9 +7,8 @@ import pytest
 import soundfile
 from aiohttp import web
 
-from agentsim.audio.clips import Audio
+from agentsim.audio.clips import Audio, wav_file
 from agentsim.engines.interface import Duty, Generate, Message, Speak, Transcribe
-from agentsim.engines.remote.speech_stream import wav_file
 from agentsim.errors import CannotRun
 from tests.engines.asking import Answer, ask, opened
 from tests.engines.remote.loopback import (

@@ -1,24 +1,42 @@
+import asyncio
 import io
 import struct
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
 import soundfile
+from aiohttp import StreamReader
 from hypothesis import given
 from hypothesis import strategies as st
 
-from agentsim.engines.remote.client import ServerFault
-from agentsim.engines.remote.speech_stream import PcmFormat, SpeechStream, wav_file
+from agentsim.audio.clips import wav_file
+from agentsim.engines.remote.speech_stream import PcmStream, play_speech
+from agentsim.sockets import ServerFault
 from tests.engines.remote.loopback import TONE
 
 SOUND = TONE[:101]
 WAV = wav_file(SOUND, 22_050)
 
 
+def played(data, step, bare=None):
+    """Each `step` bytes arrive once the reader is waiting for them."""
+
+    async def main():
+        body, pieces = StreamReader(Mock(), 1 << 16, loop=asyncio.get_running_loop()), []
+        playing = asyncio.create_task(play_speech(body, bare, 10, pieces.append))
+        for at in range(0, len(data), step):
+            body.feed_data(data[at : at + step])
+            await asyncio.sleep(0)
+        body.feed_eof()
+        await playing
+        return pieces
+
+    return asyncio.run(main())
+
+
 def heard(data, step=1, bare=None):
-    stream = SpeechStream(bare, longest=10)
-    pieces = [audio for at in range(0, len(data), step) for audio in stream.feed(data[at : at + step])]
-    stream.close()
+    pieces = played(data, step, bare)
     return np.concatenate([piece.samples for piece in pieces]), {piece.rate for piece in pieces}
 
 
@@ -46,6 +64,8 @@ def with_chunk(at):
         pytest.param(WAV + b"LIST\4\0\0\0INFO", id="a chunk that the header does not count"),
         pytest.param(WAV + b"ID3\4\0\0\0\0\0\x10" + bytes(16), id="a tag after the file"),
         pytest.param(with_lengths(36 + 20, 20), id="length of the first piece"),
+        pytest.param(WAV + b"\n", id="a stray byte after the file"),
+        pytest.param(with_chunk(len(WAV)).replace(b"LIST", b"_PMX"), id="unknown chunk after the audio"),
         pytest.param(with_chunk(12), id="chunk before the format"),
         pytest.param(with_chunk(36), id="chunk before the audio"),
         pytest.param(with_chunk(len(WAV)), id="chunk after the audio"),
@@ -69,24 +89,23 @@ def test_any_uncompressed_wav_becomes_mono_16_bit(container, subtype, channels):
 
 
 def test_bare_samples_survive_being_split():
-    assert np.array_equal(heard(SOUND.tobytes(), 3, PcmFormat(24_000))[0], SOUND)
+    assert np.array_equal(heard(SOUND.tobytes(), 3, PcmStream(24_000))[0], SOUND)
 
 
 @pytest.mark.parametrize("format", ["MP3", "OGG", "FLAC"])
 def test_compressed_audio_is_not_played_as_bare_samples(format):
     soundfile.write(file := io.BytesIO(), TONE, 24_000, format=format)
     with pytest.raises(ServerFault, match="compressed"):
-        heard(file.getvalue(), 1, PcmFormat(24_000))
+        heard(file.getvalue(), 1, PcmStream(24_000))
 
 
 def test_a_wav_header_is_believed_where_pcm_was_asked_for():
-    samples, rates = heard(WAV, 3, PcmFormat(24_000))
+    samples, rates = heard(WAV, 3, PcmStream(24_000))
     assert np.array_equal(samples, SOUND) and rates == {22_050}
 
 
-def test_a_written_wav_is_read_by_another_library():
-    samples, rate = soundfile.read(io.BytesIO(WAV), dtype="int16")
-    assert np.array_equal(samples, SOUND) and rate == 22_050
+def test_bare_samples_that_come_at_once_are_one_chunk():
+    assert len(played(SOUND.tobytes(), 10_000, PcmStream(24_000))) == 1
 
 
 @pytest.mark.parametrize(
@@ -98,6 +117,7 @@ def test_a_written_wav_is_read_by_another_library():
         (b"something else", "not WAV"),
         (WAV[:20] + b"\x07\0" + WAV[22:], "compressed"),
         (WAV[:24] + bytes(4) + WAV[28:], "0 Hz"),
+        (WAV[:16] + b"\xff" * 4 + WAV[20:], "header is damaged"),
         (WAV[:12] + WAV[36:], "does not give the audio's format"),
     ],
 )
@@ -109,7 +129,7 @@ def test_damaged_audio_is_a_fault(data, cause):
 @given(st.integers(0, 43), st.binary(max_size=8))
 def test_a_mangled_header_gives_sound_audio_or_a_fault(at, noise):
     try:
-        pieces = SpeechStream(None, longest=10).feed(WAV[:at] + noise + WAV[at + len(noise) :])
+        pieces = played(WAV[:at] + noise + WAV[at + len(noise) :], 10_000)
     except ServerFault as fault:
         assert str(fault)
     else:

@@ -131,7 +131,7 @@ async def babbles(socket, request):
     ("misbehaves", "cause"),
     [
         (reports, "Too many streams"),
-        (closes_with_a_reason, "1011: NET-0001"),
+        (closes_with_a_reason, "1011 NET-0001"),
         (closes, "before the transcript"),
         (drops, "broke off"),
         (babbles, "not in this kind of engine's protocol"),
