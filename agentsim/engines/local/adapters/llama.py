@@ -2,26 +2,49 @@
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from agentsim.engines.batching import Feed
 from agentsim.engines.interface import About, Duty, Message
 from agentsim.engines.local.adapter import Files, LlmAdapter, LlmSettings
-from agentsim.engines.local.adapters.llama_parts.options import (
-    CACHE_BYTES,
-    CONTEXT,
-    PAGE,
-    SAMPLING,
-    check_values,
-)
 from agentsim.engines.local.models import to_gguf
 from agentsim.engines.local.models.checkpoint import Checkpoint, read_json
 from agentsim.engines.local.models.gguf_header import cached_values
 from agentsim.engines.local.models.hub import ModelSource, megabytes, version_of
 from agentsim.errors import BadSetting, CannotRun
 from agentsim.secrets import Public
+
+CACHE_BYTES = {"f32": 4, "f16": 2, "q8_0": 34 / 32, "q4_0": 18 / 32}  # a number's, by `type_k` or `type_v`
+
+# The options are our own, so checking needs no library. Each has its type, or a list of its values.
+CONTEXT: dict[str, Any] = {
+    "flash_attn": ["auto", True, False],
+    "type_k": list(CACHE_BYTES),
+    "type_v": list(CACHE_BYTES),
+    "kv_unified": [True, False],
+    "offload_kqv": [True, False],
+    "op_offload": [True, False],
+    "n_ubatch": int,
+    "n_threads_batch": int,
+    "rope_freq_base": float,
+    "rope_freq_scale": float,
+}
+
+# llama-server's names and defaults.
+SAMPLING: dict[str, Any] = {
+    "temperature": 0.8,
+    "top_k": 40,
+    "top_p": 0.95,
+    "min_p": 0.05,
+    "repeat_penalty": 1.0,
+    "repeat_last_n": 64,
+    "frequency_penalty": 0.0,
+    "presence_penalty": 0.0,
+    "seed": 0,
+}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,7 +59,7 @@ class LlamaSettings(LlmSettings):
     def __post_init__(self) -> None:
         super().__post_init__()
         self.require_between("gpu_layers", 0, 9999)
-        check_values(self.options_among(CONTEXT | SAMPLING))
+        _check_values(self.options_among(CONTEXT | SAMPLING))
         on_gpu = self.device not in ("auto", "cpu")
         if (self.device == "cpu" and self.gpu_layers) or (on_gpu and self.gpu_layers == 0):
             raise BadSetting("gpu_layers", f"{self.gpu_layers} contradicts device {self.device}; remove one")
@@ -76,7 +99,7 @@ class Llama(LlmAdapter):
         model = Path(files.paths["model"])
         weights = megabytes(*(model.with_name(part) for part in _parts_of(model.name)))
         sizes = [CACHE_BYTES.get(str(settings.options.get(key, "f16")), 0) for key in ("type_k", "type_v")]
-        keys, values = cached_values(model, math.ceil(settings.context / PAGE) * PAGE)
+        keys, values = cached_values(model, _paged(settings.context))
         sequences = settings.replicas * settings.sequences_for(duty)
         return {
             # On the host they are mapped from the file, so replicas share them. A card gets all but the
@@ -86,15 +109,14 @@ class Llama(LlmAdapter):
         }
 
     def __init__(self, settings: LlamaSettings, files: Files, duty: Duty) -> None:
-        from agentsim.engines.local.adapters.llama_parts import context, tokens
+        from agentsim.engines.local.adapters.llama_api import LlamaContext, LlamaModel, Samplers, Vocabulary
 
-        for_context, for_sampling = settings.options_among(CONTEXT), settings.options_among(SAMPLING)
-        loaded = context.load(Path(files.paths["model"]), settings.device, settings.gpu_layers)
-        self.device = loaded.device
-        self._words = tokens.Vocabulary(loaded, settings.options.get("chat_template_kwargs", {}))
-        sequences = settings.sequences_for(duty)
-        self._context = context.LlamaContext(loaded, settings, sequences, duty.threads, for_context)
-        self._samplers = tokens.Samplers(loaded, {"seed": duty.seed} | for_sampling)
+        model = LlamaModel(Path(files.paths["model"]), settings.device, settings.gpu_layers)
+        self.device = model.device
+        self._words = Vocabulary(model, settings.options.get("chat_template_kwargs", {}))
+        options = settings.options_among(CONTEXT)
+        self._context = LlamaContext(model, settings, duty, _paged(settings.context), options)
+        self._samplers = Samplers(model, SAMPLING | {"seed": duty.seed} | settings.options_among(SAMPLING))
 
     def prompt(self, messages: Sequence[Message]) -> list[int]:
         return self._words.prompt(messages)
@@ -112,6 +134,23 @@ class Llama(LlmAdapter):
         rows = self._context.decode(feeds)
         yielding = zip((feed for feed in feeds if feed.yields), rows, strict=True)
         return [self._samplers.sample(feed, self._context.handle, row) for feed, row in yielding]
+
+
+def _check_values(options: Mapping[str, Any]) -> None:
+    """Checks the options of the context and the samplers. Raises BadSetting."""
+    for key, value in options.items():
+        if isinstance(kind := CONTEXT.get(key) or type(SAMPLING[key]), list):
+            valid, wanted = value in kind, f"one of {', '.join(map(str, kind)).lower()}"
+        else:
+            valid = type(value) in (int, kind) and (key in SAMPLING or value > 0)
+            wanted = f"a {'whole ' * (kind is int)}number{' above 0' * (key in CONTEXT)}"
+        if not valid:
+            raise BadSetting("options", f"{key} should be {wanted}, not {value!r}")
+
+
+def _paged(tokens: int) -> int:
+    """Rounds up to whole pages of 256 tokens, in which llama.cpp sizes a sequence."""
+    return math.ceil(tokens / 256) * 256
 
 
 def _parts_of(name: str) -> list[str]:

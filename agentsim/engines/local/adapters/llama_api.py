@@ -1,26 +1,25 @@
-"""Loads llama.cpp's weights on their device, keeps every sequence's KV cache, and decodes each batch."""
+"""Wraps the objects of llama.cpp's C interface. Only a worker imports them, and they last until it exits."""
 
 import ctypes
-import math
 import re
 import sys
+import zlib
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import llama_cpp
 from llama_cpp._ggml import libggml
+from llama_cpp.llama_chat_format import Jinja2ChatFormatter
 
 from agentsim.engines.batching import Feed
+from agentsim.engines.interface import Duty, Message
 from agentsim.engines.local.adapter import LlmSettings, choose_device
-from agentsim.engines.local.adapters.llama_parts.options import CACHE_BYTES, PAGE
 from agentsim.errors import CannotRun
 
 _GPU_TYPES = (1, 2)  # ggml's numbers for a card and for an integrated GPU
 
 _errors: list[str] = []
-_CACHE_TYPES = {name: getattr(llama_cpp, f"GGML_TYPE_{name.upper()}") for name in CACHE_BYTES}
 _FLASH = {
     "auto": llama_cpp.LLAMA_FLASH_ATTN_TYPE_AUTO,
     True: llama_cpp.LLAMA_FLASH_ATTN_TYPE_ENABLED,
@@ -41,40 +40,33 @@ def complaint() -> str:
     return said
 
 
-@dataclass(frozen=True)
 class LlamaModel:
-    name: str
-    handle: Any
-    vocab: Any
-    device: str
+    def __init__(self, path: Path, device: str, gpu_layers: int | None) -> None:
+        llama_cpp.llama_log_set(_keep_errors, ctypes.c_void_p())
+        llama_cpp.llama_backend_init()
 
+        gpus = _gpus()
+        flag = "-DGGML_METAL=on" if sys.platform == "darwin" else "-DGGML_CUDA=on"
+        fix = f"rebuild it: CMAKE_ARGS={flag} pip install --force-reinstall --no-cache-dir llama-cpp-python"
+        self.device = choose_device("cpu" if gpu_layers == 0 else device, gpus, "llama.cpp", fix)
+        if gpu_layers and self.device == "cpu":
+            raise CannotRun(f"gpu_layers was asked for, but llama.cpp finds no GPU. Remove it, or {fix}")
+        # Even with no layers on it, llama.cpp would send prompts to a GPU that it is allowed to see.
+        allowed = (ctypes.c_void_p * 2)(gpus.get(self.device), None)
+        params = llama_cpp.llama_model_default_params()
+        params.devices = ctypes.addressof(allowed)
+        if self.device == "cpu" or gpu_layers is not None:
+            params.n_gpu_layers = gpu_layers or 0
 
-def load(path: Path, device: str, gpu_layers: int | None) -> LlamaModel:
-    llama_cpp.llama_log_set(_keep_errors, ctypes.c_void_p())
-    llama_cpp.llama_backend_init()
-
-    gpus = _gpus()
-    flag = "-DGGML_METAL=on" if sys.platform == "darwin" else "-DGGML_CUDA=on"
-    fix = f"rebuild it: CMAKE_ARGS={flag} pip install --force-reinstall --no-cache-dir llama-cpp-python"
-    chosen = choose_device("cpu" if gpu_layers == 0 else device, gpus, "llama.cpp", fix)
-    if gpu_layers and chosen == "cpu":
-        raise CannotRun(f"gpu_layers was asked for, but llama.cpp finds no GPU. Remove it, or {fix}")
-    # Even with no layers on it, llama.cpp would send prompts to a GPU that it is allowed to see.
-    allowed = (ctypes.c_void_p * 2)(gpus.get(chosen), None)
-    params = llama_cpp.llama_model_default_params()
-    params.devices = ctypes.addressof(allowed)
-    if chosen == "cpu" or gpu_layers is not None:
-        params.n_gpu_layers = gpu_layers or 0
-
-    handle = llama_cpp.llama_model_load_from_file(bytes(path), params)
-    if not handle:
-        raise CannotRun(f"llama.cpp cannot load {path} on {chosen}: {complaint()}")
-    if llama_cpp.llama_model_is_recurrent(handle) or llama_cpp.llama_model_is_hybrid(handle):
-        raise CannotRun(
-            f"{path.name} has recurrent layers, whose state cannot be wound back to an earlier token. "
-            "Serve it with llama-server, and use kind openai-llm."
-        )
-    return LlamaModel(path.name, handle, llama_cpp.llama_model_get_vocab(handle), chosen)
+        self.handle: Any = llama_cpp.llama_model_load_from_file(bytes(path), params)
+        if not self.handle:
+            raise CannotRun(f"llama.cpp cannot load {path} on {self.device}: {complaint()}")
+        if llama_cpp.llama_model_is_recurrent(self.handle) or llama_cpp.llama_model_is_hybrid(self.handle):
+            raise CannotRun(
+                f"{path.name} has recurrent layers, whose state cannot be wound back to an earlier token. "
+                "Serve it with llama-server, and use kind openai-llm."
+            )
+        self.vocab: Any = llama_cpp.llama_model_get_vocab(self.handle)
 
 
 def _gpus() -> dict[str, int]:
@@ -94,21 +86,101 @@ def _gpus() -> dict[str, int]:
     return gpus
 
 
+class Vocabulary:
+    """Turns text into tokens and back, through the chat template."""
+
+    def __init__(self, model: LlamaModel, template_arguments: Mapping[str, Any]) -> None:
+        self._vocab = vocab = model.vocab
+        self._buffer = ctypes.create_string_buffer(1024)
+        template = llama_cpp.llama_model_chat_template(model.handle, None)
+        if not template:
+            raise CannotRun("its model has no chat template, and cannot hold a call. Use an instruct one.")
+        bos, eos = llama_cpp.llama_vocab_bos(vocab), llama_cpp.llama_vocab_eos(vocab)
+        self._start = [bos] if llama_cpp.llama_vocab_get_add_bos(vocab) else []
+        self._format = Jinja2ChatFormatter(template.decode(), self._text(eos), self._text(bos))
+        # A model that thinks aloud would have its thoughts spoken to the caller.
+        self._arguments = {"enable_thinking": False, **template_arguments}
+
+    def prompt(self, messages: Sequence[Message]) -> list[int]:
+        written: Any = [message._asdict() for message in messages]
+        text = self._format(messages=written, **self._arguments).prompt
+        # Some templates, such as DeepSeek-R1's, open a thought whatever they are told.
+        if text.rstrip().endswith("<think>") and not self._arguments["enable_thinking"]:
+            text += "\n</think>\n\n"
+        tokens = self.tokenize(text, special=True)
+        return tokens if tokens[: len(self._start)] == self._start else self._start + tokens
+
+    def tokenize(self, text: str, special: bool = False) -> list[int]:
+        data = text.encode()
+        room = (llama_cpp.llama_token * (len(data) + 8))()
+        count = llama_cpp.llama_tokenize(self._vocab, data, len(data), room, len(room), False, special)
+        if count < 0:  # the room that it needs
+            room = (llama_cpp.llama_token * -count)()
+            count = llama_cpp.llama_tokenize(self._vocab, data, len(data), room, len(room), False, special)
+        return list(room[:count])
+
+    def piece(self, token: int) -> bytes | None:
+        if llama_cpp.llama_vocab_is_eog(self._vocab, token):
+            return None
+        size = llama_cpp.llama_token_to_piece(self._vocab, token, self._buffer, len(self._buffer), 0, False)
+        return ctypes.string_at(self._buffer, size)
+
+    def _text(self, token: int) -> str:
+        text: bytes = llama_cpp.llama_vocab_get_text(self._vocab, token) if token >= 0 else b""
+        return text.decode(errors="replace")
+
+
+class Samplers:
+    """A reply has a random stream of its own, so its draws do not depend on who shares its batches."""
+
+    def __init__(self, model: LlamaModel, options: Mapping[str, Any]) -> None:
+        self._options = options
+        self._vocabulary_size = llama_cpp.llama_vocab_n_tokens(model.vocab)
+        self._chains: dict[int, Any] = {}  # by sequence
+
+    def sample(self, feed: Feed[int], context: Any, row: int) -> int:
+        generation = feed.generation
+        if feed.is_prompt:
+            if generation.sequence in self._chains:
+                llama_cpp.llama_sampler_free(self._chains[generation.sequence])
+            seed = zlib.crc32(repr((self._options["seed"], generation.call, generation.held)).encode())
+            self._chains[generation.sequence] = self._chain(seed >> 1)  # all ones would mean "any seed"
+        return int(llama_cpp.llama_sampler_sample(self._chains[generation.sequence], context, row))
+
+    def _chain(self, seed: int) -> Any:
+        option = self._options
+        chain = llama_cpp.llama_sampler_chain_init(llama_cpp.llama_sampler_chain_default_params())
+        for link in (
+            llama_cpp.llama_sampler_init_penalties(
+                self._vocabulary_size,
+                option["repeat_last_n"],
+                option["repeat_penalty"],
+                option["frequency_penalty"],
+                option["presence_penalty"],
+            ),
+            llama_cpp.llama_sampler_init_top_k(option["top_k"]),
+            llama_cpp.llama_sampler_init_top_p(option["top_p"], 1),
+            llama_cpp.llama_sampler_init_min_p(option["min_p"], 1),
+            llama_cpp.llama_sampler_init_temp(option["temperature"]),
+            llama_cpp.llama_sampler_init_dist(seed),
+        ):
+            llama_cpp.llama_sampler_chain_add(chain, link)
+        return chain
+
+
 class LlamaContext:
+    """Keeps every sequence's KV cache, and decodes each batch."""
+
     def __init__(
-        self,
-        model: LlamaModel,
-        settings: LlmSettings,
-        sequences: int,
-        threads: int,
-        options: Mapping[str, Any],
+        self, model: LlamaModel, settings: LlmSettings, duty: Duty, cells: int, options: Mapping[str, Any]
     ) -> None:
+        """`cells` is the room for one sequence, in tokens."""
         params = llama_cpp.llama_context_default_params()
-        params.n_seq_max = sequences
-        params.n_ctx = sequences * math.ceil(settings.context / PAGE) * PAGE
+        params.n_seq_max = sequences = settings.sequences_for(duty)
+        params.n_ctx = sequences * cells
         params.swa_full = True  # so that an interrupted reply can be wound back past a sliding window
         params.n_batch = settings.step_tokens
-        params.n_threads = params.n_threads_batch = threads
+        params.n_threads = params.n_threads_batch = duty.threads
         # StreamLayout's moves would cross a GPU's bus, and drop what is behind a sliding window.
         params.kv_unified = (
             model.device != "cpu" or 0 < llama_cpp.llama_model_n_swa(model.handle) < settings.context
@@ -116,8 +188,10 @@ class LlamaContext:
         for key, value in options.items():
             if key == "flash_attn":
                 params.flash_attn_type = _FLASH[value]
+            elif key in ("type_k", "type_v"):
+                setattr(params, key, getattr(llama_cpp, f"GGML_TYPE_{value.upper()}"))
             else:
-                setattr(params, key, _CACHE_TYPES.get(value, value))
+                setattr(params, key, value)
 
         self.handle: Any = llama_cpp.llama_init_from_model(model.handle, params)
         if not self.handle:
