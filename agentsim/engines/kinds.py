@@ -43,17 +43,21 @@ def import_kind(kind: str, beside: Path | None = None) -> Any:
     """Imports one of our kinds, a registered one, or a `module:Class` in `beside`. Raises BadInput."""
     if kind in KINDS:
         return _own_kind(KINDS[kind])
-    return import_adapter(plug_in_target(kind), beside if ":" in kind else None)
+    return _import_adapter(*plug_in_target(kind), beside if ":" in kind else None)
 
 
 def plays_any_stage(kind: Any) -> bool:
     return isinstance(kind.Settings, Mapping)
 
 
-def plug_in_target(kind: str) -> str:
-    if target := kind if ":" in kind else all_kinds().get(kind):
-        return target
-    raise BadInput(f"unknown kind {kind!r}; {suggest(kind, all_kinds())}")
+def plug_in_target(kind: str) -> tuple[str, str]:
+    """Names the module and the class of a registered kind, or of a `module:Class`. Raises BadInput."""
+    if not (target := kind if ":" in kind else all_kinds().get(kind)):
+        raise BadInput(f"unknown kind {kind!r}; {suggest(kind, all_kinds())}")
+    module, _, name = target.partition(":")
+    if module.endswith(".py") or not all(map(str.isidentifier, [*module.split("."), name])):
+        raise BadInput(f"cannot read {target!r}; for the class Voice in mine.py, write mine:Voice")
+    return module, name
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -108,9 +112,7 @@ def _describe(kind: str, present: set[str]) -> KindListing:
     )
 
 
-def import_adapter(target: str, beside: Path | None = None) -> type[Adapter]:
-    """Imports the class that `module:Class` names, installed or in the folder `beside`. Raises BadInput."""
-    module_name, name = split_target(target)
+def _import_adapter(module_name: str, name: str, beside: Path | None) -> type[Adapter]:
     module = _import_module(module_name, beside)
     if not hasattr(module, name):
         classes = [key for key, value in vars(module).items() if _is_adapter(value) and not isabstract(value)]
@@ -118,20 +120,12 @@ def import_adapter(target: str, beside: Path | None = None) -> type[Adapter]:
     adapter: type[Adapter] = getattr(module, name)
     if not _is_adapter(adapter):
         raise BadInput(
-            f"{target} is not an adapter; subclass AsrAdapter, LlmAdapter or TtsAdapter from agentsim.plugin"
+            f"{name} is not an adapter; subclass AsrAdapter, LlmAdapter or TtsAdapter from agentsim.plugin"
         )
     if isabstract(adapter):
-        raise BadInput(f"{target} is incomplete; give it {', '.join(sorted(adapter.__abstractmethods__))}")
+        raise BadInput(f"{name} is incomplete; give it {', '.join(sorted(adapter.__abstractmethods__))}")
     _check_settings_class(adapter)
     return adapter
-
-
-def split_target(target: str) -> tuple[str, str]:
-    """Splits `module:Class` into its two names. Raises BadInput."""
-    module, _, name = target.partition(":")
-    if module.endswith(".py") or not all(map(str.isidentifier, [*module.split("."), name])):
-        raise BadInput(f"cannot read {target!r}; for the class Voice in mine.py, write mine:Voice")
-    return module, name
 
 
 def _import_module(name: str, beside: Path | None) -> ModuleType:

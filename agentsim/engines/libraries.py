@@ -14,13 +14,11 @@ from collections.abc import Iterable
 from functools import cache
 from importlib import metadata
 from importlib.util import find_spec
-from pathlib import Path
 
 from agentsim.engines.interface import About
 from agentsim.engines.nvidia import find_cards
 from agentsim.errors import CannotRun
 
-_CHECKOUT = Path(__file__).parents[2]
 _PROBE = """
 import importlib.util, json, sys
 sys.path[:] = filter(None, sys.path)
@@ -78,12 +76,9 @@ def install_command(about: About, missing: list[str], python: str | None = None)
         create, python = shlex.join([maker, "-m", "venv", own]), f"{own}/bin/python"
         return f"{create} && {install_command(about, missing, python)}  # then set its `python` to {python}"
     # Never `agentsim[extra]`: that name on PyPI is another project's.
-    if about.extra and not python and _is_checkout():
-        targets = ["-e", f"{_CHECKOUT}[{about.extra}]"]
-    else:
-        pinned = _requirements_of(about.extra) if about.extra else []
-        named = {re.split(r"[^\w.-]", requirement)[0] for requirement in pinned}
-        targets = pinned + [name for name in missing if name not in named]
+    pinned = _requirements_of(about.extra) if about.extra else []
+    named = {re.split(r"[^\w.-]", requirement)[0] for requirement in pinned}
+    targets = pinned + [name for name in missing if name not in named]
     if not python and not find_spec("pip") and shutil.which("uv"):
         return shlex.join(["uv", "pip", "install", "--python", sys.executable, *targets])
     return shlex.join([python or sys.executable, "-m", "pip", "install", *targets])
@@ -94,11 +89,6 @@ def _own_python(about: About) -> str | None:
     if about.newest_python and sys.version_info[:2] > about.newest_python:
         return "python{}.{}".format(*about.newest_python)
     return sys.executable if about.apart else None
-
-
-def _is_checkout() -> bool:
-    project = _CHECKOUT / "pyproject.toml"
-    return project.is_file() and b'name = "agentsim"' in project.read_bytes()
 
 
 def _requirements_of(extras: str) -> list[str]:

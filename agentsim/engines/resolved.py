@@ -80,7 +80,7 @@ class ResolvedEngine(EngineEntry):
             self.check(self.settings_class)
             return
         with self.origin.at("kind").blamed():
-            kinds.split_target(kinds.plug_in_target(self.kind))
+            kinds.plug_in_target(self.kind)
 
 
 class EngineRef(NamedTuple):

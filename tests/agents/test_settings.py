@@ -56,10 +56,10 @@ def test_a_wrong_setting_names_its_fix(settings, flag, message):
     assert "hunter22" not in str(error.value)
 
 
-@pytest.mark.parametrize("kind", ["webrtc", "livekit"])
-def test_a_missing_extra_is_installed_by_its_path(monkeypatch, kind):
+@pytest.mark.parametrize(("kind", "library"), [("webrtc", "aiortc"), ("livekit", "livekit")])
+def test_a_missing_extra_is_installed_by_its_pinned_libraries(monkeypatch, kind, library):
     monkeypatch.setattr("agentsim.engines.libraries.find_spec", lambda module: module in ("numpy", "pip"))
-    with pytest.raises(CannotRun, match=rf"pip install -e '/.*\[{kind}\]'"):
+    with pytest.raises(CannotRun, match=f"pip install .*'{library}[<>]"):
         RunSetup.of(example(agent=f"{kind}:http://127.0.0.1:7880"))
 
 

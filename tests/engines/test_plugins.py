@@ -149,9 +149,9 @@ def test_the_table_keeps_commands_whole_and_names_as_text(registered, capsys):
     assert "broken[red]: there is no module no_such_module" in table
 
 
-def test_an_extra_is_installed_by_path_here_and_by_its_libraries_elsewhere():
+def test_an_extra_is_installed_by_its_libraries_and_never_by_agentsims_name():
     about = About(packages={"wyoming": "wyoming"}, extra="wyoming")
-    assert install_command(about, ["wyoming"]).endswith(f" -e '{ROOT}[wyoming]'")
+    assert install_command(about, ["wyoming"]).endswith(" 'wyoming>=1.7'")
     assert install_command(about, ["wyoming", "numpy"], "py") == "py -m pip install 'wyoming>=1.7' numpy"
 
 
@@ -192,7 +192,8 @@ def test_a_stack_that_lacks_several_extras_gets_one_command_for_them_all(monkeyp
     absent = {"faster_whisper", "llama_cpp", "piper"}
     monkeypatch.setattr(libraries, "find_spec", lambda module: module not in absent)
     with pytest.raises(
-        CannotRun, match=r"faster-whisper, llama-cpp-python, piper-tts.*\[whisper,llama,piper\]"
+        CannotRun,
+        match=r"faster-whisper, llama-cpp-python, piper-tts, not .* install .*'llama-cpp-python[<>]",
     ):
         stack_of(load_scenario("callcenter")).prepare()
 
