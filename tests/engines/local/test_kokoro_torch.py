@@ -125,7 +125,7 @@ async def test_a_checkpoint_of_another_shape_is_an_error(model, settings, tmp_pa
     variant(model, tmp_path, without=["config.json"])
     config = json.loads((model / "config.json").read_text()) | {"max_dur": 2}
     (tmp_path / "config.json").write_text(json.dumps(config))
-    await refused(CannotRun, "not the Kokoro model.*size mismatch", **settings | {"model": str(tmp_path)})
+    await refused(CannotRun, "failed to load .*size mismatch", **settings | {"model": str(tmp_path)})
 
 
 @pytest.mark.torch

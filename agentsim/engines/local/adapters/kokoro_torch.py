@@ -16,7 +16,6 @@ from agentsim.engines.local.adapter import Files, TtsAdapter, require_language
 from agentsim.engines.local.adapters import pytorch
 from agentsim.engines.local.adapters.passes import passes
 from agentsim.engines.local.models.hub import ModelSource, version_of
-from agentsim.engines.local.wire import error_line
 from agentsim.errors import BadSetting, CannotRun
 from agentsim.languages import for_language
 from agentsim.secrets import Public
@@ -144,22 +143,14 @@ def _load(config: str, weights: str) -> Any:
     import torch
     from kokoro import KModel
 
-    try:
-        model = KModel(_PUBLISHED, config, weights)
-        parts = torch.load(weights, map_location="cpu", weights_only=True)
-        saved = {f"{name}.{k.removeprefix('module.')}": v for name in parts for k, v in parts[name].items()}
-        model.load_state_dict(saved, strict=False)
-    except Exception as error:  # from json, transformers, pickle or torch
-        problem = error_line(error)
-    else:
-        # The instance norms have parameters only to ease export to ONNX, and the published weights have none.
-        missing = [name for name, _ in model.named_parameters() if name not in saved and ".norm." not in name]
-        if not missing:
-            return model
-        problem = f"it lacks {len(missing)} tensors, such as {missing[0]}"
-    raise CannotRun(
-        f"{weights} is not the Kokoro model that {config} describes ({problem}). Copy both again."
-    )
+    model = KModel(_PUBLISHED, config, weights)
+    parts = torch.load(weights, map_location="cpu", weights_only=True)
+    saved = {f"{name}.{k.removeprefix('module.')}": v for name in parts for k, v in parts[name].items()}
+    model.load_state_dict(saved, strict=False)
+    # The instance norms have parameters only to ease export to ONNX, and the published weights have none.
+    if missing := [name for name, _ in model.named_parameters() if not (name in saved or ".norm." in name)]:
+        raise CannotRun(f"{weights} lacks {len(missing)} tensors, such as {missing[0]}. Copy it again.")
+    return model
 
 
 def _load_voice(path: str) -> Any:

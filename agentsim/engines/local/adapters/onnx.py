@@ -31,15 +31,11 @@ class OnnxSettings(Settings):
 def open_session(model: str, settings: OnnxSettings, threads: int) -> "InferenceSession":
     import onnxruntime
 
-    arguments = session_arguments(settings, threads)
-    try:
-        return onnxruntime.InferenceSession(model, **arguments)
-    except Exception as error:  # onnxruntime's errors share no other class
-        raise CannotRun(f"onnxruntime cannot load {model}: {error}. Supply a whole ONNX model.") from None
+    return onnxruntime.InferenceSession(model, **session_arguments(settings, threads))
 
 
 def session_arguments(settings: OnnxSettings, threads: int) -> dict[str, Any]:
-    """`auto` is CUDA where that works, else the CPU. Raises CannotRun where the provider is missing."""
+    """`auto` is CUDA where that works, else the CPU. `hold_device` then checks what was obtained."""
     import onnxruntime
 
     options = onnxruntime.SessionOptions()
@@ -58,8 +54,6 @@ def session_arguments(settings: OnnxSettings, threads: int) -> dict[str, Any]:
             # By default cuDNN tries every algorithm for each new input length, and every sentence is one.
             usual = {"device_id": int(index or 0), "cudnn_conv_algo_search": "HEURISTIC"}
         providers.insert(0, (_PROVIDERS[kind], usual | settings.provider_options))
-    elif settings.device not in ("auto", "cpu"):
-        raise _not_obtained(settings.device)
     return {"sess_options": options, "providers": providers}
 
 
@@ -71,7 +65,8 @@ def hold_device(asked: str, *sessions: "InferenceSession") -> str:
     if others:
         raise CannotRun(f"the model's graphs landed on {device} and {others[0]}. Set `device` to one.")
     if not satisfies(device, asked):
-        raise _not_obtained(asked)  # the provider is installed, but could not start
+        fix = _FIXES[asked.partition(":")[0]]
+        raise CannotRun(f"device {asked} was asked for, but onnxruntime cannot use it. {fix}; or use cpu.")
     return device
 
 
@@ -80,8 +75,3 @@ def _device_of(session: "InferenceSession") -> str:
     if provider == _PROVIDERS["cuda"]:
         return f"cuda:{session.get_provider_options()[provider].get('device_id', 0)}"
     return next(device for device, name in _PROVIDERS.items() if name == provider)
-
-
-def _not_obtained(device: str) -> CannotRun:
-    fix = _FIXES.get(device.partition(":")[0], f"This engine runs on {', '.join(DEVICES)}")
-    return CannotRun(f"device {device} was asked for, but onnxruntime cannot use it. {fix}; or use cpu.")

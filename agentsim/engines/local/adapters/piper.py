@@ -1,6 +1,5 @@
 """Runs Piper on onnxruntime."""
 
-import json
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -10,8 +9,9 @@ from agentsim.audio.clips import Audio
 from agentsim.engines.interface import About, Duty
 from agentsim.engines.local.adapter import Files, TtsAdapter
 from agentsim.engines.local.adapters import onnx
+from agentsim.engines.local.models.checkpoint import read_json
 from agentsim.engines.local.models.hub import ModelSource, version_of
-from agentsim.errors import BadSetting, CannotRun
+from agentsim.errors import BadSetting
 from agentsim.secrets import Public
 
 _VOICES = "rhasspy/piper-voices"
@@ -55,10 +55,7 @@ class Piper(TtsAdapter):
         import onnxruntime
         from piper import PiperConfig, PiperVoice, SynthesisConfig
 
-        try:
-            config = PiperConfig.from_dict(json.loads(Path(files.paths["config"]).read_bytes()))
-        except (ValueError, KeyError, TypeError):
-            raise CannotRun(f"{files.paths['config']} is not a Piper voice's file; copy it again.") from None
+        config = PiperConfig.from_dict(read_json(Path(files.paths["config"])))
         onnxruntime.set_seed(duty.seed % 2**31)  # Piper draws each phoneme's length
         session = onnx.open_session(files.paths["model"], settings, duty.threads)
         self.device = onnx.hold_device(settings.device, session)

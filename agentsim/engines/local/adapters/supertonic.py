@@ -14,7 +14,7 @@ from agentsim.engines.local.adapter import Files, TtsAdapter, require_language
 from agentsim.engines.local.adapters import onnx
 from agentsim.engines.local.adapters.passes import passes
 from agentsim.engines.local.models.hub import ModelSource, version_of
-from agentsim.errors import BadSetting, CannotRun
+from agentsim.errors import BadSetting
 from agentsim.secrets import Public
 
 _GRAPHS = ("duration_predictor.onnx", "text_encoder.onnx", "vector_estimator.onnx", "vocoder.onnx")
@@ -78,15 +78,10 @@ class Supertonic(TtsAdapter):
 
         sessions = [onnx.open_session(files.paths[graph], settings, duty.threads) for graph in _GRAPHS]
         self.device = onnx.hold_device(settings.device, *sessions)
-        try:
-            self._model = core.Supertonic(
-                loader.load_configs(Path(files.paths["tts.json"]).parents[1]),
-                core.UnicodeProcessor(files.paths["unicode_indexer.json"]),
-                *sessions,
-            )
-            self._voice = loader.load_voice_style_from_json_file(files.paths["voice"])
-        except (ValueError, TypeError) as error:
-            raise CannotRun(f"cannot load {settings.model}: {error}") from None
+        configs = loader.load_configs(Path(files.paths["tts.json"]).parents[1])
+        indexer = core.UnicodeProcessor(files.paths["unicode_indexer.json"])
+        self._model = core.Supertonic(configs, indexer, *sessions)
+        self._voice = loader.load_voice_style_from_json_file(files.paths["voice"])
 
         tag = None if settings.model == _ENGLISH_ONLY else duty.base_language
         self._options = {"total_step": settings.steps, "lang": tag} | settings.options

@@ -119,42 +119,37 @@ def _load(files: Files) -> Any:
         with xtts._legacy_safe_globals():
             return torch.load(path, map_location="cpu", weights_only=True)["model"]
 
-    try:
-        config = XttsConfig()
-        config.load_json(files.paths["config.json"])
-        model = xtts.Xtts(config)
-        # The library's own reader saves an older checkpoint over itself, while other replicas read it.
-        model._load_checkpoint = read_weights
-        model.load_checkpoint(
-            config,
-            checkpoint_path=files.paths["model.pth"],
-            vocab_path=files.paths["vocab.json"],
-            speaker_file_path=files.paths.get(_SPEAKERS, ""),
-        )
-    except Exception as error:  # four files, each read by a different library
-        raise CannotRun(
-            f"{files.model} is not a whole XTTS v2 model ({error_line(error)}). Copy it again."
-        ) from None
+    config = XttsConfig()
+    config.load_json(files.paths["config.json"])
+    model = xtts.Xtts(config)
+    # The library's own reader saves an older checkpoint over itself, while other replicas read it.
+    model._load_checkpoint = read_weights
+    model.load_checkpoint(
+        config,
+        checkpoint_path=files.paths["model.pth"],
+        vocab_path=files.paths["vocab.json"],
+        speaker_file_path=files.paths.get(_SPEAKERS, ""),
+    )
     return model
 
 
-def _built_in(model: Any, name: str | None) -> tuple[Any, Any]:
+def _built_in(model: Any, name: str | None) -> Any:
+    """Gives a voice's two tensors: its conditioning latent and its speaker embedding."""
     speakers = model.speaker_manager.speakers
     name = next(iter(speakers), "") if name is None else name
     if name not in speakers:
         raise BadSetting(
             "speaker", f"the model has no {name!r}; give a `reference`, or one of {', '.join(speakers)}"
         )
-    latent, embedding = speakers[name].values()
-    return latent, embedding
+    return speakers[name].values()
 
 
-def _cloned(model: Any, clip: str, options: dict[str, Any]) -> tuple[Any, Any]:
+def _cloned(model: Any, clip: str, options: dict[str, Any]) -> Any:
     """Clones a voice once, as a production server would, since it takes longer than a first chunk."""
     config = model.config
     usual = {key: config[key] for key in ("gpt_cond_len", "gpt_cond_chunk_len", "sound_norm_refs")}
     try:
-        latent, embedding = model.get_conditioning_latents(
+        return model.get_conditioning_latents(
             clip, **usual | {"max_ref_length": config.max_ref_len} | options
         )
     except (RuntimeError, ValueError, OSError) as error:
@@ -163,4 +158,3 @@ def _cloned(model: Any, clip: str, options: dict[str, Any]) -> tuple[Any, Any]:
             f"cannot clone a voice from {clip} ({error_line(error)}). "
             "Give an audio file with six seconds or more of speech.",
         ) from None
-    return latent, embedding

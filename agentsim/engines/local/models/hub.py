@@ -50,12 +50,9 @@ class ModelSource:
             if found := self._on_disk(name):
                 return found
         wanted = " or ".join(names)
-        if self._is_local and not self.is_here:
-            raise CannotRun(
-                f"{self.name} is not a folder. Change `{self.setting}` to one that holds {wanted}."
-            )
         if self._is_local:
-            raise CannotRun(f"{self.name} has no {wanted}. Put it there, or change `{self.setting}`.")
+            fix = f"Change `{self.setting}` to a folder that holds it."
+            raise CannotRun(f"{self.name} has no {wanted}. {fix}")
         for name in names:
             if found := self._download(name, wanted):
                 return found
@@ -103,17 +100,15 @@ class ModelSource:
 
         if self._is_local or self._remembered(name) is not None:
             return None
-        begun = False
         try:
             # A download tries an unreachable hub for half a minute; this asks once. A missing file
             # is left for the download to meet, since that remembers it.
             with suppress(errors.EntryNotFoundError):
                 url = hf_hub_url(self.name, self.within + name, revision=self.revision)
                 get_hf_file_metadata(url, timeout=_PATIENCE)
-            begun = True
             return Path(hf_hub_download(self.name, self.within + name, revision=self.revision))
         except Exception as error:  # the client's HTTP library, and so its errors, vary by version
-            if cause := _cause(error, begun):
+            if cause := _cause(error):
                 raise self._cannot_fetch(wanted, cause) from None
             return None
 
@@ -152,7 +147,7 @@ def version_of(*weights: Path) -> str:
     return digest.hexdigest()[:12]
 
 
-def _cause(error: Exception, begun: bool) -> str | None:
+def _cause(error: Exception) -> str | None:
     """Words a failure anew, as the client may quote a token or a password. None means no such file."""
     from huggingface_hub import errors
 
@@ -162,10 +157,8 @@ def _cause(error: Exception, begun: bool) -> str | None:
             return "HF_HUB_OFFLINE is set and it is not in the cache"
         case errors.GatedRepoError():
             return "it is gated; accept its terms on the hub and set HF_TOKEN"
-        case errors.RepositoryNotFoundError():
-            return "there is no such folder here or on the hub (a private model needs HF_TOKEN)"
-        case _ if status == 401:
-            return "the hub wants a valid token for it in HF_TOKEN"
+        case _ if status == 401 or isinstance(error, errors.RepositoryNotFoundError):
+            return "there is no such folder here or on the hub, or it needs a valid token in HF_TOKEN"
         case _ if status in (403, 404):
             return None
         case _ if status:
@@ -174,7 +167,5 @@ def _cause(error: Exception, begun: bool) -> str | None:
             return f"{reason}; make room in the hub's cache, or set HF_HOME to another folder"
         case OSError(strerror=str(reason)):
             return reason
-        case _ if begun:
-            return "the download was cut short, and none of it will be used; run again"
         case _:
-            return f"the hub cannot be reached ({type(error).__name__})"
+            return f"the hub cannot be reached, or the download was cut short ({type(error).__name__})"
