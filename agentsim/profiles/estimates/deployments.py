@@ -1,25 +1,72 @@
-"""Settles all that an engine's entry leaves open: which model runs, in which runtime, and where."""
+"""Reads what an engine's entry says of its model and its runtime, and settles all that it leaves open."""
 
+import os
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from agentsim.engines.resolved import ResolvedEngine
 from agentsim.errors import BadInput, all_refusals
-from agentsim.profiles.describing import model_identity
 from agentsim.profiles.estimates import runtimes
 from agentsim.profiles.estimates.cards import Backend, Card
 from agentsim.profiles.estimates.catalogues import nearest_names
-from agentsim.profiles.estimates.llm_shapes import LlmShape, find_llm
-from agentsim.profiles.estimates.quantisation import QUANTISATIONS, is_gguf, quantisation_named
+from agentsim.profiles.estimates.checkpoints import is_here
+from agentsim.profiles.estimates.llm_shapes import LlmShape, catalogued_llm, find_llm
+from agentsim.profiles.estimates.quantisation import (
+    QUANTISATIONS,
+    is_gguf,
+    quantisation_in,
+    quantisation_named,
+)
 from agentsim.profiles.estimates.runtimes import CannotUseCard, check_format, lacks
-from agentsim.profiles.estimates.speech_models import SpeechModel, find_speech_model
+from agentsim.profiles.estimates.speech_models import SpeechModel, find_speech_model, speech_key
 from agentsim.records.turn import StageName
 
 _CPU_THREADS = 4
 _GGUF_RUNTIMES = ("llama.cpp", "whisper.cpp")
 _ALL_LAYERS = 99  # what people give `gpu_layers` to mean all of them
+_OLLAMA_TAG = re.compile(r"(hf\.co/.+|[\w.-]+):[\w.-]+")
+_OLLAMA_PORT = re.compile(r":11434(/|$)")
+
+
+class ModelIdentity(NamedTuple):
+    """Holds a model, a runtime and a quantisation as written, each None where the entry leaves it open."""
+
+    model: str | None
+    runtime: str | None
+    quantisation: str | None
+
+
+def model_identity(entry: ResolvedEngine) -> ModelIdentity:
+    """Reads an entry's identity. A model that is a folder beside the scenario comes as an absolute path."""
+    settings, stage = dict(entry.checked_settings), entry.stage
+    if (model := settings.get("model")) and os.path.exists(path := entry.origin.at("model").path(model)):  # noqa: PTH110
+        settings["model"] = str(path)
+    if entry.is_server and stage != "llm" and not speech_key(model or "", stage):
+        # A speech server often takes any name for its one model, and the entry's own name says more.
+        settings["model"] = speech_key(entry.name, stage) or model
+    return identity_of(entry.kind, settings, stage)
+
+
+def identity_of(kind: str, settings: Mapping[str, Any], stage: StageName) -> ModelIdentity:
+    """Reads the identity in any settings, such as those that a profile describes."""
+    runtime, model = map(runtimes.LOCAL_KINDS.get(kind, {}).get, ("runtime", "model"))
+    if model is None or stage != "tts":
+        model = settings.get("model") or model
+    quantisation = settings.get("quantisation")
+    if stage == "llm":
+        file = settings.get("file") or ""
+        quantisation = quantisation or quantisation_in(file) or quantisation_in(model or "")
+        if kind == "llama-cpp" and not file and not str(model).endswith(".gguf"):
+            quantisation = quantisation or "q8_0"  # as it converts a checkpoint
+        if _OLLAMA_TAG.fullmatch(model or "") or _OLLAMA_PORT.search(str(settings.get("url"))):
+            runtime = runtime or "ollama"
+        if not runtime and str(model).lower().endswith("gguf"):
+            runtime = "llama.cpp"
+        in_folder = f"{model}/{file}"
+        model = in_folder if file and is_here(in_folder) else catalogued_llm(file) or model
+    return ModelIdentity(model, settings.get("runtime") or runtime, quantisation)
 
 
 @dataclass(frozen=True)
