@@ -25,7 +25,7 @@ from agentsim.runtime.clocks import on_wall_clock
 from agentsim.scenarios.calls import CallerUtterance, CallScripts
 from agentsim.scenarios.schema import Scenario, expected_calls, expected_seconds
 from agentsim.scenarios.voices import caller_voices, usual_voices
-from agentsim.stages.background import render
+from agentsim.stages.router import render
 from agentsim.stages.stage import Stage
 
 _MOST_WORKERS = 4

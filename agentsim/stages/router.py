@@ -1,6 +1,7 @@
 """Which engine or cache speaks a sentence, and how soon: the scenario's `tts` policy at work."""
 
 import math
+from asyncio import Future
 from collections import OrderedDict
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager
@@ -11,18 +12,92 @@ import anyio
 
 from agentsim.audio.clips import Audio
 from agentsim.engines.interface import Speak
+from agentsim.errors import CannotRun
 from agentsim.records.run import RoutingRecord, Run
-from agentsim.records.turn import RequestTiming, Turn
+from agentsim.records.turn import RequestTiming, Turn, Work
 from agentsim.records.warnings import warn
 from agentsim.scenarios.calls import Call
 from agentsim.scenarios.schema import Scenario
-from agentsim.stages.background import BackgroundRenderer, render
 from agentsim.stages.phrasing import as_spoken, set_phrases
-from agentsim.stages.stage import Stage
+from agentsim.stages.stage import RequestFailed, Stage
+from agentsim.waiting import wake
 
+_NO_CALL = -1_000_000
+_MOST_WANTED = 32
+_LEAST_CYCLE = 0.01  # so that an engine that takes no time cannot stop the clock
 Place = tuple[int, int]  # in the scripts: a dialogue, and a turn of it
 
 _REMEMBERED = 16  # sentences known by their words alone, for each whose audio may be kept
+
+
+async def render(stage: Stage, text: str, patience: float) -> list[Audio]:
+    """Synthesises a phrase before the run. Raises CannotRun."""
+    chunks: list[Audio] = []
+    try:
+        with anyio.move_on_after(patience):
+            await stage.serve(Speak(_NO_CALL, text), stage.job(), chunks.append)
+            return chunks
+        problem = (
+            f"{stage.engine.facts.name} had not finished in {patience:g} s. "
+            "If it is only slow, raise turn_taking.stall_timeout."
+        )
+    except RequestFailed as failure:
+        problem = str(failure)
+    raise CannotRun(f"cannot render the phrase {text!r}: {problem}")
+
+
+class BackgroundRenderer:
+    """Synthesises what no caller waits for, one request at a time, on the live calls' hardware.
+
+    `last` is the deadline that puts its requests behind the live ones, where a queue goes by deadline.
+    """
+
+    def __init__(self, record: RoutingRecord, last: float) -> None:
+        self._record, self._last = record, last
+        self._wanted: dict[str, Callable[[list[Audio]], None]] = {}
+        self._woken: Future[None] | None = None
+
+    def want(self, text: str, keep: Callable[[list[Audio]], None]) -> None:
+        """Asks for a sentence. A full backlog drops it, and it is asked for again when it next recurs."""
+        if len(self._wanted) < _MOST_WANTED:
+            self._wanted.setdefault(text, keep)
+            wake(self._woken)
+
+    async def render_wanted(self, stage: Stage) -> None:
+        while True:
+            if not self._wanted:
+                self._woken = Future()
+                await self._woken
+            text = next(iter(self._wanted))
+            chunks = await self._render(stage, text)
+            keep = self._wanted.pop(text)
+            if chunks:
+                keep(chunks)
+
+    async def render_for_ever(self, stage: Stage, text: str, pause: float) -> None:
+        while True:
+            began = stage.now()
+            await self._render(stage, text)
+            await anyio.sleep(max(pause, began + _LEAST_CYCLE - stage.now()))
+
+    async def _render(self, stage: Stage, text: str) -> list[Audio]:
+        job, chunks = stage.job(), list[Audio]()
+        try:
+            await stage.serve(Speak(_NO_CALL, text), job, chunks.append, self._last)
+        except RequestFailed as failure:
+            self._record.background_error = str(failure)
+            return []
+        finally:
+            self._note_spell(job.queued, stage.now())
+        self._record.renderings.setdefault(job.engine, Work()).add(job)
+        return chunks
+
+    def _note_spell(self, began: float, ended: float) -> None:
+        """Joins it to the spells that it overlaps, or follows at once."""
+        spells = self._record.background
+        while spells and spells[-1][1] >= began - _LEAST_CYCLE:
+            began = min(began, spells.pop()[0])
+        spells.append((began, ended))
 
 
 @dataclass(slots=True)
