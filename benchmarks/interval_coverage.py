@@ -13,7 +13,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from statistics import fmean
 
-from agentsim.results.judge import judge
+from agentsim.results.judge import judge, verdict_of
 from agentsim.results.statistics import ranked
 from agentsim.results.turn_series import TurnSeries
 from agentsim.runtime.run import play
@@ -80,7 +80,7 @@ def shares(runs: Sequence[TurnSeries], truth: float) -> tuple[float, float, floa
     """
 
     def verdicts(limit: float) -> list[str | None]:
-        return [judge({"silence_p95": limit}, evidence).verdict for evidence in runs]
+        return [verdict_of(judge({"silence_p95": limit}, evidence)) for evidence in runs]
 
     bounded = fmean(verdict == "pass" for verdict in verdicts(1e9))
     passed = [fmean(verdict == "pass" for verdict in verdicts(times * truth)) for times in (TOO_TIGHT, ROOMY)]

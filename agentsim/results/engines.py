@@ -93,10 +93,6 @@ class EngineAccount:
         return self.tally.queue_wait.total + max(0.0, slower)
 
 
-def engine_accounts(run: Run, tally: Tally) -> list[EngineAccount]:
-    return [EngineAccount(facts, tally.engines[facts.name], run.baseline) for facts in run.engines]
-
-
 def describe_engine(account: EngineAccount, run: Run) -> EngineResult:
     facts, tally, done = account.facts, account.tally, account.tally.completed
     first_chunk = tally.first_chunk.in_ms()

@@ -5,7 +5,7 @@ A limit is met when the upper bound of its figure meets it, and missed when the 
 
 import math
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -31,19 +31,10 @@ _CURED_BY_TIME = {"short_run", "early_turns", "still_rising"}
 _ROUNDING = 1e-9  # a silence equal to its limit meets it, whichever way the sums round
 
 
-@dataclass(frozen=True)
-class Judgement:
-    verdict: Verdict | None  # None with no SLO
-    checks: dict[str, Check]
-
-
-def judge(
-    slo: Mapping[str, float], series: TurnSeries, warnings: Iterable[RunWarning] = (), alpha: float = ALPHA
-) -> Judgement:
+def judge(slo: Mapping[str, float], series: TurnSeries, alpha: float = ALPHA) -> dict[str, Check]:
     """Limits are in seconds or fractions. Each bound is wrong with a chance of `alpha`."""
     estimates = _estimates(slo, series, alpha)
-    checks = {name: _check(name, limit, estimates[name]) for name, limit in slo.items()}
-    return Judgement(verdict_of(checks, warnings), checks)
+    return {name: _check(name, limit, estimates[name]) for name, limit in slo.items()}
 
 
 def seems_met(slo: Mapping[str, float], series: TurnSeries) -> bool | None:
@@ -53,7 +44,8 @@ def seems_met(slo: Mapping[str, float], series: TurnSeries) -> bool | None:
     return all(met) if met and series.silences.size else None
 
 
-def verdict_of(checks: Mapping[str, Check], warnings: Iterable[RunWarning]) -> Verdict | None:
+def verdict_of(checks: Mapping[str, Check], warnings: Iterable[RunWarning] = ()) -> Verdict | None:
+    """Gives the worst of the checks' verdicts unless a warning withholds it, and None with no SLO."""
     verdict = worst(check.verdict for check in checks.values())
     return "inconclusive" if withholding(verdict, warnings) else verdict
 

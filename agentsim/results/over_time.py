@@ -117,7 +117,7 @@ class RunOverTime:
         """Each span is a chance to fail the run wrongly, so to fail it takes more than to pass."""
         rates = {(step.begins, step.ends): step.level for step in self._steps() if self._series.arriving}
         series = replace(self._between(begins, ends), rate=rates.get((begins, ends)))
-        usual, strict = (judge(self._run.slo, series, alpha=a).checks for a in (ALPHA, ALPHA / spans))
+        usual, strict = (judge(self._run.slo, series, alpha=a) for a in (ALPHA, ALPHA / spans))
         return {name: strict[name] if check.verdict == "fail" else check for name, check in usual.items()}
 
     def _peak(self, spans: list[tuple[float, float]]) -> tuple[float, float]:

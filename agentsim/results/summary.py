@@ -14,7 +14,7 @@ from agentsim.records.run import Run
 from agentsim.records.turn import STAGES
 from agentsim.results import model
 from agentsim.results.breakdown import PARTS
-from agentsim.results.engines import describe_engine, describe_routing, engine_accounts
+from agentsim.results.engines import EngineAccount, describe_engine, describe_routing
 from agentsim.results.judge import judge, verdict_of
 from agentsim.results.machine import (
     describe_agent,
@@ -42,9 +42,9 @@ def summarise(run: Run, tally: Tally) -> model.Result:
     estimates = percentiles(series.silences, dependence=series.dependence)
     bounds = {name: model.Bounds(ms(estimate.low), ms(estimate.high)) for name, estimate in estimates.items()}
     worst_span, checks = _checks(run, series, timeline)
-    accounts, alone, parts = engine_accounts(run, tally), _tally_baseline(run), _breakdown(run, tally)
+    accounts = [EngineAccount(facts, tally.engines[facts.name], run.baseline) for facts in run.engines]
     tail, errors = find_tail(tally, checks), _word_errors(run, tally)
-    bottleneck, saturation = find_saturation(tally, accounts, alone, tail)
+    bottleneck, saturation = find_saturation(tally, accounts, alone := _tally_baseline(run), tail)
     framework = framework_saturation(run, host := describe_host(tally))
     # Where no engine shows a limit, the framework is named only once it is near its own.
     engines_hold = saturation.calls or 2 * (run.mean_calls or 0)
@@ -75,7 +75,7 @@ def summarise(run: Run, tally: Tally) -> model.Result:
         answer_ms=_percentiles(series.answers),
         first_sound_ms=_percentiles(np.array(tally.first_sounds)) if run.calls else None,
         silence_bounds_ms=bounds,
-        breakdown_ms=parts,
+        breakdown_ms=_breakdown(run, tally),
         tail=tail,
         underrun_rate=series.underrun_rate,
         underruns=model.Underruns(tally.gaps.count if run.played else None, tally.gaps.in_ms()),
@@ -135,9 +135,9 @@ def _checks(
     """A changing load is judged on its worst span, unless it is only the whole that shows a miss."""
     whole = judge(run.slo, series, alpha=run.alpha)
     span, checks = timeline.worst_span() or (None, {})
-    if span and (whole.verdict != "fail" or verdict_of(checks, ()) == "fail"):
+    if span and (verdict_of(whole) != "fail" or verdict_of(checks) == "fail"):
         return span, checks
-    return None, whole.checks
+    return None, whole
 
 
 def _memory(pool: MemoryPool) -> model.Memory:

@@ -22,7 +22,7 @@ from agentsim.records.run import Baseline, Phase, Progress, RecordedCall
 from agentsim.records.turn import Turn
 from agentsim.records.warnings import warn
 from agentsim.reports.saved import reporting_if_down, save_result
-from agentsim.results.judge import judge, wants_more_turns
+from agentsim.results.judge import judge, verdict_of, wants_more_turns
 from agentsim.results.model import Result
 from agentsim.results.summary import summarise
 from agentsim.results.tally import Tally
@@ -224,12 +224,12 @@ class _ActiveRun:
         window.update_record()
         if not self._extended:
             record.alpha = test.alpha_at_each(self._tally.scored)
-        judgement = judge(record.slo, self._tally.series(), alpha=record.alpha)
+        checks = judge(record.slo, self._tally.series(), alpha=record.alpha)
         # A summary takes longer, and only it shows the warnings that withhold a verdict until more is played.
-        if judgement.verdict != "inconclusive" and not wants_more_turns(summarise(record, self._tally)):
+        if verdict_of(checks) != "inconclusive" and not wants_more_turns(summarise(record, self._tally)):
             self._long_enough = True
             return False
-        if turns := test.next_checkpoint(self._tally.scored, judgement):
+        if turns := test.next_checkpoint(self._tally.scored, checks.values()):
             window.extend(turns)
             self._extended = True
         return turns is not None

@@ -5,9 +5,10 @@ is another chance of a wrong verdict, so they share one error budget equally (Bo
 """
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 
-from agentsim.results.judge import Judgement
+from agentsim.results.model import Check
 from agentsim.results.statistics import ALPHA
 
 _FUTILE_FROM = 1200  # turns; an earlier figure is too rough to give up on
@@ -26,13 +27,13 @@ class SequentialTest:
         """Returns each checkpoint's share of the error budget, given the turns at the first."""
         return self.alpha / (1 + math.ceil(math.log2(max(1, self.most_turns / max(1, first_turns)))))
 
-    def next_checkpoint(self, turns: int, judgement: Judgement) -> int | None:
+    def next_checkpoint(self, turns: int, checks: Iterable[Check]) -> int | None:
         """Returns the turns at which to judge an undecided run again, or None if it must end."""
-        if turns >= self.most_turns or self._is_futile(turns, judgement):
+        if turns >= self.most_turns or self._is_futile(turns, checks):
             return None
         return min(self.most_turns, max(1, 2 * turns))
 
-    def _is_futile(self, turns: int, judgement: Judgement) -> bool:
+    def _is_futile(self, turns: int, checks: Iterable[Check]) -> bool:
         """Assumes that the figures stay, and that their intervals narrow with the root of the turns.
 
         The longer side of an interval is the skew of a few turns, which goes as they grow.
@@ -40,6 +41,6 @@ class SequentialTest:
         narrowing = math.sqrt(turns / max(2 * turns, self.futile_after))
         return turns >= max(_FUTILE_FROM, self.futile_after / 4) and any(
             check.value + min(check.high - check.value, check.value - check.low) * narrowing > check.limit
-            for check in judgement.checks.values()
+            for check in checks
             if check.value is not None and check.high is not None and check.low is not None
         )

@@ -72,10 +72,10 @@ def test_all_the_checkpoints_together_seldom_pass_a_limit_that_is_only_just_miss
         while turns:
             seen = silences[:turns]
             series = TurnSeries(np.arange(turns), seen, seen, None, none, none, none)
-            judgement = judge({"silence_p95": 0.9499}, series, alpha=test.alpha_at_each(100))
-            if judgement.verdict != "inconclusive":
-                return judgement.verdict == "pass"
-            turns = test.next_checkpoint(turns, judgement)
+            [check] = judge({"silence_p95": 0.9499}, series, alpha=test.alpha_at_each(100)).values()
+            if check.verdict != "inconclusive":
+                return check.verdict == "pass"
+            turns = test.next_checkpoint(turns, [check])
         return False
 
     assert sum(map(passes, range(100))) <= 5

@@ -11,7 +11,7 @@ from agentsim.planning.executor import RunExecutor
 from agentsim.planning.experiment import Experiment
 from agentsim.planning.run_spec import RunOutcome
 from agentsim.records.run import Baseline
-from agentsim.results.judge import judge
+from agentsim.results.judge import judge, verdict_of
 from agentsim.results.model import Saturation, Turns
 from agentsim.results.turn_series import TurnSeries
 from tests.planning.lockstep import lockstep
@@ -42,12 +42,13 @@ class KnownCurve(RunExecutor):
         while True:
             seen = silences[:turns]
             series = TurnSeries(np.arange(turns), seen, seen, None, none, none, none)
-            judged = judge(spec.experiment.slo, series, alpha=alpha)
-            if judged.verdict != "inconclusive" or not (more := test.next_checkpoint(turns, judged)):
+            checks = judge(spec.experiment.slo, series, alpha=alpha)
+            verdict = verdict_of(checks)
+            if verdict != "inconclusive" or not (more := test.next_checkpoint(turns, checks.values())):
                 break
             turns = more
         self.played.append((calls, turns))
-        found = {"verdict": judged.verdict, "slo": judged.checks, "turns": Turns(turns, turns, 0, 0)}
+        found = {"verdict": verdict, "slo": checks, "turns": Turns(turns, turns, 0, 0)}
         result = replace(any_result(), **found, saturation=Saturation("", calls=self.saturation(calls)))
         return RunOutcome(result, 5.0, 0.5, {}, [], Baseline())
 
