@@ -171,6 +171,7 @@ class Router:
         self._renderer = rules.render_with if rules else None
         self._voices: dict[str, str] = {}  # the engines' own names, which differ for a delay
         self._background = BackgroundRenderer(self.record, math.inf if self._by_deadline else 0.0)
+        self._has_a_choice = bool(rules or self._policy.overflow)
         self._learning = False
 
     async def render_phrases(self, name: str, stage: Stage) -> None:
@@ -207,9 +208,12 @@ class Router:
             yield
             tasks.cancel_scope.cancel()
 
-    async def speak(self, sentence: SentenceToSpeak) -> None:
+    def speak(self, sentence: SentenceToSpeak) -> Awaitable[None]:
         """Speaks the sentence by the policy. Raises RequestFailed."""
         name = self._policy.engine_for(sentence.call.kind)
+        return self._route(sentence, name) if self._has_a_choice else self._serve(sentence, name)
+
+    async def _route(self, sentence: SentenceToSpeak, name: str) -> None:
         overflow, cache, voice = self._policy.overflow, self._cache, self._renderer or name
         if overflow and overflow.stay and any(job.moved for job in sentence.turn.jobs):
             await self._serve(sentence, overflow.engine)
