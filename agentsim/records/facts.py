@@ -13,6 +13,7 @@ HOST_DEVICE = "cpu"  # the modelled device that all host time and host memory dr
 MODELLED = "modelled"  # the kind of engine that only takes time, as its costs say
 
 Provenance = Literal["measured", "calibrated", "published", "estimated", "assumed"]
+
 # A model is described as "org/name-Instruct q8_0 on llama.cpp" or "Piper (20M parameters) on CoreML".
 _AFTER_THE_NAME = re.compile(r" \(.*|( (?:[a-z]+\d\w*|awq|gptq))? on .*")
 _AROUND_THE_NAME = re.compile(r"^.*/|-instruct\b.*|\.(gguf|onnx)$", re.IGNORECASE)

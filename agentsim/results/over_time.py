@@ -26,8 +26,8 @@ from agentsim.scenarios.loads.traffic import ClosedLoop, InBursts, ListedCalls, 
 _MOST_WINDOWS = 60
 _TURNS_IN_A_WINDOW = 60  # on average; with fewer, a window's p95 is mostly chance
 _WINDOW_SECONDS = (5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 14400, 21600, 43200, 86400)
-_SHORTEST_RUN = 300.0  # under this, a change cannot be told from settling in
 
+_SHORTEST_RUN = 300.0  # under this, a change cannot be told from settling in
 _FEWEST_TURNS = 20 * BLOCKS
 _IN_ORDER = 33  # pairs of blocks that rise, less those that fall, of 45; chance gives that 1 time in 900
 _DRIFT = 0.1  # of the median silence

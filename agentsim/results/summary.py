@@ -43,8 +43,8 @@ def summarise(run: Run, tally: Tally) -> model.Result:
     bounds = {name: model.Bounds(ms(estimate.low), ms(estimate.high)) for name, estimate in estimates.items()}
     worst_span, checks = _checks(run, series, timeline)
     accounts = [EngineAccount(facts, tally.engines[facts.name], run.baseline) for facts in run.engines]
-    tail, errors = find_tail(tally, checks), _word_errors(run, tally)
-    bottleneck, saturation = find_saturation(tally, accounts, alone := _tally_baseline(run), tail)
+    alone, tail, errors = _tally_baseline(run), find_tail(tally, checks), _word_errors(run, tally)
+    bottleneck, saturation = find_saturation(tally, accounts, alone, tail)
     framework = framework_saturation(run, host := describe_host(tally))
     # Where no engine shows a limit, the framework is named only once it is near its own.
     engines_hold = saturation.calls or 2 * (run.mean_calls or 0)

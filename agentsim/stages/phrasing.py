@@ -15,6 +15,8 @@ from agentsim.languages import base_language
 from agentsim.readers.document import data_file
 from agentsim.scenarios.schema import Scenario
 
+MOST_PHRASES = 200  # that are found to be cached
+
 _BARE_STOPS = "。！？｡।॥؟۔։።፧။។"  # these end a sentence with or without a space after them
 _STOPS = ".!?…‼⁇⁈⁉．\u037e" + _BARE_STOPS
 _CLOSERS = "\"')]}*_`”’»›」』）】》"
@@ -33,7 +35,6 @@ _LEADING, _HUMS, _TRAILING, _LABELLED, _DOTTED_ORDINALS = (
     frozenset[str](_TABLE[name].split())
     for name in ("leading", "hums", "trailing", "labelled", "dotted_ordinals")
 )
-MOST_PHRASES = 200  # that are found to be cached
 
 _PAUSES = ",;:—–،"  # before a space, so that "1,200" and "10:30" stay whole
 _BARE_PAUSES = "，、；："

@@ -22,11 +22,11 @@ from agentsim.stages.phrasing import as_spoken, set_phrases
 from agentsim.stages.stage import RequestFailed, Stage
 from agentsim.waiting import wake
 
+Place = tuple[int, int]  # in the scripts: a dialogue, and a turn of it
+
 _NO_CALL = -1_000_000
 _MOST_WANTED = 32
 _LEAST_CYCLE = 0.01  # so that an engine that takes no time cannot stop the clock
-Place = tuple[int, int]  # in the scripts: a dialogue, and a turn of it
-
 _REMEMBERED = 16  # sentences known by their words alone, for each whose audio may be kept
 
 
