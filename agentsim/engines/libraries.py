@@ -15,8 +15,8 @@ from functools import cache
 from importlib import metadata
 from importlib.util import find_spec
 
+from agentsim.engines.hardware import find_cards
 from agentsim.engines.interface import About
-from agentsim.engines.nvidia import find_cards
 from agentsim.errors import CannotRun
 
 _PROBE = """

@@ -11,9 +11,8 @@ from pathlib import Path
 import anyio
 import psutil
 
-from agentsim.engines.hardware import usable_cpus, with_descendants
+from agentsim.engines.hardware import find_cards, usable_cpus, with_descendants
 from agentsim.engines.interface import Engine
-from agentsim.engines.nvidia import find_cards
 from agentsim.records.facts import DIALLED_AGENT, ProcessSample, Sample
 from agentsim.records.samples import keep_sample
 from agentsim.records.warnings import warn

@@ -5,10 +5,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from agentsim.engines import hardware, nvidia
-from agentsim.engines.hardware import cpu_quota, describe_machine, memory_limit_mb, usable_cores
+from agentsim.engines import hardware
+from agentsim.engines.hardware import cpu_quota, describe_machine, memory_limit_mb, usable_cores, visible
 from agentsim.engines.interface import Engine
-from agentsim.engines.nvidia import visible
 from agentsim.records.facts import EngineFacts
 from agentsim.runtime.sampler import Sampler
 
@@ -105,13 +104,13 @@ class Driver:
     ("chosen", "megabytes"), [("0,1", [24_000, 10_000]), ("MIG-large", [40_000]), ("MIG-absent", [])]
 )
 def test_a_mig_slice_is_a_card_with_its_own_memory(monkeypatch, chosen, megabytes):
-    monkeypatch.setattr(nvidia, "_nvml", Driver)
+    monkeypatch.setattr(hardware, "_nvml", Driver)
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", chosen)
-    assert [card.memory_mb for card in nvidia.find_cards()] == megabytes
+    assert [card.memory_mb for card in hardware.find_cards()] == megabytes
 
 
 def test_gpu_memory_that_a_container_hides_is_warned_of_once(monkeypatch):
-    monkeypatch.setattr(nvidia, "_nvml", Driver)
+    monkeypatch.setattr(hardware, "_nvml", Driver)
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "0")
     on_card, on_cpu = engines = [
         Engine(EngineFacts(device, "tts", "piper", device=device, server=True), [], lambda: [os.getpid()])

@@ -11,9 +11,8 @@ from contextlib import suppress
 
 import psutil
 
-from agentsim.engines.hardware import usable_memory_mb, with_descendants
+from agentsim.engines.hardware import find_cards, usable_memory_mb, with_descendants
 from agentsim.engines.interface import Needs
-from agentsim.engines.nvidia import find_cards
 from agentsim.errors import CannotRun
 from agentsim.records.facts import MemoryPool
 

@@ -116,10 +116,6 @@ class Worker(asyncio.Protocol):
             self._failure = error
             self._transport.abort()
 
-    def connection_made(self, transport: asyncio.BaseTransport) -> None:
-        assert isinstance(transport, asyncio.Transport)
-        self._transport = transport
-
     def connection_lost(self, exc: Exception | None) -> None:
         self._hung_up.set()
 
@@ -177,11 +173,11 @@ class Worker(asyncio.Protocol):
             worker = cls(process, output, on_event)
             try:
                 loop = asyncio.get_running_loop()
-                transport, _ = await loop.create_unix_connection(lambda: worker, sock=ours)
+                worker._transport, _ = await loop.create_unix_connection(lambda: worker, sock=ours)
                 try:
                     yield worker
                 finally:
-                    transport.abort()
+                    worker._transport.abort()
             finally:
                 with suppress(ProcessLookupError, PermissionError):  # macOS gives the second for zombies
                     os.killpg(process.pid, signal.SIGKILL)
