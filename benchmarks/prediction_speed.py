@@ -39,7 +39,7 @@ MODELS = "engines.whisper.model=openai/whisper-small", "engines.smollm.model=Lla
 
 def set_up(*settings: str, profile: str | Path = PROFILE) -> RunSetup:
     overrides = [Override.parse(setting) for setting in (f"load.concurrency={CALLS}", *MODELS, *settings)]
-    return predicted_setup(load_scenario("callcenter", overrides), load_profile(profile).at("middle"))
+    return predicted_setup(load_scenario("callcenter", overrides), load_profile(profile), "middle")
 
 
 def predict(*settings: str, profile: str | Path = PROFILE) -> int:

@@ -11,7 +11,7 @@ from agentsim.engines.modelled.spec import ModelledSpec
 from agentsim.engines.resolved import engine_refs, resolve
 from agentsim.errors import BadInput
 from agentsim.profiles.files import profile_argument
-from agentsim.profiles.predict import has_uncertainty, predicted_setup
+from agentsim.profiles.predict import Prediction, predicted_setup
 from agentsim.profiles.schema import CostCase, Profile
 from agentsim.readers.transcripts.files import MAX_TURNS
 from agentsim.runtime.setup import RunSetup
@@ -33,6 +33,7 @@ class Experiment:
     scenario: Scenario
     profile: Profile | None = None
     draw: int = 0  # picks the luck of the profile's costs, and leaves the calls as they are
+    end: CostCase | None = None  # the one end of the profile's range that is played, or else all three are
 
     def with_changes(self, changes: Mapping[str, Any], label: str = "--set") -> "Experiment":
         """Changes go by dotted key, and an error in one is blamed on `label`. Raises BadInput."""
@@ -42,7 +43,7 @@ class Experiment:
 
     def at(self, case: CostCase) -> "Experiment":
         """Pins the profile to one end of its range, or its middle, so that only that one is played."""
-        return replace(self, profile=self.profile and self.profile.at(case))
+        return replace(self, end=case)
 
     def with_calls_of(self, seconds: float | None) -> "Experiment":
         """Repeats or cuts each dialogue's turns to suit that mean length, since history has its cost."""
@@ -72,7 +73,7 @@ class Experiment:
     def setup(self) -> RunSetup:
         """Checks every setting, and loads nothing. Raises BadInput."""
         if self.profile:
-            return predicted_setup(self.scenario, self.profile, self.draw)
+            return predicted_setup(self.scenario, self.profile, self.end, self.draw)
         return RunSetup.of(self.scenario)
 
     def check(self) -> RunSetup:
@@ -93,8 +94,7 @@ class Experiment:
     @cached_property
     def has_uncertainty(self) -> bool:
         """True if its costs have a range, and it is not pinned to one end of that."""
-        profile = self.profile
-        return profile is not None and not profile.end and has_uncertainty(self.scenario, profile)
+        return bool(self.profile and not self.end and Prediction.of(self.scenario, self.profile).in_doubt)
 
     @cached_property
     def costs(self) -> dict[str, Costs]:

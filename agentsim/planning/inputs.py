@@ -64,7 +64,7 @@ class Inputs:
             scenario.resolved(),
             (scenario.engines, scenario.agent),  # with the parts of URLs that `resolved` hides
             "chars_per_second" in scenario.calls.model_fields_set,  # or else a profile's pace is taken
-            profile and (profile.model_dump(), profile.end, experiment.draw),
+            profile and (profile.model_dump(), experiment.end, experiment.draw),
             [self._content(path) for path in recordings(scenario)],
             [self._content(path) for entry in real for path in _plug_in_sources(entry)],
             on_wall_clock and self._machine(),

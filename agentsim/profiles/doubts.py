@@ -6,8 +6,8 @@ likeliest way for the silence to get that far, which reliability engineers call 
 """
 
 import math
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Iterable, Mapping
+from typing import Any, NamedTuple
 
 from agentsim.records.turn import STAGES, StageName
 from agentsim.results.model import Result
@@ -18,20 +18,36 @@ _COMMON = 0.5  # the machine's share of an engine's variance: its host, its cloc
 _BUSIEST = 0.9  # from here on, an engine's queue is all that matters
 
 
-def stage_doubts(middle: Result, slow: Result, calls: int) -> dict[StageName, float]:
-    """Gives the ms that each stage's slow end adds to the silence with that many calls, from runs of one.
+class Sensitivity(NamedTuple):
+    """Says what an engine's slow end does to a single call."""
+
+    stage: StageName
+    stage_ms: float  # that its whole stage adds to the silence
+    own_ms: float  # that it adds to its own requests, in all
+    utilisation: float
+
+
+def sensitivities(middle: Result, slow: Result) -> dict[str, Sensitivity]:
+    """Compares two runs of one call, which had the same luck."""
+    scored_ms, found = slow.clock.scored_until_ms - slow.clock.scored_from_ms, {}
+    for name, engine in slow.engines.items():
+        stage_ms = (slow.breakdown_ms.get(engine.stage) or 0) - (middle.breakdown_ms.get(engine.stage) or 0)
+        running_ms, usual_ms = engine.running_ms or 0, middle.engines.get(name, engine).running_ms or 0
+        places = engine.replicas * (engine.slots or math.inf)
+        busy = engine.requests * running_ms / places / (scored_ms or math.inf)
+        found[name] = Sensitivity(engine.stage, stage_ms, engine.requests * (running_ms - usual_ms), busy)
+    return found
+
+
+def stage_doubts(engines: Iterable[Sensitivity], calls: int) -> dict[StageName, float]:
+    """Gives the ms that each stage's slow end adds to the silence with that many calls.
 
     A queue multiplies a change of service time by 1 / (1 - utilisation) squared.
     """
-    scored_ms = slow.clock.scored_until_ms - slow.clock.scored_from_ms
-    busy = dict.fromkeys(STAGES, 0.0)
-    for engine in slow.engines.values():
-        places = engine.replicas * (engine.slots or math.inf)
-        share = calls * engine.requests * (engine.running_ms or 0) / places / (scored_ms or math.inf)
-        busy[engine.stage] = max(busy[engine.stage], min(share, _BUSIEST))
-    slower, usual = slow.breakdown_ms, middle.breakdown_ms
-    added = {stage: (slower.get(stage) or 0) - (usual.get(stage) or 0) for stage in STAGES}
-    return {stage: max(0.0, added[stage]) / (1 - busy[stage]) ** 2 for stage in STAGES}
+    doubts = dict.fromkeys(STAGES, 0.0)
+    for stage, stage_ms, _, utilisation in engines:
+        doubts[stage] = max(doubts[stage], stage_ms / (1 - min(calls * utilisation, _BUSIEST)) ** 2)
+    return doubts
 
 
 def design_point(doubts: Mapping[StageName, float]) -> Reach:

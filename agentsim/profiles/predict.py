@@ -5,20 +5,21 @@ Where those have a range, the same calls are played again at each end of it.
 
 import math
 import shlex
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import product
+from hashlib import sha256
 
 from agentsim.engines.resolved import engine_refs, per_call_engines, resolve
 from agentsim.engines.stack import check_listed
 from agentsim.errors import all_refusals
-from agentsim.profiles.doubts import Reach, design_point, stage_doubts
+from agentsim.profiles.doubts import Reach, Sensitivity, design_point, sensitivities, stage_doubts
 from agentsim.profiles.estimates.cards import find_card
+from agentsim.profiles.estimates.runtimes import vllm_memory_flags
 from agentsim.profiles.matching import Match, is_own_name, match_engines
 from agentsim.profiles.schema import CostCase, Profile
 from agentsim.readers.document import typed
-from agentsim.records.facts import HOST_DEVICE, MemoryPool, Provenance
+from agentsim.records.facts import HOST_DEVICE, Provenance
 from agentsim.records.run import Progress
 from agentsim.records.summaries import ProfileSummary
 from agentsim.records.turn import StageName
@@ -33,7 +34,6 @@ from agentsim.scenarios.loads.schema import Load
 from agentsim.scenarios.schema import Device, Scenario, expected_calls
 
 _WEAKEST_FIRST: tuple[Provenance, ...] = ("assumed", "estimated", "published", "calibrated", "measured")
-_ENDS: tuple[CostCase, ...] = ("fast", "slow")
 # The same calls with the same luck are played at the middle and the slow end, to weigh each stage's doubt.
 _WEIGHING = {
     "load": Load(concurrency=1),
@@ -45,50 +45,32 @@ _WEIGHING = {
 }
 _SAMPLE_TURNS, _SAMPLE_SECONDS = 2000, 60.0  # an end of a long run is first played for the longer of these
 _SAMPLE_SHARE = 1 / 3  # of the run; a larger sample would waste too much where it settles nothing
-_REMEDIES = {
-    "longer": "To narrow it, calibrate for longer while the machine runs nothing else:",
-    "measure": "To measure them, run this on such a machine, and predict with that profile:",
-    "more": "To narrow it, benchmark it at one stream and at this load, on prompts this long, and run:",
-    "asr": "To measure them, serve it on such a machine, give {name} that server's kind and url in the "
-    "scenario, and run:",
-    "llm": "To narrow it, save the results of `vllm bench serve`, guidellm or AIPerf for it, and run:",
-    "tts": "To narrow it, serve it on such a machine, time it with `agentsim bench {name}=URL`, and run:",
+_WEIGHED: dict[bytes, dict[str, Sensitivity]] = {}  # by a digest of the runs that showed them
+_BENCHMARK = {
+    "llm": "save the results of `vllm bench serve`, guidellm or AIPerf for it",
+    "tts": "serve it on such a machine, time it with `agentsim bench {}=URL`",
+    "again": "benchmark it at one stream and at this load, on prompts this long",
 }
 
 
-def predicted_setup(scenario: Scenario, profile: Profile, draw: int = 0) -> RunSetup:
-    """Sets up a prediction. `draw` reseeds the modelled costs, and not the calls. Raises BadInput."""
-    prediction = _Prediction.of(scenario, profile, draw)
-    setup = prediction.setup(profile.end or "middle", prediction.reach if profile.end in _ENDS else {})
-    plays_range = prediction.in_doubt and not profile.end
-    return replace(setup, with_range=prediction.with_range) if plays_range else setup
-
-
-def has_uncertainty(scenario: Scenario, profile: Profile) -> bool:
-    return bool(_Prediction.of(scenario, profile).in_doubt)
-
-
-def cost_source(scenario: Scenario, profile: Profile) -> Provenance:
-    """Gives the weakest source of costs among the engines in use."""
-    sources = (match.source for match in match_engines(scenario, profile).values())
-    return min(sources, key=_WEAKEST_FIRST.index, default="assumed")
-
-
-def biggest_doubt(scenario: Scenario, profile: Profile) -> TopUncertainty | None:
-    """Finds the engine whose range matters most at this scenario's load, if any has a range."""
-    return _Prediction.of(scenario, profile).biggest_doubt()
+def predicted_setup(
+    scenario: Scenario, profile: Profile, end: CostCase | None = None, draw: int = 0
+) -> RunSetup:
+    """Sets up a prediction of one `end` of the range, or else of all three. Raises BadInput."""
+    prediction = Prediction.of(scenario, profile, draw)
+    setup = prediction.setup(end or "middle", prediction.reach if end in ("fast", "slow") else {})
+    return replace(setup, with_range=prediction.with_range) if prediction.in_doubt and not end else setup
 
 
 @dataclass(frozen=True)
-class _Prediction:
+class Prediction:
     scenario: Scenario
     profile: Profile
     matches: dict[str, Match]
-    draw: int
-    test: SequentialTest = field(default_factory=SequentialTest)
+    draw: int  # reseeds the modelled costs, and not the calls
 
     @classmethod
-    def of(cls, scenario: Scenario, profile: Profile, draw: int = 0) -> "_Prediction":
+    def of(cls, scenario: Scenario, profile: Profile, draw: int = 0) -> "Prediction":
         with all_refusals() as checking:
             with checking():
                 check_listed(scenario, profile.devices | scenario.devices)
@@ -100,11 +82,26 @@ class _Prediction:
     def in_doubt(self) -> list[str]:
         return [name for name, match in self.matches.items() if match.profiled.fast or match.profiled.slow]
 
+    @property
+    def source(self) -> Provenance:
+        """Gives the weakest source of costs among the engines in use."""
+        sources = (match.source for match in self.matches.values())
+        return min(sources, key=_WEAKEST_FIRST.index, default="assumed")
+
     @cached_property
-    def doubts(self) -> dict[StageName, float]:
-        alone = replace(self, draw=0, test=SequentialTest())
-        middle, slow = (alone._play(case, {}, RunObserver(), **_WEIGHING) for case in ("middle", _ENDS[1]))
-        return stage_doubts(middle, slow, expected_calls(self.scenario))
+    def _sensitivities(self) -> dict[str, Sensitivity]:
+        """A search asks at every load, and the load seldom changes the runs of one call, so they are kept."""
+        alone = Prediction(self.scenario.model_copy(update=_WEIGHING), self.profile, self.matches, draw=0)
+        middle, slow = alone.setup("middle", {}), alone.setup("slow", {})
+        lengths = [audio.seconds for audio in slow.speech.values()]  # since a recording's file may change
+        inputs = middle.scenario.model_dump_json(), slow.scenario.engines, slow.stack.per_call, lengths
+        if (key := sha256(repr(inputs).encode()).digest()) not in _WEIGHED:
+            _WEIGHED[key] = sensitivities(_result(middle, RunObserver()), _result(slow, RunObserver()))
+        return _WEIGHED[key]
+
+    @property
+    def _doubts(self) -> dict[StageName, float]:
+        return stage_doubts(self._sensitivities.values(), expected_calls(self.scenario))
 
     @cached_property
     def reach(self) -> Reach:
@@ -114,7 +111,7 @@ class _Prediction:
         # Whether a streaming voice runs dry is a question about that voice alone.
         streams = any(match.profiled.costs.get("chunk") for match in self.matches.values())
         alone: Reach = {"tts": 1.0} if streams and self.scenario.slo.underrun_rate is not None else {}
-        return {**design_point(self.doubts), **alone}
+        return {**design_point(self._doubts), **alone}
 
     def setup(self, end: CostCase, reach: Reach) -> RunSetup:
         """Sets up a run at that end, to which a stage goes all the way unless `reach` says otherwise."""
@@ -131,9 +128,8 @@ class _Prediction:
         return replace(
             setup,
             written=written,
-            test=self.test,
             stack=replace(setup.stack, duty=duty, per_call=per_call_engines(scenario)),
-            warnings=(*setup.warnings, *self._warnings(), *self._memory_flags(setup.memory)),
+            warnings=(*setup.warnings, *self._warnings(setup)),
             profile=self._described(),
             known_ranges={
                 name: KnownRange(match.profiled.most_work, match.profiled.most_at_once)
@@ -161,10 +157,15 @@ class _Prediction:
             return replace(unproven, interrupted=True)
 
     def biggest_doubt(self) -> TopUncertainty | None:
+        """Finds the engine whose range matters most at this scenario's load, if any has a range."""
         if not (names := self.in_doubt):
             return None
-        name = max(names, key=lambda name: self.doubts[self.matches[name].stage]) if names[1:] else names[0]
-        return TopUncertainty(name, self.matches[name].source, *self._remedy(name))
+
+        def weight(name: str) -> tuple[float, float]:
+            own = self._sensitivities.get(name)  # a voice that only renders phrases has none
+            return self._doubts[self.matches[name].stage], own.own_ms if own else 0
+
+        return self._remedy(max(names, key=weight) if names[1:] else names[0])
 
     def _play_end(self, end: CostCase, middle: Result, observer: RunObserver, test: SequentialTest) -> Result:
         """Plays an end as long as the middle, unless the load is steady and its first turns settle it."""
@@ -174,44 +175,42 @@ class _Prediction:
         extended |= scored_for > (scenario.scored_for or math.inf) + 0.01
         seconds = max(_SAMPLE_SECONDS, scored_for * _SAMPLE_TURNS / middle.turns.scored)
         if seconds <= _SAMPLE_SHARE * scored_for and not (load.traffic.steps or load.last_call):
-            sample = self._play(end, self.reach, observer, duration=seconds, turns=None)
+            sample = self._play(end, observer, SequentialTest(), duration=seconds, turns=None)
             if _settles(end, sample, middle) or (extended and not _may_pass(middle)):
                 return sample
         length = {"duration": None, "turns": middle.turns.scored} if extended else {}
-        return replace(self, test=test)._play(end, self.reach, observer, **length)
+        return self._play(end, observer, test, **length)
 
-    def _play(self, end: CostCase, reach: Reach, observer: RunObserver, **keys: object) -> Result:
+    def _play(self, end: CostCase, observer: RunObserver, test: SequentialTest, **keys: object) -> Result:
         """Plays the scenario with those keys changed."""
         changed = replace(self, scenario=self.scenario.model_copy(update=keys))
-        result = play(changed.setup(end, reach).prepared(), observer=observer).result
-        if result.interrupted:
-            raise KeyboardInterrupt
-        return result
+        return _result(replace(changed.setup(end, self.reach), test=test), observer)
 
-    def _remedy(self, name: str) -> tuple[str, str]:
+    def _remedy(self, name: str) -> TopUncertainty:
         """Says what would narrow that engine's range, in words and as a command."""
         scenario, profile, source = self.scenario, self.profile, self.matches[name].source
-        opening = f"The engine that widens this range most is {name}, whose costs are {source}."
-        command = ["agentsim", "calibrate", as_argument(scenario)]
         ref = next(ref for ref in engine_refs(scenario) if ref.name == name)
-        real = not is_own_name(name, scenario, profile)
-        if real and ref.origin.place.label.startswith("--"):
-            command += [f"--{ref.stage}", name]
-        card, tools = ["--card", profile.card] if profile.card else [], self.matches[name].profiled.tools
-        if source == "calibrated" and not tools:
-            way, options = "longer", ["--duration", "10min"]
-        elif not tools and real and resolve(scenario, ref).is_real:
-            way, options = "measure", card
+        listed, tools = not is_own_name(name, scenario, profile), self.matches[name].profiled.tools
+        chosen = [f"--{ref.stage}", name] if listed and ref.origin.place.label.startswith("--") else []
+        options = ["--card", profile.card] if profile.card else []
+        if not tools and source == "calibrated":
+            advice = "To narrow it, calibrate for longer while the machine runs nothing else"
+            options = ["--duration", "10min"]
+        elif not tools and listed and resolve(scenario, ref).is_real:
+            advice = "To measure them, run this on such a machine, and predict with that profile"
+        elif not tools and ref.stage == "asr":
+            serving = f"serve it on such a machine, give {name} that server's kind and url in the scenario"
+            advice = f"To measure them, {serving}, and run"
         else:
-            way = "more" if tools else ref.stage
-            options = card if way == "asr" else ["--from", "bench.json", *card]
-        advice = _REMEDIES[way].format(name=name)
-        if way not in ("longer", "measure", "asr") and any(own.tools for own in profile.engines.values()):
-            advice = f"{advice[:-1]}, with a --from for each earlier file too:"
-        command += [*options, "--out", "measured.json"]
-        return f"{opening} {advice}", shlex.join(command)
+            advice = f"To narrow it, {_BENCHMARK['again' if tools else ref.stage].format(name)}, and run"
+            options = ["--from", "bench.json", *options]
+            if any(engine.tools for engine in profile.engines.values()):
+                advice += ", with a --from for each earlier file too"
+        sentence = f"The engine that widens this range most is {name}, whose costs are {source}. {advice}:"
+        command = shlex.join(["agentsim", "calibrate", as_argument(scenario), *chosen, *options])
+        return TopUncertainty(name, source, sentence, f"{command} --out measured.json")
 
-    @property
+    @cached_property
     def _devices(self) -> dict[str, Device]:
         placed = {name: device for match in self.matches.values() for name, device in match.devices.items()}
         profile = self.profile
@@ -235,7 +234,7 @@ class _Prediction:
             },
         }
 
-    def _warnings(self) -> Iterator[RunWarning]:
+    def _warnings(self, setup: RunSetup) -> Iterator[RunWarning]:
         profile = self.profile
 
         def models(*sources: Provenance) -> str:
@@ -261,23 +260,20 @@ class _Prediction:
                 yield warn("outside_calibration", problem=f"{problem} Calibrate on such a machine.")
         notes = [*profile.notes, *(note for match in self.matches.values() for note in match.notes)]
         yield from (warn("profile_note", note=note) for note in dict.fromkeys(notes))
+        on_vllm = {
+            name: setup.scenario.engines[name]
+            for name, match in self.matches.items()
+            if match.source == "estimated" and match.profiled.describes.get("runtime") == "vllm"
+        }
+        if flags := ", and ".join(dict.fromkeys(vllm_memory_flags(on_vllm, setup.memory))):
+            yield warn("shared_card_memory", flags=flags)
 
-    def _memory_flags(self, pools: Sequence[MemoryPool]) -> Iterator[RunWarning]:
-        """vLLM takes a whole card unless it is told its share. An LLM's has all that the others leave."""
-        flags = []
-        for pool, (name, match) in product(pools, self.matches.items()):
-            own = sum(mb for part, mb in pool.parts.items() if part.startswith(f"{name} "))
-            costs, on_vllm = match.settings("middle"), match.profiled.describes.get("runtime") == "vllm"
-            shared = pool.fits and 0 < own < pool.needed and pool.name in costs.get("device", ())
-            if on_vllm and match.source == "estimated" and shared and pool.size:
-                copies = math.ceil(
-                    costs.get("replicas", 1) * costs.get("tensor_parallel", 1) / len(costs["device"])
-                )
-                spare = pool.size - pool.needed if costs["stage"] == "llm" else 0
-                share = (math.floor if spare else math.ceil)(100 * (own + spare) / copies / pool.size)
-                flags.append(f"{name} with --gpu-memory-utilization {share / 100}")
-        if flags:
-            yield warn("shared_card_memory", flags=", and ".join(dict.fromkeys(flags)))
+
+def _result(setup: RunSetup, observer: RunObserver) -> Result:
+    result = play(setup.prepared(), observer=observer).result
+    if result.interrupted:
+        raise KeyboardInterrupt
+    return result
 
 
 def _may_pass(middle: Result) -> bool:

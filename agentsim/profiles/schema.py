@@ -51,7 +51,6 @@ class Profile(Section):
     engines: dict[str, ProfiledEngine] = {}
 
     _origin: Origin = PrivateAttr(default_factory=Origin)
-    _end: CostCase | None = PrivateAttr(None)
 
     @model_validator(mode="after")
     def _has_costs(self) -> Self:
@@ -64,19 +63,9 @@ class Profile(Section):
         return self._origin
 
     @property
-    def end(self) -> CostCase | None:
-        """Gives the one end that is played. With none, a prediction plays all three."""
-        return self._end
-
-    @property
     def is_estimated(self) -> bool:
         """True if its costs are estimates, corrected or not, which hold on other devices too."""
         return all(own.tools or own.costs.get("source") == "estimated" for own in self.engines.values())
 
     def engines_of(self, stage: str) -> list[str]:
         return [name for name, engine in self.engines.items() if engine.costs["stage"] == stage]
-
-    def at(self, end: CostCase) -> "Profile":
-        pinned = self.model_copy()
-        pinned._end = end
-        return pinned

@@ -74,7 +74,7 @@ class PublishedAgent:
         }
         profile = load_profile(self.card)
         overrides = [Override.parse(f"{key}={json.dumps(value)}") for key, value in keys.items()]
-        return predicted_setup(load_scenario("callcenter-vllm", overrides, profile.devices), profile.at(end))
+        return predicted_setup(load_scenario("callcenter-vllm", overrides, profile.devices), profile, end)
 
     async def _keep_in_flight(self, setup: RunSetup, turns: int) -> float:
         """Gives the median seconds from a clip to the first sentence's audio, which is all that is spoken."""

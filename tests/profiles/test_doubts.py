@@ -4,7 +4,7 @@ import pytest
 
 from agentsim.profiles.doubts import design_point, partway
 from agentsim.profiles.files import load_profile
-from agentsim.profiles.predict import biggest_doubt, predicted_setup
+from agentsim.profiles.predict import Prediction, predicted_setup
 from agentsim.runtime.run import play
 from agentsim.scenarios.loading import Override, load_scenario
 
@@ -39,7 +39,7 @@ def test_costs_move_by_ratios_and_other_keys_stay():
 
 def test_the_slow_end_of_a_plan_is_the_one_that_a_run_shows():
     ranged = play(predicted_setup(agent(), H100).prepared()).result
-    pinned = play(predicted_setup(agent(), H100.at("slow")).prepared()).result
+    pinned = play(predicted_setup(agent(), H100, "slow").prepared()).result
     assert ranged.silence_ms.p50 < ranged.ends.slow.silence_ms.p50 == pinned.silence_ms.p50
 
 
@@ -51,12 +51,11 @@ def test_the_engine_that_is_near_its_limit_goes_all_the_way_to_its_slow_end():
             "engines.ear.runtime=faster-whisper",
         )
         scenario = agent(*quick_voice, f"load.concurrency={calls}")
-        setup = predicted_setup(scenario, H100.at("slow"))
+        setup = predicted_setup(scenario, H100, "slow")
         own_end = setup.profile["engines"]["ear"]["slow"]["host"]["fixed"]
         played = setup.scenario.engines["ear"]["host"]["fixed"]
-        return float(played[:-2]) / float(str(own_end).removesuffix("ms")), biggest_doubt(
-            scenario, H100
-        ).engine
+        doubt = Prediction.of(scenario, H100).biggest_doubt()
+        return float(played[:-2]) / float(str(own_end).removesuffix("ms")), doubt.engine
 
     (idle, _), (busy, doubt) = host_ms_of_the_ear(1), host_ms_of_the_ear(40)
     assert idle < 0.99 < busy and doubt == "ear"

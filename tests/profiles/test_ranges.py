@@ -1,12 +1,11 @@
 import json
-import pickle
 import shlex
 
 import pytest
 
 from agentsim.profiles import predict
 from agentsim.profiles.files import load_profile
-from agentsim.profiles.predict import biggest_doubt, cost_source, has_uncertainty, predicted_setup
+from agentsim.profiles.predict import Prediction, predicted_setup
 from agentsim.profiles.schema import Profile
 from agentsim.records.files import to_plain
 from agentsim.reports.answer import next_step
@@ -36,9 +35,13 @@ def profile(hearing=(), speaking=()):
     return Profile.model_validate({"format": 1, "name": "box", "engines": engines})
 
 
-def predicted(costs, *settings, folder=None, **observer):
-    setup = predicted_setup(scenario(*CALLS, *settings), costs).prepared()
+def predicted(costs, *settings, folder=None, end=None, **observer):
+    setup = predicted_setup(scenario(*CALLS, *settings), costs, end).prepared()
     return play(setup, folder, RunObserver(**observer)).result
+
+
+def biggest_doubt(calls, costs):
+    return Prediction.of(calls, costs).biggest_doubt()
 
 
 WIDE = profile(hearing=(0.5, 1.5), speaking=(0.9, 1.1))
@@ -87,14 +90,13 @@ def test_progress_never_goes_back_to_the_start_for_the_ends():
 
 
 def test_a_profile_with_no_range_and_one_end_of_a_profile_play_once():
-    def runs(costs):
+    def runs(costs, end=None):
         phases = []
-        result = predicted(costs, on_progress=lambda progress: phases.append(progress.phase))
+        result = predicted(costs, end=end, on_progress=lambda progress: phases.append(progress.phase))
         return "range" in phases, result.silence_ms.p50
 
-    slow = pickle.loads(pickle.dumps(WIDE.at("slow")))
-    assert [runs(costs) for costs in (profile(), slow, WIDE)] == [(False, 800), (False, 1010), (True, 800)]
-    assert [has_uncertainty(scenario(*CALLS), costs) for costs in (profile(), WIDE)] == [False, True]
+    assert [runs(profile()), runs(WIDE, "slow"), runs(WIDE)] == [(False, 800), (False, 1010), (True, 800)]
+    assert not Prediction.of(scenario(*CALLS), profile()).in_doubt
 
 
 @pytest.mark.parametrize(
@@ -129,13 +131,39 @@ def test_the_doubt_that_matters_is_the_one_that_moves_the_silence_most():
     assert biggest_doubt(scenario(*CALLS), profile()) is None
 
 
+@pytest.mark.parametrize(("other", "named"), [((0.5, 2), "other"), ((0.99, 1.01), "speaking")])
+def test_of_two_voices_the_doubt_is_the_one_that_moves_the_speech_most(other, named):
+    costs = profile(speaking=(0.9, 1.1))
+    costs.engines["other"] = profile(speaking=other).engines["speaking"]
+    turns = [{"caller": "Hello.", "agent": "Good day."}]
+    dialogues = json.dumps([{"turns": turns}, {"kind": "menu", "turns": turns}])
+    routed = f"calls.dialogues={dialogues}", "tts={engine: speaking, by_kind: {menu: other}}"
+    assert biggest_doubt(scenario(*CALLS, *routed), costs).engine == named
+
+
+def test_one_call_is_weighed_once_for_all_loads_and_again_for_other_costs_or_calls(monkeypatch):
+    played = []
+
+    def weighings(costs, *settings):
+        played.clear()
+        biggest_doubt(scenario(*CALLS, *settings), costs)
+        return len(played)
+
+    monkeypatch.setattr(predict, "_WEIGHED", {})
+    monkeypatch.setattr(predict, "play", lambda setup, observer: played.append(setup) or play(setup))
+    assert [weighings(WIDE, f"load.concurrency={calls}") for calls in (1, 7, 40)] == [2, 0, 0]
+    assert weighings(profile(hearing=(0.5, 1.6), speaking=(0.9, 1.1))) == 2
+    assert weighings(WIDE, "calls.dialogues.0.turns.0.agent=Something else.") == 2
+    assert weighings(WIDE, "devices.cpu={kind: cpu, cores: 3}") == 2
+
+
 def test_a_report_gives_the_command_that_would_remove_an_estimates_doubt():
     calls, card = scenario("asr=none", "tts=0ms", "turns=5", bundled="callcenter"), load_profile("l4")
     result = play(predicted_setup(calls, card).prepared()).result
     command = "agentsim calibrate callcenter --card l4 --out measured.json"
     assert to_plain(result)["ends"]["doubt"]["command"] == command
     assert any(command in getattr(block, "text", "") for block in sections(result))
-    assert cost_source(calls, card) == "estimated"
+    assert Prediction.of(calls, card).source == "estimated"
 
 
 @pytest.mark.parametrize(

@@ -28,7 +28,7 @@ from agentsim.planning.executor import RunExecutor
 from agentsim.planning.experiment import Experiment, check_can_lengthen
 from agentsim.planning.plan import Files, Planner, Point
 from agentsim.planning.run_spec import errors_in
-from agentsim.profiles.predict import biggest_doubt, cost_source
+from agentsim.profiles.predict import Prediction
 from agentsim.records.warnings import RunWarning, merge_warnings, warn
 from agentsim.reports.wording import counted, format_eta
 from agentsim.results.model import TopUncertainty, Verdict
@@ -168,12 +168,12 @@ class CapacityPlanner(Planner):
             likely = likely_fleet(executor, middle, self._demand, machine.price) if middle else None
             likely = at_most(likely, fleet) or (None if ranged else fleet)
         calls, gives_out, devices = int(curve.met), breaking_point(curve), setup.scenario.devices.values()
-        most = gives_out.calls - 1 if gives_out else None
+        most, profile = gives_out.calls - 1 if gives_out else None, experiment.profile
         answer = MachineAnswer(
             name=machine.name,
             basis=setup.basis,
-            source=cost_source(experiment.scenario, experiment.profile) if experiment.profile else None,
-            cards=sum(device.kind == "gpu" for device in devices if experiment.profile),
+            source=Prediction.of(experiment.scenario, profile).source if profile else None,
+            cards=sum(device.kind == "gpu" for device in devices if profile),
             max_calls=calls,
             max_calls_range=(calls, int(fastest.likely)) if fastest else None,
             undecided=None if most == calls else Undecided(calls + 1, most),
@@ -292,7 +292,7 @@ def top_uncertainty(executor: RunExecutor, curve: LoadCurve) -> TopUncertainty |
     with executor.until_stopped():
         if (experiment := curve.axis.under(max(1, curve.met))).profile:
             executor.check()
-            return biggest_doubt(experiment.scenario, experiment.profile)
+            return Prediction.of(experiment.scenario, experiment.profile).biggest_doubt()
     return None
 
 

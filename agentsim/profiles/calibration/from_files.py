@@ -11,8 +11,9 @@ from agentsim.engines.hardware import usable_cores
 from agentsim.engines.resolved import ResolvedEngine, engine_refs, resolve
 from agentsim.errors import BadInput
 from agentsim.profiles.calibration.correcting import CostVectors, correct
-from agentsim.profiles.describing import describe, model_identity, with_settings
+from agentsim.profiles.describing import describe, with_settings
 from agentsim.profiles.estimates.cards import card_named
+from agentsim.profiles.estimates.deployments import model_identity
 from agentsim.profiles.estimates.estimator import card_profile
 from agentsim.profiles.estimates.llm_shapes import llm_key
 from agentsim.profiles.estimates.quantisation import QUANTISATIONS, quantisation_in, quantisation_named

@@ -4,10 +4,12 @@ efficiencies.json is written by benchmarks/estimates/fit.py. Every time in an es
 of which is an amount of work times one of these coefficients.
 """
 
+import math
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +19,7 @@ from agentsim.errors import BadInput
 from agentsim.profiles.estimates.cards import Backend, Card
 from agentsim.profiles.estimates.catalogues import find_name
 from agentsim.readers.document import data_file
+from agentsim.records.facts import MemoryPool
 from agentsim.records.turn import StageName
 
 FITTED = Path(__file__).with_name("efficiencies.json")
@@ -66,6 +69,22 @@ def check_format(runtime: str, card: Card, name: str) -> None:
     if lacks(runtime, card, name):
         other = next(other for other in _TABLE["stand_ins"][name] if not lacks(runtime, card, other))
         raise CannotUseCard(f"{runtime} has no {name} on {card.title}; the nearest is {other.split()[0]}")
+
+
+def vllm_memory_flags(engines: Mapping[str, dict[str, Any]], pools: Sequence[MemoryPool]) -> Iterator[str]:
+    """vLLM takes a whole card unless it is told its share. An LLM's has all that the others leave."""
+    for pool, (name, costs) in product(pools, engines.items()):
+        own = sum(mb for part, mb in pool.parts.items() if part.startswith(f"{name} "))
+        if (
+            pool.size
+            and pool.fits
+            and 0 < own < pool.needed
+            and pool.name in (cards := costs.get("device", ()))
+        ):
+            copies = math.ceil(costs.get("replicas", 1) * costs.get("tensor_parallel", 1) / len(cards))
+            spare = pool.size - pool.needed if costs["stage"] == "llm" else 0
+            share = (math.floor if spare else math.ceil)(100 * (own + spare) / copies / pool.size)
+            yield f"{name} with --gpu-memory-utilization {share / 100}"
 
 
 @dataclass(frozen=True)

@@ -37,7 +37,7 @@ class KnownCurve(RunExecutor):
         luck = np.random.default_rng([scenario.seed, round(100 * calls)]).exponential(
             size=max(turns, test.most_turns)
         )
-        true = self.p95(calls) * (0.6 if profile and profile.end != "slow" else 1)
+        true = self.p95(calls) * (0.6 if profile and spec.experiment.end != "slow" else 1)
         silences, alpha = true + self.tail * (luck + np.log(0.05)), test.alpha_at_each(turns)
         while True:
             seen = silences[:turns]

@@ -62,7 +62,7 @@ def test_a_narrow_pass_that_another_seed_does_not_repeat_is_not_counted(monkeypa
 @pytest.mark.parametrize("end", ["middle", "fast"])
 def test_no_more_calls_are_promised_than_any_end_of_a_range_holds(monkeypatch, end):
     def crowded_at_that_end(executor, spec, **how):
-        if spec.experiment.profile.end == end and spec.experiment.scenario.load.concurrency > 3:
+        if spec.experiment.end == end and spec.experiment.scenario.load.concurrency > 3:
             spec = replace(spec, experiment=spec.experiment.with_changes({"turn_taking.endpointing": "3s"}))
         return play(executor, spec, **how)
 

@@ -19,8 +19,8 @@ SERVER = {"kind": "openai-llm", "url": "http://127.0.0.1:1/v1", "model": "llama-
 
 
 def set_up(card, *settings, bundled="callcenter-vllm"):
-    profile = load_profile(card).at("middle")
-    return predicted_setup(scenario(*settings, bundled=bundled, devices=profile.devices), profile)
+    profile = load_profile(card)
+    return predicted_setup(scenario(*settings, bundled=bundled, devices=profile.devices), profile, "middle")
 
 
 def on(card, *settings, **source):

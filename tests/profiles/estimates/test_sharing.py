@@ -17,7 +17,7 @@ def turns_a_second(*changes):
         [Override.parse(change) for change in (*overloaded, *voice, *changes)],
         card.devices,
     )
-    result = play(predicted_setup(scenario, card.at("middle")).prepared()).result
+    result = play(predicted_setup(scenario, card, "middle").prepared()).result
     return 1000 * result.turns.scored / (result.clock.scored_until_ms - result.clock.scored_from_ms)
 
 
