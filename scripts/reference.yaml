@@ -227,7 +227,7 @@ limits:
     cli.plan_commands._MOST_STREAMS: ["`bench --concurrency`", streams]
     readers.benchmarks.MAX_BENCHMARK_BYTES: [a benchmark for `calibrate --from`, MB]
     importers.logs.MAX_LOG_BYTES: ["a log to import, unpacked", MB]
-    importers.logs.MAX_DAMAGED_RECORDS: [damaged records in a log, ""]
+    readers.fields.MAX_DAMAGED_RECORDS: [damaged records in a log, ""]
     importers.importing.MAX_REPLAYED_TURNS: [turns in the scenario that `import` writes, ""]
     importers.importing.MAX_REPLAYED_BYTES: [words in the scenario that `import` writes, MB]
     importers.importing.MAX_REPLAYED_DAYS: [the span of the scenario that `import` writes, days]

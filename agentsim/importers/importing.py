@@ -13,8 +13,9 @@ import yaml
 
 from agentsim.engines.forwarded import scenario_summary
 from agentsim.importers.filler import filler_sentence
+from agentsim.importers.logged import LoggedCall, LoggedTurn
 from agentsim.importers.logs import Logs, describe_skipped
-from agentsim.importers.pairing import PATIENCE, LoggedTurn, PairedCall, turns_of
+from agentsim.importers.pairing import PATIENCE, turns_of
 from agentsim.languages import base_language
 from agentsim.readers.document import Document
 from agentsim.records import journal
@@ -67,8 +68,8 @@ class Import:
         self._keys = keys | {key: self._resolved[key] for key in sorted(changed)}
 
     def save(self, folder: Path) -> Result:
-        conversations = self._logs.conversations
-        turns = turns_of(conversations)
+        calls = self._logs.conversations
+        turns = turns_of(calls)
         run = self._record(turns)
         tally = _tallied(run, turns)
         begin_turn_log(folder).close()
@@ -77,9 +78,9 @@ class Import:
         run.warnings += self._warnings(tally)
         result = summarise(run, tally)
         # A pass must hold even if the replies that the log does not time in full were the slowest.
-        doubtful = sum(reply.doubtful for paired in conversations for reply in paired.replies)
+        doubtful = sum(reply.doubtful for call in calls for reply in call.replies)
         if result.verdict == "pass" and doubtful:
-            at_worst = _tallied(run, turns_of(conversations, at_worst=True))
+            at_worst = _tallied(run, turns_of(calls, at_worst=True))
             if summarise(run, at_worst).verdict != "pass":
                 run.warnings.append(warn("untimed_tail", count=doubtful, turns=at_worst.scored))
                 result = summarise(run, tally)
@@ -89,7 +90,7 @@ class Import:
         return result
 
     def _record(self, turns: list[Turn]) -> Run:
-        calls = [paired.call for paired in self._logs.conversations]
+        logs, calls = self._logs, self._logs.conversations
         stays = [(call.began - calls[0].began, call.ended - calls[0].began) for call in calls]
         ended = max(turns[-1].due, *(until for _, until in stays))
         stages = {job.engine: job.stage for turn in turns for job in turn.jobs}
@@ -99,7 +100,14 @@ class Import:
             machine=None,
             slo={name: limit for name, limit in self.scenario.slo if limit is not None},
             capacity={},
-            imported=self._describe(),
+            imported={
+                "frameworks": sorted({call.framework for call in calls}),
+                "files": logs.files,
+                "calls": len(calls),
+                "calls_in_scenario": len(self._replayed),
+                "redacted": logs.redacted,
+                "skipped": logs.skipped,
+            },
             engines=[
                 EngineFacts(name, stage, "imported", model=name.partition(" ")[2] or None, server=True)
                 for name, stage in sorted(stages.items())
@@ -113,40 +121,27 @@ class Import:
             run.stays.extend(stay)
         return run
 
-    def _describe(self) -> dict[str, Any]:
-        logs = self._logs
-        return {
-            "frameworks": sorted({paired.call.framework for paired in logs.conversations}),
-            "files": logs.files,
-            "calls": len(logs.conversations),
-            "calls_in_scenario": len(self._replayed),
-            "redacted": logs.redacted,
-            "skipped": logs.skipped,
-        }
-
     def _warnings(self, tally: Tally) -> Iterator[RunWarning]:
-        logs = self._logs
-        yield from (warn("files_read", note=note) for note in logs.read_as)
+        calls, skipped = self._logs.conversations, self._logs.skipped
+        for kind, count in Counter(call.read_as for call in calls).items():
+            yield warn("files_read", note=f"Read {count:,} call{'s' * (count > 1)} from {kind}.")
         yield warn("logged_silence")
         if unanswered := tally.outcomes["timed_out"]:
             advice = (
                 f"In a log, that is no reply for {PATIENCE:g} s before the caller spoke again or hung up."
             )
             yield warn("timed_out_turns", count=unanswered, turns=tally.scored, advice=advice)
-        if logs.untimed_share > _FEW:
-            yield warn("untimed_replies", share=logs.untimed_share)
+        if (share := skipped.get("no_latency", 0) / sum(len(call.exchanges) for call in calls)) > _FEW:
+            yield warn("untimed_replies", share=share)
         understated = [
-            paired.call.framework
-            for paired in logs.conversations
-            for reply in paired.replies
-            if reply.latency and reply.understated
+            call.framework for call in calls for reply in call.replies if reply.latency and reply.understated
         ]
         if (share := len(understated) / max(1, tally.scored)) > _VERY_FEW:
             yield warn(f"understated_silence:{_commonest(understated)}", share=share)
-        if logs.skipped:
-            yield warn("skipped_records", skipped=describe_skipped(logs.skipped))
-        if len(self._replayed) < (calls := len(logs.conversations)):
-            yield warn("part_replayed", calls=calls, replayed=len(self._replayed))
+        if skipped:
+            yield warn("skipped_records", skipped=describe_skipped(skipped))
+        if len(self._replayed) < len(calls):
+            yield warn("part_replayed", calls=len(calls), replayed=len(self._replayed))
 
 
 def _tallied(run: Run, turns: list[Turn]) -> Tally:
@@ -163,57 +158,52 @@ def _as_yaml(keys: dict[str, Any]) -> str:
     return _HEADING + yaml.dump(ordered, Dumper=dumper, sort_keys=False, allow_unicode=True, width=110)
 
 
-def replayable(conversations: Sequence[PairedCall]) -> Sequence[PairedCall]:
+def replayable(calls: Sequence[LoggedCall]) -> Sequence[LoggedCall]:
     """Keeps all the calls, which are in order of arrival, or else as much of the busiest hour as fits."""
-    starts = [paired.call.began for paired in conversations]
-    if _fitting(conversations) == len(conversations) and starts[-1] - starts[0] <= MAX_REPLAYED_DAYS * 86400:
-        return conversations
-    turns = [0, *accumulate(len(paired.exchanges) for paired in conversations)]
+    starts = [call.began for call in calls]
+    if _fitting(calls) == len(calls) and starts[-1] - starts[0] <= MAX_REPLAYED_DAYS * 86400:
+        return calls
+    turns = [0, *accumulate(len(call.exchanges) for call in calls)]
     hours = ((first, bisect_left(starts, start + _HOUR)) for first, start in enumerate(starts))
     first, last = max(hours, key=lambda hour: turns[hour[1]] - turns[hour[0]])
-    return conversations[first : first + max(1, _fitting(conversations[first:last]))]
+    return calls[first : first + max(1, _fitting(calls[first:last]))]
 
 
-def scenario_keys(conversations: Sequence[PairedCall]) -> dict[str, Any]:
-    calls = [paired.call for paired in conversations]
+def scenario_keys(calls: Sequence[LoggedCall]) -> dict[str, Any]:
     usual = _commonest(repr(call.turn_taking) for call in calls)
     turn_taking = dict(next(call.turn_taking for call in calls if repr(call.turn_taking) == usual))
     if "preset" in turn_taking:  # the logged delays hold the long waits, and whatever the framework lagged
         turn_taking |= {"long_wait": {"share": "0%"}, "framework": {"processes": "per_call"}}
-    greetings = [paired.greeting for paired in conversations if paired.greeting]
+    greetings = [call.greeting for call in calls if call.greeting]
     if len(greetings) > len(calls) / 2:
         turn_taking["greeting"] = _commonest(greetings)
     language = base_language(_commonest(call.language for call in calls))
     prompt = _commonest(call.prompt for call in calls)
-    lengths = [len(reply.text) for paired in conversations for reply in paired.replies if reply.text]
+    lengths = [len(reply.text) for call in calls for reply in call.replies if reply.text]
     stand_in = filler_sentence(median_low(lengths or [_USUAL_REPLY]))
     return {
         "name": "imported",
         "language": language if language in usual_voices() else "en",
         **{stage: f"logged-{stage}" for stage in STAGES},
-        "engines": _logged_engines(conversations, TurnTaking.model_validate(turn_taking)) | _room_for(prompt),
+        "engines": _logged_engines(calls, TurnTaking.model_validate(turn_taking)) | _room_for(prompt),
         "turn_taking": turn_taking,
         "load": {"arrivals": [_rounded(call.began - calls[0].began) for call in calls]},
         "calls": {
             "order": "listed",
             "variants": 1,
             "system_prompt": prompt,
-            "dialogues": [
-                {"turns": [_turn(turn, stand_in) for turn in paired.exchanges]} for paired in conversations
-            ],
+            "dialogues": [{"turns": [_turn(turn, stand_in) for turn in call.exchanges]} for call in calls],
         },
     }
 
 
-def _logged_engines(conversations: Sequence[PairedCall], rules: TurnTaking) -> dict[str, Any]:
+def _logged_engines(calls: Sequence[LoggedCall], rules: TurnTaking) -> dict[str, Any]:
     """Fits modelled engines whose delays add up to the log's silence, at the median and at p95.
 
     Draws for three stages would not keep the tail, since real stages are slow together. So the ASR and the
     TTS take their medians, and the LLM takes the rest with all of the spread.
     """
-    answered = [
-        (turn.said, turn.reply) for paired in conversations for turn in paired.exchanges if turn.reply
-    ]
+    answered = [(turn.said, turn.reply) for call in calls for turn in call.exchanges if turn.reply]
     heard = [said.transcribed - said.ended - rules.asr_waits for said, _ in answered if said.transcribed]
     asr = max(0.0, median_low(heard or [0.0]))
     tts = max(0.0, median_low([reply.began - reply.tts.began for _, reply in answered if reply.tts] or [0.0]))
@@ -256,10 +246,10 @@ def _turn(exchange: LoggedTurn, stand_in: str) -> dict[str, str]:
     }
 
 
-def _fitting(conversations: Sequence[PairedCall]) -> int:
-    """Counts the conversations, from the first, that one scenario holds."""
-    turns = accumulate(len(paired.exchanges) for paired in conversations)
-    sizes = accumulate(sum(len(said.text.encode()) for said in each.call.speech) for each in conversations)
+def _fitting(calls: Sequence[LoggedCall]) -> int:
+    """Counts the calls, from the first, that one scenario holds."""
+    turns = accumulate(len(call.exchanges) for call in calls)
+    sizes = accumulate(sum(len(said.text.encode()) for said in call.speech) for call in calls)
     return min(bisect_right([*turns], MAX_REPLAYED_TURNS), bisect_right([*sizes], MAX_REPLAYED_BYTES))
 
 

@@ -63,6 +63,17 @@ class AgentSpeech:
         return self.latency is None or self.understated
 
 
+@dataclass
+class LoggedTurn:
+    said: CallerSpeech
+    reply: AgentSpeech | None = None
+    ended: float = 0.0  # the reply did, or the caller gave up on one
+    error: str | None = None
+    forfeited: int | None = None  # as on a Turn
+    think: float | None = None
+    interrupt_after: float | None = None
+
+
 @dataclass(frozen=True)
 class LoggedCall:
     framework: str
@@ -76,6 +87,12 @@ class LoggedCall:
     agent_hung_up: bool = False
     failure: str = ""  # the platform's code for the error that ended it
     read_as: str = ""  # for the user: the kind of log, its units, and what its silence is
+    greeting: str = ""  # this and the exchanges are what pairing makes of the speech
+    exchanges: list[LoggedTurn] = field(default_factory=list)
+
+    @property
+    def replies(self) -> list[AgentSpeech]:
+        return [exchange.reply for exchange in self.exchanges if exchange.reply]
 
 
 def stages_before(

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from statistics import median_low
@@ -14,22 +14,22 @@ from agentsim.importers.filler import filler
 from agentsim.importers.log_lines import PREFIX, shipped
 from agentsim.importers.logged import FRAMEWORKS, LONGEST_DELAY, AgentSpeech, LoggedCall
 from agentsim.importers.named_field import LatencyField
-from agentsim.importers.pairing import PATIENCE, PairedCall, count_losses, pair_turns
-from agentsim.importers.transcribed import with_transcript
+from agentsim.importers.pairing import PATIENCE, count_losses, pair_turns
 from agentsim.readers import turn_tables
-from agentsim.readers.benchmarks import tool_in
 from agentsim.readers.document import Document, data_file
-from agentsim.readers.fields import Fields, as_fields, find, read_json
+from agentsim.readers.fields import Fields, as_fields, find, read_json, values_at
 from agentsim.readers.text import files_under, read_text
 
 MAX_LOG_BYTES = 250_000_000  # of one file, unpacked
-MAX_DAMAGED_RECORDS = 1_000  # in one file
 
 REASONS = {name: text.format(patience=PATIENCE) for name, text in data_file(__file__, "skipped.yaml").items()}
 _TABLES, _YAML = {".csv", ".tsv"}, {".yaml", ".yml"}
 _SUFFIXES = {".json", ".jsonl", ".ndjson", ".log", ".txt", *_YAML}
-_WANTED = "name LiveKit's session reports or log, Pipecat's traces or DEBUG log, or call reports from Vapi, "
-_WANTED += "Retell, ElevenLabs, Dograh, Bolna or Home Assistant. For any other log, give --latency-field"
+_WANTED = (
+    "name LiveKit's session reports or log, Pipecat's traces or DEBUG log, or call reports from Vapi, "
+    "Retell, ElevenLabs, Dograh, Bolna or Home Assistant. For any other log, give --latency-field, and give "
+    "a benchmark's results to `agentsim calibrate SCENARIO --from`"
+)
 _YAML_EVENTS = re.compile(r"(?m)^[- ]*events: *\n\s*- ")
 _ALL_JSON = re.compile(r'[\s\[]*\{\s*"')
 _YEARS_APART = 5 * 365 * 86400  # a call this far from the others was timed by a wrong clock
@@ -37,20 +37,10 @@ _YEARS_APART = 5 * 365 * 86400  # a call this far from the others was timed by a
 
 @dataclass(frozen=True)
 class Logs:
-    conversations: list[PairedCall]  # in order of arrival
+    conversations: list[LoggedCall]  # paired, and in order of arrival
     files: int
     skipped: dict[str, int]
     redacted: bool
-
-    @property
-    def read_as(self) -> list[str]:
-        kinds = Counter(paired.call.read_as for paired in self.conversations)
-        return [f"Read {calls:,} call{'s' * (calls > 1)} from {kind}." for kind, calls in kinds.items()]
-
-    @property
-    def untimed_share(self) -> float:
-        """Gives the share of turns that got a reply whose latency is not known."""
-        return self.skipped.get("no_latency", 0) / sum(len(paired.exchanges) for paired in self.conversations)
 
 
 def read_logs(paths: Sequence[Path], redact: bool = False, latency_field: str | None = None) -> Logs:
@@ -64,22 +54,19 @@ def read_logs(paths: Sequence[Path], redact: bool = False, latency_field: str | 
     skipped, calls = logs.skipped, logs.calls()
     everyone = [pair_turns(_redacted(call) if redact else call, skipped) for call in calls]
     count_losses(everyone)
-    conversations = [paired for paired in everyone if paired.exchanges]
-    replies = [reply for paired in conversations for reply in paired.replies]
+    conversations = [call for call in everyone if call.exchanges]
+    replies = [reply for call in conversations for reply in call.replies]
     skipped["no_turns"] = len(everyone) - len(conversations)
     skipped["no_latency"] = sum(reply.latency is None for reply in replies)
     counts = {reason: skipped[reason] for reason in REASONS if skipped[reason]}
     named = f"{paths[0]}{' and the rest' if paths[1:] else ''}"
     why = f" {describe_skipped(counts)}" if counts else ""
-    if not calls and (tool := tool_in(files[0])):
-        fix = f"to fit a profile to them, run `agentsim calibrate SCENARIO --from {files[0]}`"
-        raise BadInput(f"{files[0]}: holds the results of {tool}, and no calls; {fix}")
     if not conversations:
         fix = "; export whole calls" if calls else f", since no latency was found; {_WANTED}"
         raise BadInput(f"{named}: no turn can be scored{fix}.{why}")
     # Scoring only the unanswered turns would say that nobody ever got a reply.
     if replies and len(replies) == skipped["no_latency"]:
-        fix = FRAMEWORKS[conversations[0].call.framework]["if_no_latency"]
+        fix = FRAMEWORKS[conversations[0].framework]["if_no_latency"]
         raise BadInput(f"{named}: no turn can be scored, since the log holds no latency. {fix}.{why}")
     return Logs(conversations, len(files), counts, redact)
 
@@ -131,12 +118,13 @@ class _Reader:
             self.skipped.update(damaged=len(damaged), not_a_log=others, empty_file=int(not known + others))
 
     def read_field(self, field: LatencyField, files: Sequence[Path]) -> None:
+        records = []
         for path in files:
             text, damaged, suffixes = read_text(path, limit=MAX_LOG_BYTES), list[int](), _suffixes(path)
             values = [] if suffixes & _TABLES else list(_values(text, path, damaged, bool(suffixes & _YAML)))
-            field.add(values or field.rows_in(text, path))
+            records.append([*(values_at(values, "") if values else field.rows_in(text, path))])
             self.skipped["damaged"] += len(damaged)
-        for table in field.tables():
+        for table in field.tables(records):
             call = tabulated.read_call(table, self._latest, field.path)
             # Reports of one call begin alike, and records that each hold a part of it do not.
             first = next(filter(None, (turn.number("latency") for turn in table.turns)), None)
@@ -157,8 +145,7 @@ class _Reader:
     def _add(self, record: Fields) -> None:
         if table := turn_tables.tabulate(record):
             identity = table.call.words("id") or repr(record if "started" in table.call else table.turns)
-            table = with_transcript(table, record, self._latest) if "started" in table.call else table
-            self._add_call((table.platform, identity), tabulated.read_call(table, self._latest))
+            self._add_call((table.platform, identity), tabulated.read_report(table, record, self._latest))
         elif livekit.is_report(record):
             session = livekit.SessionReport(record, self.skipped)
             self._add_call(session.identity, session.call())
@@ -183,20 +170,11 @@ class _Reader:
         return call
 
 
-def _values(text: str, path: Path, damaged: list[int], is_yaml: bool = False) -> Iterator[Any]:
-    """Yields a log's JSON or YAML, and adds the line of each record that is not whole to `damaged`."""
-
-    def note(line: int) -> None:
-        damaged.append(line)
-        if len(damaged) > MAX_DAMAGED_RECORDS:
-            raise BadInput(
-                f"{path}:{line}: over {MAX_DAMAGED_RECORDS:,} records are not JSON; export it again"
-            )
-
+def _values(text: str, path: Path, damaged: list[int], is_yaml: bool = False) -> Iterable[Any]:
+    """Reads a log's JSON or YAML, and adds the line of each record that is not whole to `damaged`."""
     if is_yaml or _YAML_EVENTS.search(text):
-        yield as_fields(Document.of_file(text, path).data)
-    else:
-        yield from (value for _, value in read_json(PREFIX.sub("", text), str(path), note))
+        return [as_fields(Document.of_file(text, path).data)]
+    return (value for _, value in read_json(PREFIX.sub("", text), str(path), damaged))
 
 
 def _suffixes(path: Path) -> set[str]:

@@ -1,18 +1,18 @@
 """Reads any platform's log as tables of turns, given the name of the field that holds a turn's latency."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sized
+from collections.abc import Iterator, Sized
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from agentsim.errors import BadInput
 from agentsim.importers.logged import unit_of
-from agentsim.readers.fields import Fields, find, positive
+from agentsim.readers.fields import Fields, find, positive, values_at
 from agentsim.readers.tables import read_table
 from agentsim.readers.text import plain_name, unfenced
 from agentsim.readers.transcripts.utterances import FIELDS, Role, Speakers
-from agentsim.readers.turn_tables import TurnTable, failure_of, merged, values_at
+from agentsim.readers.turn_tables import TurnTable, failure_of, merged
 
 PLATFORM = "other"
 
@@ -33,11 +33,6 @@ class LatencyField:
         if not plain_name(self.path):
             raise BadInput("--latency-field: give a field's name, as in --latency-field metrics.latency_ms")
         self._unit = _UNITS.get(plain_name(written).rpartition("_")[2])
-        self._files: list[list[Any]] = []
-
-    def add(self, values: Iterable[Any]) -> None:
-        """Takes the records of one file."""
-        self._files.append(list(values_at(list(values), "")))
 
     def rows_in(self, text: str, path: Path) -> Iterator[Fields]:
         """Yields the records of a file that is a table."""
@@ -48,22 +43,23 @@ class LatencyField:
             if plain_name(row.cells[0]) not in _SUMMARIES:
                 yield Fields(zip(table.names, row.cells, strict=True), **{name: str(latency or "")})
 
-    def tables(self) -> list[TurnTable]:
-        """Lists a table for each call in all the files. Raises BadInput."""
-        tables = [TurnTable(PLATFORM, _about(call), [*self._turns(rows)], 1) for call, rows in self._calls()]
+    def tables(self, files: list[list[Any]]) -> list[TurnTable]:
+        """Lists a table for each call, given each file's records. Raises BadInput."""
+        calls = self._calls(files)
+        tables = [TurnTable(PLATFORM, _about(call), [*self._turns(rows)], 1) for call, rows in calls]
         if not tables:
-            numeric = ", ".join(list(dict.fromkeys(_numeric_paths(self._files)))[:12]) or "none"
-            raise BadInput(f"--latency-field: no record has a number in {self.path}. These do: {numeric}")
+            fix = "give its path from the record of one turn, as in metrics.latency_ms"
+            raise BadInput(f"--latency-field: no record has a number in {self.path}; {fix}")
         unit = self._unit or unit_of(turn.number("latency") for table in tables for turn in table.turns)
         return [replace(table, unit=unit) for table in tables]
 
-    def _calls(self) -> Iterator[tuple[Fields, list[Fields]]]:
+    def _calls(self, files: list[list[Any]]) -> Iterator[tuple[Fields, list[Fields]]]:
         """Yields each call's own record, and its rows."""
-        keys_by_file = list(map(self._keys_of_turns, self._files))
+        keys_by_file = list(map(self._keys_of_turns, files))
         # A call that got no reply has no latency, and is known by the key of the other calls' turns.
         keys = sorted(set().union(*keys_by_file))
         loose: defaultdict[object, list[Fields]] = defaultdict(list)
-        for records, own_keys in zip(self._files, keys_by_file, strict=True):
+        for records, own_keys in zip(files, keys_by_file, strict=True):
             if not own_keys and self._are_turns(records):
                 self._gather(records, loose)
                 continue
@@ -142,15 +138,3 @@ def _about(call: Fields) -> Fields:
 
 def _time(row: Fields) -> float:
     return next((moment for name in _TIMES if (moment := row.moment(name) or 0) > _EPOCH_FROM), 0.0)
-
-
-def _numeric_paths(value: Any, path: str = "") -> Iterator[str]:
-    """Yields the path of each number, from the innermost list of records that holds it."""
-    if isinstance(value, Fields):
-        for key, inner in value.items():
-            yield from _numeric_paths(inner, f"{path}.{key}".lstrip("."))
-    elif isinstance(value, list):
-        for item in value:
-            yield from _numeric_paths(item, "" if isinstance(item, Fields) else path)
-    elif path and positive(value):
-        yield path

@@ -2,11 +2,18 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import pairwise
 from statistics import fmean
 
-from agentsim.importers.logged import FRAMEWORKS, AgentSpeech, CallerSpeech, LoggedCall, LoggedRequest
+from agentsim.importers.logged import (
+    FRAMEWORKS,
+    AgentSpeech,
+    CallerSpeech,
+    LoggedCall,
+    LoggedRequest,
+    LoggedTurn,
+)
 from agentsim.records.turn import RequestTiming, StageName, Turn
 from agentsim.text_length import CHARS_PER_SECOND, spoken_length
 
@@ -17,29 +24,8 @@ _TIME_TO_HANG_UP = 10.0  # an agent that ends the call this soon after a goodbye
 _AT_ONCE = 0.05  # a step that began this soon after another had been waiting for it
 
 
-@dataclass
-class LoggedTurn:
-    said: CallerSpeech
-    reply: AgentSpeech | None = None
-    ended: float = 0.0  # the reply did, or the caller gave up on one
-    error: str | None = None
-    forfeited: int | None = None  # as on a Turn
-    think: float | None = None
-    interrupt_after: float | None = None
-
-
-@dataclass(frozen=True)
-class PairedCall:
-    call: LoggedCall
-    greeting: str
-    exchanges: list[LoggedTurn]
-
-    @property
-    def replies(self) -> list[AgentSpeech]:
-        return [exchange.reply for exchange in self.exchanges if exchange.reply]
-
-
-def pair_turns(call: LoggedCall, skipped: Counter[str]) -> PairedCall:
+def pair_turns(call: LoggedCall, skipped: Counter[str]) -> LoggedCall:
+    """Gives the call with its greeting and its exchanges."""
     pace, greeting = _pace(call), ""
     exchanges: list[LoggedTurn] = []
     waiting: CallerSpeech | None = None
@@ -56,20 +42,21 @@ def pair_turns(call: LoggedCall, skipped: Counter[str]) -> PairedCall:
         if isinstance(speech, CallerSpeech):
             if waiting and not gave_up(waiting, speech.ended - speech.seconds):
                 skipped["caller_went_on"] += 1
-                speech = _joined(waiting, speech)
+                text = f"{waiting.text} {speech.text}".strip()
+                speech = replace(speech, text=text, began=speech.ended - speech.seconds - waiting.seconds)
             waiting = speech
             continue
-        if waiting is None and speech.latency and speech.began - speech.latency > _last_reply(exchanges):
+        last = exchanges[-1].reply if exchanges else None
+        if waiting is None and speech.latency and speech.began - speech.latency > (last.began if last else 0):
             # A speech-to-speech model may log no words.
             waiting = CallerSpeech("", speech.began - speech.latency)
         spoke_until = max(speech.began, speech.ended or speech.began + spoken_length(speech.text) / pace)
         if waiting:
             exchanges.append(LoggedTurn(waiting, speech, spoke_until))
             waiting = None
-        elif exchanges and (first := exchanges[-1].reply):  # the agent went on, as after a tool
-            exchanges[-1].reply = replace(
-                first, text=f"{first.text} {speech.text}", interrupted=speech.interrupted
-            )
+        elif last:  # the agent went on, as after a tool
+            text = f"{last.text} {speech.text}"
+            exchanges[-1].reply = replace(last, text=text, interrupted=speech.interrupted)
             exchanges[-1].ended = spoke_until
         else:
             greeting = greeting or speech.text
@@ -79,25 +66,22 @@ def pair_turns(call: LoggedCall, skipped: Counter[str]) -> PairedCall:
     elif waiting and not gave_up(waiting, call.ended, _TIME_TO_HANG_UP if call.agent_hung_up else PATIENCE):
         skipped["agent_hung_up" if call.agent_hung_up else "caller_hung_up"] += 1
     _add_pauses(exchanges)
-    return PairedCall(call, greeting, exchanges)
+    return replace(call, greeting=greeting, exchanges=exchanges)
 
 
-def count_losses(calls: Sequence[PairedCall]) -> None:
+def count_losses(calls: Sequence[LoggedCall]) -> None:
     """Marks each call that ended unanswered with the turns that it did not get.
 
     A log has no script, so those are the turns that whole calls went on to have from the same place.
     """
-    greeted = [bool(paired.greeting) for paired in calls if paired.call.speech]
+    greeted = [bool(call.greeting) for call in calls if call.speech]
     greets = sum(greeted) > len(greeted) / 2
-    for paired in calls:
-        call = paired.call
-        if not call.speech and not paired.exchanges:
+    for call in calls:
+        if not call.speech and not call.exchanges:
             error = next((_stage_error(stage) for _, stage in call.errors), None)
             if error or (greets and call.ended - call.began >= PATIENCE):
-                paired.exchanges.append(
-                    LoggedTurn(CallerSpeech("", call.began), ended=call.ended, error=error)
-                )
-    endings = [(len(paired.exchanges), paired.exchanges[-1]) for paired in calls if paired.exchanges]
+                call.exchanges.append(LoggedTurn(CallerSpeech("", call.began), ended=call.ended, error=error))
+    endings = [(len(call.exchanges), call.exchanges[-1]) for call in calls if call.exchanges]
     whole = Counter(turns for turns, last in endings if last.reply)
     for turns, last in endings:
         if not last.reply:
@@ -107,15 +91,6 @@ def count_losses(calls: Sequence[PairedCall]) -> None:
 
 def _stage_error(stage: StageName | None) -> str | None:
     return stage and f"the log has an error from the {stage.upper()}"
-
-
-def _last_reply(exchanges: list[LoggedTurn]) -> float:
-    return exchanges[-1].reply.began if exchanges and exchanges[-1].reply else 0.0
-
-
-def _joined(first: CallerSpeech, second: CallerSpeech) -> CallerSpeech:
-    text = f"{first.text} {second.text}".strip()
-    return replace(second, text=text, began=second.ended - second.seconds - first.seconds)
 
 
 def _pace(call: LoggedCall) -> float:
@@ -145,15 +120,15 @@ def _add_pauses(exchanges: list[LoggedTurn]) -> None:
             exchange.think = max(0.0, speaks - exchange.ended)
 
 
-def turns_of(conversations: Sequence[PairedCall], *, at_worst: bool = False) -> list[Turn]:
+def turns_of(calls: Sequence[LoggedCall], *, at_worst: bool = False) -> list[Turn]:
     """Makes turn records in order, timed from the first call. A reply whose latency is missing gives none.
 
     With `at_worst`, a reply that the log does not time in full counts as one that never came.
     """
-    origin, turns = conversations[0].call.began, []
-    for number, conversation in enumerate(conversations):
-        vad_wait = FRAMEWORKS[conversation.call.framework].get("vad_wait", 0.0)
-        for index, exchange in enumerate(conversation.exchanges):
+    origin, turns = calls[0].began, []
+    for number, call in enumerate(calls):
+        vad_wait = FRAMEWORKS[call.framework].get("vad_wait", 0.0)
+        for index, exchange in enumerate(call.exchanges):
             said, reply = exchange.said, exchange.reply
             due = (reply.began - reply.latency if reply and reply.latency else said.ended) - origin
             turn = Turn(number, index, True, said.text, due - said.seconds, due, transcript=said.text or None)
@@ -190,29 +165,21 @@ def _path(
     """
     due = reply.began - silence
 
-    def job(
-        stage: StageName, model: str, ready: float, first_chunk: float | None, joins: float
-    ) -> RequestTiming:
-        name = f"{stage} {model}".strip()
-        return RequestTiming(
-            name, stage, ready - due, max(0.0, joins), first_chunk=first_chunk and first_chunk - due
-        )
+    def job(stage: StageName, request: LoggedRequest, joins: float) -> RequestTiming:
+        name, first = f"{stage} {request.model}".strip(), request.first_chunk and request.first_chunk - due
+        return RequestTiming(name, stage, request.began - due, max(0.0, joins), first_chunk=first)
 
     confirmed = said.confirmed and min(max(0.0, said.confirmed - due), silence)
     if reply.tts is None or not reply.llm:  # one stage's time would pass for its neighbour's
         return [], confirmed, min(reply.tool or 0.0, silence - (confirmed or 0.0))
     last = reply.llm[-1]
-    tts = job(
-        "tts", reply.tts.model, reply.tts.began, reply.tts.first_chunk, min(reply.tts.began - due, silence)
-    )
-    passes = [job("llm", last.model, last.began, last.first_chunk, min(last.began - due, tts.queued))]
+    tts = job("tts", reply.tts, min(reply.tts.began - due, silence))
+    passes = [job("llm", last, min(last.began - due, tts.queued))]
     if tool := min(reply.tool or 0.0, passes[0].queued):
         # Most logs have no timings of the pass that asked for the tool.
-        first = (
-            reply.llm[0] if reply.llm[1:] else LoggedRequest(last.model, said.confirmed or said.ended, None)
-        )
-        joins = min(first.began - due, passes[0].queued - tool)
-        passes.insert(0, job("llm", first.model, first.began, first.first_chunk, joins))
+        untimed = LoggedRequest(last.model, said.confirmed or said.ended, None)
+        first = reply.llm[0] if reply.llm[1:] else untimed
+        passes.insert(0, job("llm", first, min(first.began - due, passes[0].queued - tool)))
     if confirmed is not None:  # the agent's own hook, which runs between the two, counts with the LLM
         passes[0].queued = min(passes[0].queued, confirmed)
     asked = passes[0].queued
@@ -220,7 +187,7 @@ def _path(
         return [*passes, tts], confirmed, tool
 
     heard = said.transcribed - due
-    asr = job("asr", said.model, said.ended, said.transcribed, min(vad_wait, heard, asked))
+    asr = job("asr", LoggedRequest(said.model, said.ended, said.transcribed), min(vad_wait, heard, asked))
     if confirmed is not None and asked + _AT_ONCE < confirmed and abs(tts.queued - confirmed) < _AT_ONCE:
         endpointing = tts.queued  # the LLM ran early, and its words were held
     elif asked > heard + _AT_ONCE:

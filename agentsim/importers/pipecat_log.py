@@ -63,11 +63,12 @@ class _TurnLines:
         found = ((entry.at, pattern.search(entry.text)) for entry in reversed(self.entries))
         return next(((at, match) for at, match in found if match and at <= until), None)
 
-    def ttfbs(self, service: str) -> Iterator[tuple[LoggedRequest, bool]]:
-        """Yields a service's requests, each with whether its TTFB has a unit, as newer versions give it."""
+    def requests(self, service: str) -> Iterator[LoggedRequest]:
+        """Yields a service's requests. An STT's TTFB counts from the end of speech only if it has a unit."""
         for entry in self.entries:
-            if (timed := _TTFB.search(entry.text)) and timed[2] == service and (ttfb := positive(timed[3])):
-                yield LoggedRequest(timed[1], entry.at - ttfb, entry.at), bool(timed[4])
+            timed = _TTFB.search(entry.text)
+            if timed and timed[2] == service and (timed[4] or service != "STT") and positive(timed[3]):
+                yield LoggedRequest(timed[1], entry.at - float(timed[3]), entry.at)
 
 
 def read_debug_log(text: str, name: str) -> list[LoggedCall]:
@@ -149,11 +150,10 @@ def _call(entries: list[LogEntry], vad_wait: float) -> LoggedCall:
 
 def _speech(turn: _TurnLines, vad_wait: float, last: bool) -> Iterator[CallerSpeech | AgentSpeech]:
     text = "\n".join(entry.text for entry in turn.entries)
-    stopped = turn.times("User stopped")
-    due, exact = _end_of_speech(turn, vad_wait) if stopped else (None, True)
+    stopped, stt = turn.times("User stopped"), next(reversed([*turn.requests("STT")]), None)
+    due, exact = _end_of_speech(turn, stt, vad_wait) if stopped else (None, True)
     if due:
         said = [one_line(match[0] or match[2]) for match in _CALLERS_WORDS.findall(text)]
-        stt = _transcription(turn)
         yield CallerSpeech(
             text=said[-1] if said else "",
             ended=due,
@@ -169,7 +169,7 @@ def _speech(turn: _TurnLines, vad_wait: float, last: bool) -> Iterator[CallerSpe
     if began is None:
         return
     llm, tts = (
-        [request for request, _ in turn.ttfbs(service) if (due or 0) <= (request.first_chunk or 0) <= began]
+        [request for request in turn.requests(service) if (due or 0) <= (request.first_chunk or 0) <= began]
         for service in ("LLM", "TTS")
     )
     called = next((entry.at for entry in turn.entries if "Calling function" in entry.text), None)
@@ -187,16 +187,10 @@ def _speech(turn: _TurnLines, vad_wait: float, last: bool) -> Iterator[CallerSpe
     )
 
 
-def _transcription(turn: _TurnLines) -> LoggedRequest | None:
-    """Finds the STT's last TTFB. Only the versions that give it a unit count it from the end of speech."""
-    return next((request for request, has_unit in reversed(list(turn.ttfbs("STT"))) if has_unit), None)
-
-
-def _end_of_speech(turn: _TurnLines, vad_wait: float) -> tuple[float, bool]:
+def _end_of_speech(turn: _TurnLines, stt: LoggedRequest | None, vad_wait: float) -> tuple[float, bool]:
     """Dates the caller's last word by the best line. With False, the word may have come earlier."""
     stop, confirmed = turn.events["User stopped"][0], turn.times("User stopped")[-1]
     replies = [at for at in turn.times("Bot started") if at >= stop.at]
-    stt = _transcription(turn)
     if replies and (latency := turn.last(_LATENCY, replies[0] + _AT_ONCE)) and latency[0] >= replies[0]:
         return replies[0] - float(latency[1][1]), True
     if vad_wait and (vad := turn.last(_VAD_STOPPED, confirmed)):

@@ -1,7 +1,6 @@
 """Reads the results of other tools' benchmarks, and of our own, by the table in benchmarks.yaml."""
 
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import fmean
@@ -9,7 +8,7 @@ from typing import Any
 
 from agentsim.errors import BadInput
 from agentsim.readers.document import data_file
-from agentsim.readers.fields import Fields, find, one_line, positive, read_json
+from agentsim.readers.fields import Fields, find, one_line, positive, read_json, values_at
 from agentsim.readers.text import read_text
 
 MAX_BENCHMARK_BYTES = 250_000_000
@@ -69,21 +68,14 @@ def read_benchmark(path: Path) -> list[BenchmarkRow]:
     return rows
 
 
-def tool_in(path: Path) -> str | None:
-    """Names the tool whose results a file holds, if it is a benchmark's."""
-    with suppress(BadInput):
-        return read_benchmark(path)[0].tool
-    return None
-
-
 def _tool_of(record: Fields) -> str | None:
-    return next((name for name, tool in _TOOLS.items() if _at(record, tool["marker"])), None)
+    return next((name for name, tool in _TOOLS.items() if any(values_at(record, tool["marker"]))), None)
 
 
 def _rows(record: Fields, path: Path) -> Iterator[BenchmarkRow]:
     tool, rows = _TOOLS[name := _tool_of(record) or ""], [record]
     for step in tool.get("rows", ()):
-        rows = [Fields(row | part) for row in rows for part in _at(row, step) if isinstance(part, Fields)]
+        rows = [Fields(row | part) for row in rows for part in _parts(row, step)]
     for row in rows:
         settings = {key: _words(row, paths) for key, paths in tool.get("settings", {}).items()}
         fields: dict[str, Any] = {key: _words(row, tool.get(key, [])) for key in _WORDS}
@@ -91,29 +83,21 @@ def _rows(record: Fields, path: Path) -> Iterator[BenchmarkRow]:
         yield BenchmarkRow(path, name, tool.get("stage", "llm"), tool.get("serves", True), settings, **fields)
 
 
-def _at(record: Fields, path: str) -> list[Any]:
-    """Lists the values at a path. An object that `*` takes from another gets its name there as `key`."""
-    found: list[Any] = [record]
-    for step in path.split("."):
-        objects = [value for value in found if isinstance(value, Fields)]
-        if step == "*":
-            found = [item for value in found if isinstance(value, list) for item in value]
-            named = (pair for value in objects for pair in value.items())
-            found += (Fields(item, key=key) for key, item in named if isinstance(item, Fields))
-        else:
-            found = [value[step] for value in objects if value.get(step) is not None]
-    return found
+def _parts(row: Fields, name: str) -> list[Fields]:
+    """Lists the objects in a list, or those in a mapping with their names there as `key`."""
+    named = (Fields(part, key=key) for key, part in row.part(name).items() if isinstance(part, Fields))
+    return row.parts(name) or list(named)
 
 
 def _words(row: Fields, paths: str | list[str]) -> str:
     listed = [paths] if isinstance(paths, str) else paths
-    values = (value for path in listed for value in ([path[1:]] if path[0] == "=" else _at(row, path)))
+    values = (value for path in listed for value in ([path[1:]] if path[0] == "=" else values_at(row, path)))
     return next((one_line(value)[-200:] for value in values if isinstance(value, str)), "")
 
 
 def _number(row: Fields, formulas: str | list[str]) -> float | None:
     def mean(path: str) -> float | None:
-        values = [positive(value) or 0.0 for value in _at(row, path)]
+        values = [positive(value) or 0.0 for value in values_at(row, path) if value is not None]
         return positive(path) or (fmean(values) if values else None)
 
     for formula in [formulas] if isinstance(formulas, str) else formulas:

@@ -1,9 +1,9 @@
 # Where each benchmark keeps the fields of `BenchmarkRow` in benchmarks.py, with times in seconds.
 #
 # A tool's file is known by having `marker`. `rows` leads to its rows, each of which also has the keys of the objects
-# around it. A path's `*` takes every item, and several numbers give their mean. Of several paths, the first that is
-# there counts. Numbers may be summed with + and divided with /. `settings` are those of a scenario's engine, and one
-# that begins with = is not a path, but the value itself.
+# around it. A path goes through any list on its way, and several numbers give their mean. Of several paths, the first
+# that is there counts. Numbers may be summed with + and divided with /. `settings` are those of a scenario's engine,
+# and one that begins with = is not a path, but the value itself.
 
 # vllm/benchmarks/serve.py in vLLM 0.36. It does not write the server's settings, but --metadata can add them.
 vllm bench serve:
@@ -39,12 +39,12 @@ SGLang's benchmark:
 
 # guidellm 0.8. Its time_per_output_token_ms holds the wait for the first token too, so it is not the one to read.
 guidellm:
-  marker: benchmarks.*.metrics
-  rows: [benchmarks.*]
+  marker: benchmarks.metrics
+  rows: [benchmarks]
   model: config.backend.model
   numbers:
     prompt: metrics.prompt_token_count.successful.mean
-    cached: requests.successful.*.cached_tokens
+    cached: requests.successful.cached_tokens
     output: metrics.output_token_count.successful.mean
     first: metrics.time_to_first_token_ms.successful.mean / 1000
     token: metrics.inter_token_latency_ms.successful.mean / 1000
@@ -58,7 +58,7 @@ guidellm:
 # profile_export_aiperf.json of AIPerf 0.13.
 AIPerf:
   marker: input_config
-  model: [input_config.models.items.*.name, input_config.endpoint.model_names.*]
+  model: [input_config.models.items.name, input_config.endpoint.model_names]
   numbers:
     prompt: [usage_prompt_tokens.avg, input_sequence_length.avg]
     cached: usage_prompt_cache_read_tokens.avg
@@ -68,8 +68,8 @@ AIPerf:
     completed: request_count.avg
     sent: request_count.avg + error_request_count.avg
     throughput: request_throughput.avg
-    streams: input_config.phases.*.concurrency
-  arrivals: input_config.phases.*.type
+    streams: input_config.phases.concurrency
+  arrivals: input_config.phases.type
 
 # llama-bench of llama.cpp b9222, with -o json or -o jsonl.
 llama-bench:
@@ -85,7 +85,7 @@ llama-bench:
 agentsim bench:
   marker: first_audio_characters
   stage: tts
-  rows: [engines.*, texts.*]
+  rows: [engines, texts]
   model: [settings.model, key]
   kind: kind
   numbers:
@@ -97,7 +97,7 @@ agentsim bench:
     completed: runs
     throughput: 1000 / time_ms
   device: device
-  card: [machine.gpus.*.name, machine.cpu]
+  card: [machine.gpus.name, machine.cpu]
   settings:
     runtime: settings.runtime
     quantisation: settings.quantisation

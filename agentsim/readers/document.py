@@ -136,10 +136,6 @@ class Document:
     def scalar(cls, text: str, name: str) -> "Document":
         return cls(None if text in ("", "null", "~") else Bare(text), Origin({(): Place(name, Path())}))
 
-    def under(self, name: str) -> "Document":
-        places = {key[1:]: place for key, place in self.origin.places.items() if key[:1] == (name,)}
-        return Document(self.data[name], Origin(places))
-
     def set(self, key: Key, value: "Document") -> None:
         """Replaces what is at `key`, making the mappings above it as needed."""
         places, place = self.origin.places, value.origin.place

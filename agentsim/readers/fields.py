@@ -14,6 +14,7 @@ from agentsim.errors import BadInput
 from agentsim.readers.text import COLOUR_CODE, plain_name
 
 MAX_JSON_DEPTH = 100
+MAX_DAMAGED_RECORDS = 1_000  # in one log
 
 _SECONDS_BELOW = 1e11  # since the epoch. A larger number counts milliseconds, microseconds or nanoseconds.
 _NEXT_VALUE = re.compile(r"\s*(?=\S)")
@@ -81,9 +82,7 @@ def as_fields(value: Any) -> Any:
     return str(value) if type(value) in (int, float) else value
 
 
-def read_json(
-    text: str, name: str, damaged: Callable[[int], None] | None = None
-) -> Iterator[tuple[int, Any]]:
+def read_json(text: str, name: str, damaged: list[int] | None = None) -> Iterator[tuple[int, Any]]:
     """Yields each value in the text, with the line that it starts on.
 
     With `damaged`, the text is a log: lines that are not JSON are passed over, and `damaged` is given the
@@ -93,7 +92,7 @@ def read_json(
     decoder = json.JSONDecoder(
         object_pairs_hook=Fields.of, parse_int=str, parse_float=str, parse_constant=str, strict=False
     )
-    opening, line, start, end = _NEXT_RECORD if damaged else _NEXT_VALUE, 1, 0, 0
+    opening, line, start, end = _NEXT_VALUE if damaged is None else _NEXT_RECORD, 1, 0, 0
     while found := opening.match(text, end) or _LINE_WITH_A_RECORD.search(text, end):
         line, start = line + text.count("\n", start, found.end()), found.end()
         too_deep = f"{name}:{line}: is nested over the limit of {MAX_JSON_DEPTH} levels; flatten it"
@@ -106,7 +105,10 @@ def read_json(
                 begun = f", in the value that starts on line {line}" if error.lineno > line else ""
                 problem = f"not valid JSON ({error.msg}, at column {error.colno}{begun}); mend or remove it"
                 raise BadInput(f"{name}:{error.lineno}: {problem}") from None
-            damaged(line)
+            damaged.append(line)
+            if len(damaged) > MAX_DAMAGED_RECORDS:
+                problem = f"over {MAX_DAMAGED_RECORDS:,} records are not JSON; export it again"
+                raise BadInput(f"{name}:{line}: {problem}") from None
             end = start + 1
             continue
         if _too_deep(value):
@@ -130,3 +132,17 @@ def find(value: Any, wanted: Callable[[Fields], object]) -> Iterator[Fields]:
     elif isinstance(value, dict | list):
         for inner in value.values() if isinstance(value, dict) else value:
             yield from find(inner, wanted)
+
+
+def values_at(value: Any, path: str) -> Iterator[Any]:
+    """Yields what is at a path with dots between its keys, going through any list on the way."""
+    if isinstance(value, list):
+        for item in value:
+            yield from values_at(item, path)
+    elif not path:
+        yield value
+    elif isinstance(value, Fields):
+        # A flat table may have the whole path as one column's name.
+        key, _, rest = (path, "", "") if plain_name(path) in value else path.partition(".")
+        if plain_name(key) in value:
+            yield from values_at(value[plain_name(key)], rest)

@@ -23,8 +23,6 @@ _WITH_DECIMAL_MARK = {
     ",": re.compile(r"[-+]?(\d*|[1-9]\d{0,2}(\.\d{3})+)(,\d*)?([eE][-+]?\d{1,2})?"),
 }
 
-HeaderTest = Callable[[Sequence[str]], bool]
-
 
 @dataclass(frozen=True, slots=True)
 class SheetRow:
@@ -91,7 +89,7 @@ def read_table(
     path: Path,
     text: str,
     wanted: str,
-    *header_tests: HeaderTest,
+    *header_tests: Callable[[Sequence[str]], bool],
     implied: Callable[[Sequence[str]], tuple[str, ...]] = lambda cells: (),
 ) -> Sheet:
     """Reads the rows under the first header that the tests find, in turn. `wanted` words them for users.

@@ -7,8 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from agentsim.readers.document import data_file
-from agentsim.readers.fields import Fields
-from agentsim.readers.text import plain_name
+from agentsim.readers.fields import Fields, values_at
 
 Paths = str | list[str]
 
@@ -30,20 +29,6 @@ class TurnTable:
     call: Fields  # its id, start, length and reason for ending
     turns: list[Fields]
     unit: float | None  # of the delays, in seconds, where the platform keeps to one
-
-
-def values_at(value: Any, path: str) -> Iterator[Any]:
-    """Yields what is at a path with dots between its keys, going through any list on the way."""
-    if isinstance(value, list):
-        for item in value:
-            yield from values_at(item, path)
-    elif not path:
-        yield value
-    elif isinstance(value, Fields):
-        # A flat table may have the whole path as one column's name.
-        key, _, rest = (path, "", "") if plain_name(path) in value else path.partition(".")
-        if plain_name(key) in value:
-            yield from values_at(value[plain_name(key)], rest)
 
 
 def platform_of(record: Fields) -> str | None:

@@ -8,8 +8,8 @@ from datetime import datetime
 import pytest
 
 from agentsim.errors import BadInput
-from agentsim.importers.logs import MAX_DAMAGED_RECORDS, MAX_LOG_BYTES, read_logs
-from agentsim.readers.fields import MAX_JSON_DEPTH
+from agentsim.importers.logs import MAX_LOG_BYTES, read_logs
+from agentsim.readers.fields import MAX_DAMAGED_RECORDS, MAX_JSON_DEPTH
 from tests.importers.importing import CONSOLE, LOGS, OTLP, REPORTS, console_spans, imported, report, saved
 
 
@@ -112,7 +112,7 @@ def test_a_folder_may_hold_both_frameworks_gzip_and_other_things(tmp_path):
     saved(tmp_path, report(0), {"level": "info"})
     (tmp_path / "notes.txt").write_text("Monday's calls")
     traffic = read_logs([tmp_path])
-    assert sorted(one.call.framework for one in traffic.conversations) == ["livekit", *["pipecat"] * 3]
+    assert sorted(one.framework for one in traffic.conversations) == ["livekit", *["pipecat"] * 3]
     assert traffic.skipped == {"not_a_log": 1, "empty_file": 1}
 
 

@@ -242,8 +242,7 @@ def test_each_real_file_is_read_fitted_with_no_card_and_turned_away_by_import(na
     assert model.seconds(row, "fast") < row.seconds < model.seconds(row, "slow")
     assert command("run", "s.json", "--profile=box.json", "--turns=5", "--concurrency=1").status == 0
 
-    assert f"results of {tool}, and no calls" in (refusal := command("import", FILES / name).stderr)
-    assert "agentsim calibrate SCENARIO --from" in refusal
+    assert "agentsim calibrate SCENARIO --from" in command("import", FILES / name).stderr
 
 
 def test_a_benchmark_on_a_cpu_does_not_correct_an_engine_on_a_card():

@@ -5,7 +5,6 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from datetime import datetime
 from itertools import groupby
 from typing import Any
@@ -42,12 +41,6 @@ class Finder:
         self._present: dict[tuple[str, ...], dict[str, list[str]]] = {}
         self.used: defaultdict[str, set[str]] = defaultdict(set)  # the names that each field was read from
 
-    @property
-    def keys(self) -> list[str]:
-        """Lists the first few keys that were met, for a user who must name the right ones."""
-        met = dict.fromkeys(name for names in self._present for name in names if name.isidentifier())
-        return list(met)[:12]
-
     def is_header(self, cells: Sequence[str]) -> bool:
         names = tuple(map(plain_name, cells))
         if any(name[:1].isdigit() for name in names):
@@ -77,10 +70,8 @@ class Finder:
         }
         for call in calls:
             if isinstance(call, Transcript):
-                for index, said in enumerate(call.utterances if roles else ()):
-                    call.utterances[index] = replace(
-                        said, role=said.role or self._speakers.role(roles.get(said.speaker, ""))
-                    )
+                for said in call.utterances if roles else ():
+                    said.role = said.role or self._speakers.role(roles.get(said.speaker, ""))
                 call.kind = value.words(*self._names(value, "kind")) or call.kind
                 call.id = (
                     call.id or value.words(*self._names(value, "call")) or value.part("call").words("id")
@@ -104,14 +95,14 @@ class Finder:
                 return calls
         if speaker is not None and texts:
             return []
-        if len(channels := record.parts("channels")) > 1 and (utterances := across_channels(channels)):
+        if len(channels := record.parts("channels")) > 1 and (utterances := _across_channels(channels)):
             return self._in_list(utterances, lambda inner: place_of((*key, "channels")), key)
         others = (name for name in record if name not in HOLDERS and name not in texts)
         return [call for name in others for call in self.calls_in(record[name], place_of, (*key, name))]
 
     def _in_text(self, text: str, place: Place) -> list[Found]:
         if LOOKS_LIKE_JSON.match(text):
-            values = [value for _, value in read_json(text, place.label, lambda line: None)]
+            values = [value for _, value in read_json(text, place.label, damaged=[])]
             return self.calls_in(values, lambda key: place)
         if text.startswith("[{'"):  # as pandas saves a list
             with suppress(ValueError, SyntaxError, RecursionError, MemoryError):
@@ -153,7 +144,7 @@ class Finder:
         for call, own in calls.items():
             self._prefer_channels([record for record, _ in own])
             side_by_side = len(list(groupby(self._speaker(record) for record, _ in own))) == 2
-            yield in_order(own, self._names(own[0][0], "order"), one_call=bool(call) or side_by_side)
+            yield _in_order(own, self._names(own[0][0], "order"), one_call=bool(call) or side_by_side)
 
     def _prefer_channels(self, records: list[Fields]) -> None:
         """Lets the channel say who spoke, since speakers are numbered afresh in each one."""
@@ -316,7 +307,7 @@ def _words(part: Any) -> str | None:
     return part if isinstance(part, str) else None
 
 
-def in_order(rows: list[PlacedRecord], names: list[str], *, one_call: bool) -> list[PlacedRecord]:
+def _in_order(rows: list[PlacedRecord], names: list[str], *, one_call: bool) -> list[PlacedRecord]:
     """Sorts a call's rows by the first of these fields that shows their order.
 
     Only numbers, times from the call's start and ISO dates are sorted, since a call may cross midnight, and
@@ -324,7 +315,7 @@ def in_order(rows: list[PlacedRecord], names: list[str], *, one_call: bool) -> l
     """
     for name in names:
         written = [record.words(name) for record, _ in rows]
-        for read in (_number, _elapsed, _moment) if one_call else ():
+        for read in (_elapsed, _moment) if one_call else ():
             with suppress(ValueError, OverflowError):
                 keys = list(map(read, written))
                 # Ties keep the file's order, so one that runs backwards is turned round first.
@@ -338,7 +329,7 @@ def in_order(rows: list[PlacedRecord], names: list[str], *, one_call: bool) -> l
     return rows
 
 
-def across_channels(channels: list[Fields]) -> list[Fields]:
+def _across_channels(channels: list[Fields]) -> list[Fields]:
     """Builds utterances from each channel's timed words. A phrase stays whole if the other side cuts in."""
     phrases = [
         Fields(
@@ -361,14 +352,10 @@ def _phrases(words: list[Fields]) -> Iterator[list[Fields]]:
             first = index
 
 
-def _number(text: str) -> float:
-    return float(text.replace(",", "."))
-
-
 def _elapsed(text: str) -> float:
-    """Parses 1:05 or 00:01:05 as seconds, and refuses what is more likely a time of day."""
-    parts = list(map(_number, text.split(":")))
-    if len(parts) == 1 or parts[0] >= _LONGEST_CALL[len(parts) > 2]:
+    """Parses a number, or 1:05 or 00:01:05 as seconds, and refuses what is more likely a time of day."""
+    parts = [float(part) for part in text.replace(",", ".").split(":")]
+    if len(parts) > 1 and parts[0] >= _LONGEST_CALL[len(parts) > 2]:
         raise ValueError(text)
     return sum(part * 60**place for place, part in enumerate(reversed(parts)))
 

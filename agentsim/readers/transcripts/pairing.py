@@ -4,7 +4,6 @@ import html
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from dataclasses import replace
 from itertools import groupby
 from typing import Any
 
@@ -13,7 +12,6 @@ from agentsim.readers.document import Document, Key, Origin, Place
 from agentsim.readers.transcripts.utterances import Speakers, Transcript, Utterance
 from agentsim.text_length import has_words
 
-_LONG_CALL = 200  # turns
 _NOTE = re.compile(
     r"\[[^\[\]]*\]|</?[A-Za-z][^<>]*>"  # [noise] or <unk>
     # Round brackets may hold speech, so only (coughs), and what stands between sentences.
@@ -21,17 +19,7 @@ _NOTE = re.compile(
 )
 _OF_A_REPLY = ("think", "tool", "interrupt_after")
 _OF_A_TURN = ("audio_start", "audio_end", "duration", *_OF_A_REPLY)
-
-_LEFT_OUT = {
-    "closing": "callers' last words that got no reply",
-    "one-sided": "calls in which the caller never spoke or was never answered",
-    "empty": "empty utterances",
-    "note": "notes in brackets, which calls.keep_brackets would speak",
-    "not text": "parts of messages that are not text",
-    "unread": "lines that are nobody's words",
-    "late system": "system messages in the middle of a call",
-    "other file": "files that hold no call",
-}
+_ONE_SIDED = "calls in which the caller never spoke or was never answered"
 
 
 def without_notes(text: str) -> str:
@@ -44,10 +32,9 @@ class Pairing:
     def __init__(self, speakers: Speakers, keep_brackets: bool) -> None:
         self._speakers, self._keep_brackets = speakers, keep_brackets
         self.names: defaultdict[str, set[str]] = defaultdict(set)  # that each side went by
-        self.left_out: defaultdict[str, list[Place]] = defaultdict(list)
+        self.left_out: defaultdict[str, list[Place]] = defaultdict(list)  # by what a user is told
         self._prompts: Counter[str] = Counter()
         self.unanswered: list[Document] = []  # with a turn for each line, in case no call has a reply
-        self._long: Place | None = None
 
     @property
     def prompt(self) -> str | None:
@@ -60,22 +47,20 @@ class Pairing:
         opening = runs.pop(0) if runs and runs[0][0].role != "caller" else []
         pairs = list(zip(runs[::2], runs[1::2], strict=False))
         if not pairs:
-            self.left_out["one-sided"] += [said.place for said in spoken[:1]]
+            self.left_out[_ONE_SIDED] += [said.place for said in spoken[:1]]
             if runs:
                 self.unanswered.append(_dialogue(transcript, opening, [([said], []) for said in runs[0]]))
             return None
         if len(runs) % 2:
-            self.left_out["closing"].append(runs[-1][0].place)
-        if len(pairs) > _LONG_CALL:
-            self._long = spoken[0].place
+            self.left_out["callers' last words that got no reply"].append(runs[-1][0].place)
         return _dialogue(transcript, opening, pairs)
 
     def notes(self, prompt: object, callers_alone: bool) -> Iterator[str]:
         """Says what will not be played. `prompt` is the system prompt that will be used."""
         parts = [
-            f"{_LEFT_OUT[what]} ({len(places):,}, first at {places[0].label})"
+            f"{what} ({len(places):,}, first at {places[0].label})"
             for what, places in self.left_out.items()
-            if places and not (callers_alone and what == "one-sided")
+            if places and not (callers_alone and what == _ONE_SIDED)
         ]
         if parts:
             yield f"Not played from the transcripts: {'; '.join(parts)}."
@@ -84,21 +69,19 @@ class Pairing:
                 f"Every call has the same system prompt, which differs from that in {others:,} of the "
                 "transcripts. Its length costs LLM time, so set calls.system_prompt to a typical one."
             )
-        if self._long:
-            yield (
-                f"The call at {self._long.label} has over {_LONG_CALL} turns. If it is several calls, add a "
-                "call_id column or key, or in text a line of --- between them."
-            )
 
     def _spoken(self, transcript: Transcript) -> Iterator[Utterance]:
         """Yields the two sides' words, with each tool's use marked on the reply that it belongs to."""
-        self.left_out["unread"] += transcript.unread
+        self.left_out["lines that are nobody's words"] += transcript.unread
         prompt, last, tool = [], None, None
-        for said in map(self._as_spoken, self._with_roles(transcript.utterances)):
+        for said in self._with_roles(transcript.utterances):
+            if said.role in ("caller", "agent"):
+                self.names[said.role].add(self._speakers.known_as(said.speaker))
+                self._leave_only_speech(said)
             if said.role == "system" and last is None:
                 prompt.append(said.text)
             elif said.role == "system":
-                self.left_out["late system"].append(said.place)
+                self.left_out["system messages in the middle of a call"].append(said.place)
             elif said.role == "tool":
                 tool = Utterance("", "tool", "", said.place)  # what it returned is not spoken
             elif has_words(said.text) or said.audio:
@@ -108,7 +91,7 @@ class Pairing:
                 tool = None
                 yield said
             elif not said.not_text:
-                self.left_out["empty"].append(said.place)
+                self.left_out["empty utterances"].append(said.place)
         if any(prompt):
             self._prompts["\n\n".join(prompt)] += 1
 
@@ -126,22 +109,16 @@ class Pairing:
             )
         roles = [said.role for said in utterances]
         if "agent" not in roles and "caller" in roles and "system" in roles[roles.index("caller") :]:
-            # Dialogue corpora call the agent the system.
-            utterances = [
-                replace(said, role="agent") if said.role == "system" else said for said in utterances
-            ]
+            for said in utterances:  # dialogue corpora call the agent the system
+                said.role = "agent" if said.role == "system" else said.role
         return [said for said in utterances if said.role not in (None, "nobody")]
 
-    def _as_spoken(self, said: Utterance) -> Utterance:
-        if said.role not in ("caller", "agent"):
-            return said
-        self.names[said.role].add(self._speakers.known_as(said.speaker))
+    def _leave_only_speech(self, said: Utterance) -> None:
         if said.not_text:
-            self.left_out["not text"].append(said.place)
-        if self._keep_brackets or not _NOTE.search(said.text):
-            return said
-        self.left_out["note"].append(said.place)
-        return replace(said, text=without_notes(said.text), not_text=True)
+            self.left_out["parts of messages that are not text"].append(said.place)
+        if not self._keep_brackets and _NOTE.search(said.text):
+            self.left_out["notes in brackets, which calls.keep_brackets would speak"].append(said.place)
+            said.text, said.not_text = without_notes(said.text), True
 
 
 def _dialogue(

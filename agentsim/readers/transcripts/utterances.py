@@ -19,7 +19,7 @@ FIELDS = {name: tuple(spellings.split()) for name, spellings in _WORDS["fields"]
 HOLDERS = tuple(_WORDS["holders"].split())
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Utterance:
     speaker: str  # as it was written
     role: Role | None  # None where the speaker's name does not say
