@@ -16,7 +16,7 @@ from agentsim.records.turn import StageName
 from agentsim.scenarios.calls import CallScripts
 from agentsim.scenarios.checking import suggest
 from agentsim.scenarios.schema import Device, Scenario, expected_calls
-from agentsim.scenarios.system_prompt import filled, shared_part
+from agentsim.scenarios.slots import filled, shared_part
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from agentsim.pipeline.reply import AudioSender, Sentences
 from agentsim.records.turn import RequestTiming
 from agentsim.scenarios.calls import Call, TurnScript
 from agentsim.scenarios.schema import Scenario
-from agentsim.scenarios.system_prompt import filled
+from agentsim.scenarios.slots import filled
 from agentsim.stages.phrasing import splitter_for
 from agentsim.stages.router import Router, SentenceToSpeak
 from agentsim.stages.stage import RequestFailed, Stage

@@ -1,6 +1,6 @@
 """Turns a scenario into seeded calls. Call k is the same whatever the engines, the load or the clock."""
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
@@ -10,7 +10,7 @@ from typing import NamedTuple, Protocol
 
 from agentsim.audio.clips import KEY_SECONDS
 from agentsim.scenarios.dialogues import Calls, Channel, Exchange
-from agentsim.scenarios.slots import Slots
+from agentsim.scenarios.slots import fill_slots
 from agentsim.scenarios.turn_taking import TurnTaking
 from agentsim.text_length import CHARS_PER_SECOND, speaking_seconds
 
@@ -117,7 +117,7 @@ class CallScripts:
         self._scripted = scripted
         self._seed, self._calls = scenario.seed, scenario.calls
         self._rules, self._dialled = scenario.turn_taking, scenario.agent is not None
-        self._slots = Slots(scenario.calls.slots)
+        self._slots = scenario.calls.slots
         self._size = len(scenario.calls.dialogues)
         self._everyone = self._size * scenario.calls.variants
         self._reach = min(reach or self._everyone, self._everyone)
@@ -127,7 +127,7 @@ class CallScripts:
     @property
     def lines(self) -> list[CallerUtterance]:
         """Lists every line that a caller can say, once each."""
-        callers = self._callers(range(-REHEARSED_CALLS, self._reach))
+        callers = (self._caller(*self._dealt(number)) for number in range(-REHEARSED_CALLS, self._reach))
         return list({line: None for caller in callers for line in caller.lines})
 
     def call(self, number: int) -> Call:
@@ -147,7 +147,7 @@ class CallScripts:
         turns = tuple(
             TurnScript(
                 line,
-                self._slots.fill(turn.agent, values, words) if turn.agent and self._scripted else None,
+                fill_slots(turn.agent, self._slots, values, words) if turn.agent and self._scripted else None,
                 self._calls.think_time.draw(pauses) if turn.think is None else turn.think,
                 turn.tool,
                 turn.interrupt_after,
@@ -156,7 +156,7 @@ class CallScripts:
         )
         turns, think = self._directed(number, turns, dialogue.turns), 0.0
         if greeting := dialogue.greeting or self._rules.greeting:
-            greeting = self._slots.fill(greeting, values, words)
+            greeting = fill_slots(greeting, self._slots, values, words)
         if greeting or self._dialled:
             think = self._calls.think_time.draw(stream(self._seed, number, "greeting"))
         return Call(number, turns, index, dialogue.kind, greeting, think, self._dialled)
@@ -207,28 +207,21 @@ class CallScripts:
         index = place if self._calls.order == "listed" else _shuffled(self._size, self._seed, deal)[place]
         return index, (self._seed + deal) % self._calls.variants
 
-    def _callers(self, numbers: range) -> Iterator[_Variant]:
-        return (self._caller(*self._dealt(number)) for number in numbers)
-
     def _caller(self, index: int, variant: int) -> _Variant:
         if (index, variant) not in self._pool:
             values: dict[str, str] = {}
             random = stream(0, "caller", index, variant)
-            lines = tuple(
-                self._line(turn, self._words(turn, values, random), index + variant)
-                for turn in self._calls.dialogues[index].turns
-            )
+            turns = self._calls.dialogues[index].turns
+            lines = tuple(self._line(turn, index + variant, values, random) for turn in turns)
             self._pool[index, variant] = _Variant(lines, values)
         return self._pool[index, variant]
 
-    def _words(self, turn: Exchange, values: dict[str, str], random: Random) -> str:
-        """A recording says what it says, so its text has no slots."""
-        text = turn.caller or ""
-        return text if turn.audio else self._slots.fill(text, values, random)
-
-    def _line(self, turn: Exchange, text: str, speaker: int) -> CallerUtterance:
+    def _line(self, turn: Exchange, speaker: int, values: dict[str, str], random: Random) -> CallerUtterance:
         if keys := turn.press:  # an LLM is told of them as Pipecat tells it
             return CallerUtterance(f"DTMF: {keys}", speaker, len(keys) * KEY_SECONDS, None, keys)
+        text = turn.caller or ""
+        if not turn.audio:  # a recording says what it says, so its text has no slots
+            text = fill_slots(text, self._slots, values, random)
         seconds, recording = turn.duration or speaking_seconds(text, self._calls.chars_per_second), None
         if turn.audio:
             files = (turn.audio,) if isinstance(turn.audio, Path) else tuple(turn.audio)

@@ -3,14 +3,14 @@
 import math
 import re
 from collections.abc import Callable, Hashable
-from dataclasses import dataclass, field
 from statistics import fmean
 from typing import Annotated, Any, Literal, Self, TypeVar, cast
 
-from pydantic import Field, PrivateAttr, field_validator, model_validator
+from pydantic import AfterValidator, Field, PrivateAttr, field_validator, model_validator
 
 from agentsim.errors import BadSetting
 from agentsim.readers.document import Document, Origin, typed
+from agentsim.readers.fields import one_line
 from agentsim.records.summaries import DeviceSummary
 from agentsim.scenarios.agent import AgentSettings
 from agentsim.scenarios.calls import CallScripts
@@ -73,15 +73,8 @@ class Device(Section):
         return cast(DeviceSummary, self.model_dump(mode="json", exclude_none=True))
 
 
-@dataclass
-class _Memo:
-    """Keeps what was worked out from the last few sets of calls. It has no part in a scenario's equality."""
-
-    entries: list[tuple[object, dict[Hashable, Any]]] = field(default_factory=list, compare=False)
-
-
 class Scenario(Section):
-    name: Public[str] = "scenario"
+    name: Annotated[Public[str], AfterValidator(one_line)] = "scenario"
     seed: int = 0
     warmup: Seconds | None = None
     duration: PositiveSeconds | None = None
@@ -103,12 +96,8 @@ class Scenario(Section):
     slo: Slo = Field(default_factory=Slo)
 
     _document: Document = PrivateAttr(default_factory=lambda: Document({}, Origin()))  # as it was written
-    _memo: _Memo = PrivateAttr(default_factory=_Memo)  # shared with its copies
-
-    @field_validator("name")
-    @classmethod
-    def _on_one_line(cls, name: str) -> str:
-        return _CONTROLS.sub(" ", name).strip()
+    # Its copies share this, which keeps what was worked out from the last few sets of calls.
+    _memo: list[tuple[object, dict[Hashable, Any]]] = PrivateAttr(default_factory=list)
 
     @field_validator("engines", "devices")
     @classmethod
@@ -205,7 +194,7 @@ class Scenario(Section):
 
         A plan plays hundreds of copies of one scenario, and reading all its dialogues for each would be slow.
         """
-        entries, scripted_by = self._memo.entries, (self.calls, self.turn_taking, self.agent)
+        entries, scripted_by = self._memo, (self.calls, self.turn_taking, self.agent)
         known = next((values for key, values in entries if key == scripted_by), None)
         if known is None:
             entries[:] = [(scripted_by, known := {}), *entries[: _MEMO_ENTRIES - 1]]

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, WithJsonSchema, model_validator
+from pydantic import BeforeValidator, Field, WithJsonSchema, model_validator
 
 from agentsim.errors import BadSetting
 from agentsim.readers.document import data_file
@@ -20,12 +20,6 @@ def _count_or_per_call(value: Any) -> Any:
     if value != "per_call" and not (str(value).isdecimal() and int(value)):
         raise ValueError("write a number of processes, or per_call")
     return value
-
-
-def _some(share: float) -> float:
-    if not share:
-        raise ValueError("would serve no call; use a share above 0%")
-    return share
 
 
 class BargeIn(Section):
@@ -52,7 +46,7 @@ class FrameworkCosts(Section):
     memory_per_call: Megabytes = 0.0
     memory: Megabytes = 0.0
     processes: Annotated[int | Literal["per_call"], BeforeValidator(_count_or_per_call)] = "per_call"
-    max_load: Annotated[Share, AfterValidator(_some)] = 1.0
+    max_load: Annotated[Share, Field(gt=0)] = 1.0
 
     @property
     def calls_in_processes(self) -> float:

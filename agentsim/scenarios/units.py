@@ -108,12 +108,13 @@ Megabytes = Annotated[
     PlainSerializer(lambda megabytes: f"{megabytes:.9g}MB"),
     WithJsonSchema(quantity("size", _MEGABYTES, "300MB or 24GB")),
 ]
-PerSecond = Annotated[
+Rate = Annotated[
     float,
-    PlainValidator(lambda value: _positive(_quantity(value, _PER_SECOND, "12/min, 2/s or 600/h"))),
+    PlainValidator(lambda value: _quantity(value, _PER_SECOND, "12/min, 2/s or 600/h")),
     PlainSerializer(lambda rate: f"{rate * 60:.9g}/min"),
     WithJsonSchema(quantity("rate", _PER_SECOND, "12/min, 2/s or 600/h")),
 ]
+PerSecond = Annotated[Rate, AfterValidator(_positive)]
 Share = Annotated[
     float,
     PlainValidator(_share),

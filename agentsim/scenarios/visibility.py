@@ -47,10 +47,6 @@ class Visibility:
     def private_keys(self) -> list[str]:
         return [key for key, part in self.keys.items() if not (part.whole or part.untyped or part.other_keys)]
 
-    @cached_property
-    def _public_keys(self) -> set[str]:
-        return {key for key, part in self.keys.items() if part.whole}
-
     def at(self, key: str) -> "Visibility":
         return self.keys.get(key) or self.other_keys or (self if self.whole or self.untyped else PRIVATE)
 
@@ -68,9 +64,7 @@ class Visibility:
         if isinstance(value, dict) and (self.other_keys or self.untyped):
             left_out = () if stand_in else self.private_keys
             return {
-                key: part if key in self._public_keys else self.at(key).shown(part, stand_in)
-                for key, part in value.items()
-                if key not in left_out
+                key: self.at(key).shown(part, stand_in) for key, part in value.items() if key not in left_out
             }
         if self.untyped and isinstance(value, list):
             return [self.shown(part, stand_in) for part in value]

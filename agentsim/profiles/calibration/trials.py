@@ -11,7 +11,7 @@ from agentsim.engines.interface import Generate, Message, Request, Transcribe, o
 from agentsim.errors import CannotRun
 from agentsim.runtime.timed_request import TimedRequest, at_sizes, requests_by_call, time_request
 from agentsim.scenarios.schema import Scenario
-from agentsim.scenarios.system_prompt import filled, shared_part
+from agentsim.scenarios.slots import filled, shared_part
 from agentsim.stages.stage import Stage
 
 BATCH_SCRIPT = "We will send it out to you by the end of the week"

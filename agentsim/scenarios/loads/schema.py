@@ -1,7 +1,6 @@
 """The `load` keys say who calls when. docs/load.md describes them for users."""
 
 import math
-import re
 from collections.abc import Mapping
 from dataclasses import replace
 from datetime import date, datetime, time, timedelta
@@ -25,7 +24,7 @@ from agentsim.scenarios.loads.traffic import (
     Stretch,
     Traffic,
 )
-from agentsim.scenarios.units import PerSecond, PositiveSeconds, Seconds
+from agentsim.scenarios.units import PerSecond, PositiveSeconds, Rate, Seconds
 from agentsim.secrets import Public
 
 _NO_DATE = date(1, 1, 1)  # that of a time of day that came without one
@@ -158,40 +157,26 @@ def read_in_counts(load: dict[str, Any], document: Document) -> None:
         raise origin.at("file").error("is missing; name a CSV file of calls per interval")
     from agentsim.readers.counts.export import Export  # its patterns are slow to compile
 
-    export = Export(
-        origin.at("file").existing_file(keys.file), **{name: value for name, value in keys if name != "file"}
-    )
+    path, place = origin.at("file").existing_file(keys.file), origin.at("file").place
+    export = Export(path, **{name: value for name, value in keys if name != "file"})
     read, arrivals = export.read()
-    place = origin.at("file").place
+    here, noted = Origin({(): place}), Origin({(): replace(place, read=(" ".join(export.notes),))})
     for key, value in (dict.fromkeys(how) | read).items():
-        document.set(("load", "counts", key), Document(value, Origin({(): place})))
-    noted = Origin({(): replace(place, read=(" ".join(export.notes),))})
-    document.set(("load", "counts", "calls"), Document(read["calls"], noted))
+        document.set(("load", "counts", key), Document(value, noted if key == "calls" else here))
     if arrivals:
-        chosen = check(Counts, load["counts"], origin)
-        first = ((chosen.start or datetime.min) - _read_moment(read["start"])).total_seconds()
-        arrivals = [
-            moment for moment in arrivals if 0 <= moment - first < len(chosen.calls) * chosen.interval
-        ]
-        begins = write_moment(_read_moment(read["start"]) + timedelta(seconds=arrivals[0]))
-        document.set(("load", "counts"), Document(None, Origin({(): place})))
-        document.set(("load", "arrivals_from"), Document(begins, Origin({(): place})))
-        document.set(
-            ("load", "arrivals"), Document([f"{moment - arrivals[0]}s" for moment in arrivals], noted)
-        )
+        chosen, start = check(Counts, load["counts"], origin), _read_moment(read["start"])
+        first = ((chosen.start or datetime.min) - start).total_seconds()
+        arrivals = [at for at in arrivals if 0 <= at - first < len(chosen.calls) * chosen.interval]
+        begins = write_moment(start + timedelta(seconds=arrivals[0]))
+        document.set(("load", "counts"), Document(None, here))
+        document.set(("load", "arrivals_from"), Document(begins, here))
+        document.set(("load", "arrivals"), Document([f"{at - arrivals[0]}s" for at in arrivals], noted))
 
 
 class StepSettings(Section):
     duration: PositiveSeconds
     concurrency: int | None = Field(None, ge=0, le=MAX_CALLS)
-    arrival_rate: PerSecond | None = None
-
-    @model_validator(mode="before")
-    @classmethod
-    def _no_rate_is_no_calls(cls, written: Any) -> Any:
-        if isinstance(written, dict) and re.fullmatch(r"0[.0]* *(/ *\w+)?", str(written.get("arrival_rate"))):
-            return {"concurrency": 0} | written | {"arrival_rate": None}
-        return written
+    arrival_rate: Rate | None = None
 
     @model_validator(mode="after")
     def _one_level(self) -> Self:
@@ -229,9 +214,10 @@ class Load(Section):
         given = [kind for kind in KINDS if getattr(self, kind)]
         if len(given) > 1:
             raise BadSetting(given[1], f"cannot stand beside {given[0]}; remove one of them")
-        if self.steps and not any(step.concurrency or step.arrival_rate for step in self.steps):
+        busy = {bool(step.arrival_rate) for step in self.steps or () if step.concurrency or step.arrival_rate}
+        if self.steps and not busy:
             raise BadSetting("steps", "has no calls; raise the concurrency of a step")
-        if self.steps and len({bool(step.arrival_rate) for step in self.steps if step.concurrency != 0}) > 1:
+        if len(busy) > 1:
             raise BadSetting("steps", "mixes concurrency and arrival_rate; use the same one in every step")
         if self.lines and isinstance(self.traffic, ClosedLoop):
             raise BadSetting(
