@@ -178,7 +178,9 @@ TurnTaking:
   transcript_wait: >-
     The least endpointing, for a framework that waits for an ASR which never marks a transcript final. Set it to match
     Pipecat's `ttfs_p99_latency` if you change that.
-  long_wait: What happens when the turn model takes a finished turn for unfinished.
+  long_wait: >-
+    What happens when the turn model takes a finished turn for unfinished. A `share` of `0%`, or
+    `--set turn_taking.long_wait=null`, switches a preset's off.
   early_llm: >-
     Whether the LLM starts on the transcript at once. The TTS and tools still wait for the turn to be confirmed.
   shortest_sentence: A sentence of fewer characters goes to the TTS with the next.

@@ -78,7 +78,7 @@ def _explain(fault: ErrorDetails, schema: type, origin: Origin) -> BadInput:
         return origin.at(*key, cause.key).error(str(cause))
     match fault["type"]:
         case "extra_forbidden":
-            problem = f"unknown key; {suggest(str(key[-1]), _keys_at(schema, key[:-1]))}"
+            problem = f"unknown key; {suggest(str(key[-1]), fields_at(schema, key[:-1]))}"
         case "missing":
             problem = "is missing; add it"
         case "value_error":
@@ -102,14 +102,15 @@ def _fields(schema: Any) -> dict[str, Any]:
     return {name: field.annotation for name, field in getattr(schema, "model_fields", {}).items()}
 
 
-def _keys_at(schema: Any, key: Key) -> list[str]:
+def fields_at(schema: Any, key: Key) -> dict[str, Any]:
+    """Gives the type of each key of the section that lies at `key`."""
     for part in key:
         schema = (
             get_args(schema)[-1] if get_origin(schema) in (list, dict) else _fields(schema).get(str(part))
         )
         if type(None) in get_args(schema):
             schema = get_args(schema)[0]
-    return list(_fields(schema))
+    return _fields(schema)
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,11 +6,11 @@ import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 from agentsim.errors import BadInput
 from agentsim.readers.document import Document, Key, Origin
-from agentsim.scenarios.checking import check
+from agentsim.scenarios.checking import check, fields_at
 from agentsim.scenarios.dialogues import open_dialogues, read_in_calls
 from agentsim.scenarios.entry import is_spread
 from agentsim.scenarios.loads.schema import ADJUSTMENTS, KINDS, read_in_counts
@@ -156,6 +156,7 @@ def _apply(override: Override, document: Document, given: Collection[Key]) -> No
             _write_in_full(key, main, document)
     document.set(override.key, value)
     if value.data is None:
+        _unset(override.key, value.origin, document)
         return
     replaced: dict[Key, int | None] = dict.fromkeys(_rivals_of(override.key))
     timing = _timing_after(override.key, value.data)
@@ -166,10 +167,24 @@ def _apply(override: Override, document: Document, given: Collection[Key]) -> No
         document.set(key, Document(data, value.origin))
 
 
-def _write_in_full(key: Key, main: str, document: Document) -> None:
+def _unset(key: Key, origin: Origin, document: Document) -> None:
+    """Removes a key that cannot be null, so that it has its default or its preset's value."""
+    section, declared = _written_at(key[:-1], document), fields_at(Scenario, key[:-1]).get(str(key[-1]))
+    if key == ("turn_taking", "long_wait"):  # whoever unsets this wants none, and not the preset's
+        document.set(key, Document({"share": "0%"}, origin))
+    elif isinstance(section, dict) and declared and type(None) not in get_args(declared):
+        del section[key[-1]]
+
+
+def _written_at(key: Key, document: Document) -> Any:
     written = document.data
     for part in key:
         written = written.get(part) if isinstance(written, dict) else None
+    return written
+
+
+def _write_in_full(key: Key, main: str, document: Document) -> None:
+    written = _written_at(key, document)
     if written is None and key == ("tts",):
         written = DEFAULT_TTS
     if isinstance(written, str) or is_spread(written):

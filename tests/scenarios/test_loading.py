@@ -123,6 +123,24 @@ def test_an_override_replaces_its_rival_and_keeps_text_whole():
     assert (changed.duration, changed.calls.system_prompt) == (None, "Rule: be #1")
 
 
+def test_unsetting_the_long_wait_switches_a_presets_off():
+    preset = "turn_taking.preset=pipecat"
+    assert scenario(preset).turn_taking.long_wait.share == 0.25
+    assert scenario(preset, "turn_taking.long_wait=null").turn_taking.long_wait.share == 0
+    # In a file, an empty key may be a slip, and would flatter the agent.
+    assert "long_wait: is empty" in refusal(text=f"{EXAMPLE}turn_taking: {{preset: pipecat, long_wait: }}")
+
+
+def test_a_key_that_is_unset_has_its_default_or_its_presets_value():
+    text = f"{EXAMPLE}slo: {{silence_p95: 1s}}\nturn_taking: {{preset: pipecat, endpointing: 1s}}"
+    keys = "slo", "baseline", "load.ramp", "turn_taking.endpointing", "turn_taking.asr_after"
+    unset = scenario(*(f"{key}=null" for key in keys), text=text)
+    assert (unset.slo.silence_p95, unset.baseline, unset.load.ramp) == (None, True, 10)
+    assert (unset.turn_taking.endpointing, unset.turn_taking.asr_after) == (pytest.approx(0.43), None)
+    assert "calls: is missing" in refusal("calls=null")
+    assert "did you mean baseline?" in refusal("baselin=null")
+
+
 def test_paths_are_relative_to_the_file_that_names_them(tmp_path):
     (tmp_path / "talk").mkdir()
     (tmp_path / "talk/hi.wav").touch()
