@@ -88,6 +88,7 @@ def test_a_redirect_is_not_followed(scheme):
         ({"text": "<Response><Reject/></Response>"}, "has no <Connect><Stream>"),
         ({"text": "<Response><Hangup/><Connect><Stream/></Connect></Response>"}, "before its <Hangup>"),
         ({"text": '<Response><Say loop="0">Closed.</Say></Response>'}, "waits over 120 s"),
+        ({"text": '<Response><Play loop="0">hold.mp3</Play></Response>'}, "waits over 120 s"),
         ({"text": '<Response><Pause length="long"/></Response>'}, "numbers for its lengths"),
     ],
 )

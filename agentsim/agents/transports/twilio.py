@@ -129,8 +129,10 @@ async def _ask_webhook(destination: Destination, call: _PhoneCall, playout: Play
 def _verb_seconds(verb: ElementTree.Element) -> float:
     """Gives the time that a verb takes if the caller only listens. A <Play>'s file is not fetched."""
     match verb.tag:
-        case "Say" | "Speak":  # a loop of zero never ends
-            return speaking_seconds("".join(verb.itertext()).strip()) * (int(verb.get("loop", 1)) or math.inf)
+        case "Say" | "Speak" | "Play" if int(verb.get("loop", 1)) == 0:  # until the caller hangs up
+            return math.inf
+        case "Say" | "Speak":
+            return speaking_seconds("".join(verb.itertext()).strip()) * int(verb.get("loop", 1))
         case "Pause" | "Wait":
             return float(verb.get("length", 1))
         case "Gather":
