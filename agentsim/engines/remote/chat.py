@@ -1,20 +1,24 @@
-"""Asks a server for streamed chat completions, for generated replies and scripted ones."""
+"""Asks a server for streamed chat completions, so that a replayed dialogue costs what a real one would."""
 
-from collections.abc import AsyncGenerator, Sequence
+import secrets
+from collections.abc import AsyncGenerator, Mapping, Sequence
 from contextlib import aclosing, suppress
-from typing import Any
+from itertools import accumulate
+from typing import Any, Literal
 
 import anyio
 from pydantic import Field
 
 from agentsim.engines.estimated import KvCacheDtype
-from agentsim.engines.interface import Duty, Generate
-from agentsim.engines.remote.chat_stream import ChatStream
+from agentsim.engines.interface import Duty, Generate, Message, opening
+from agentsim.engines.remote.chat_stream import TOKEN_LETTERS, ChatStream
 from agentsim.engines.remote.client import Delivery, HttpClient, HttpSettings, from_json
-from agentsim.engines.remote.replay import PrefixCache, PromptMarks, ScriptedReply, TokenCounter
 from agentsim.records.warnings import warn
 from agentsim.scenarios.endpoints import Address
 from agentsim.sockets import ServerFault
+from agentsim.text_length import split_tokens
+
+PrefixCache = Literal["shared", "per_call", "none"]
 
 # The best first. A count in every chunk shows where vLLM or SGLang has put several tokens in a delta.
 _USAGE_OPTIONS = ({"include_usage": True, "continuous_usage_stats": True}, {"include_usage": True})
@@ -79,7 +83,7 @@ class OpenAiLlm(HttpClient[Generate, ChatSettings]):
                 "reasoning off in `options`"
             )
 
-    async def _recite(self, request: Generate, script: ScriptedReply, delivery: Delivery) -> None:
+    async def _recite(self, request: Generate, script: "ScriptedReply", delivery: Delivery) -> None:
         if not self._counter.has_counts:
             self.warn_once(warn("estimated_tokens", engine=self._name))
         stream = ChatStream(self._begins_thinking)
@@ -140,42 +144,39 @@ class OpenAiLlm(HttpClient[Generate, ChatSettings]):
         if self._reports_cache:  # or else there is no telling how much of the prompt was processed
             delivery.prompt_tokens = max(0, stream.prompt_tokens - (stream.cached_tokens or 0))
 
-    async def warm_up(self, request: Generate, delivery: Delivery) -> None:
+    async def probe(self) -> None:
         # OpenAI's newer models take only the newer name, which other servers may silently ignore.
-        if refusal := await self._refusal(request, {}):
+        if refusal := await self._refusal({}):
             self._limit_field = "max_completion_tokens"
-            if await self._refusal(request, {}):
+            if await self._refusal({}):
                 raise refusal
         for usage in () if "stream_options" in self._fields else _USAGE_OPTIONS:
-            if not await self._refusal(request, {"stream_options": usage}):
+            if not await self._refusal({"stream_options": usage}):
                 self._fields["stream_options"] = usage
                 break
-        if "ignore_eos" not in self._fields and not await self._refusal(request, {"ignore_eos": True}):
+        if "ignore_eos" not in self._fields and not await self._refusal({"ignore_eos": True}):
             self._scripted_fields = {"ignore_eos": True}
-        await self._listen_for_reasoning(request)
+        # Thoughts with no opening tag look like a reply until they close, so one whole reply is heard.
+        with anyio.move_on_after(_LISTENING_SECONDS), suppress(ServerFault):
+            await self._say_hello(_LISTENING_TOKENS, {}, stream := ChatStream())
+        self._begins_thinking = stream.spoke_its_thoughts
+        self._reasons |= stream.spoke_its_thoughts
         self._counter = TokenCounter(await self._count_tokens(self._duty.scripts or [_SAMPLE_SCRIPT]))
-        self.end_call(request.call)
+        self.end_call(0)
 
-    async def _refusal(self, request: Generate, fields: dict[str, Any]) -> ServerFault | None:
+    async def _refusal(self, fields: dict[str, Any]) -> ServerFault | None:
         """Tries a request with these fields, and returns the fault if the server does not take them."""
         try:
-            await self._probe(request, _PROBE_TOKENS, fields, ChatStream())
+            await self._say_hello(_PROBE_TOKENS, fields, ChatStream())
         except ServerFault as fault:
             if fault.status not in _REFUSALS:
                 raise
             return fault
         return None
 
-    async def _listen_for_reasoning(self, request: Generate) -> None:
-        """Thoughts with no opening tag look like a reply until they close, so one whole reply is heard."""
-        stream = ChatStream()
-        with anyio.move_on_after(_LISTENING_SECONDS), suppress(ServerFault):
-            await self._probe(request, _LISTENING_TOKENS, {}, stream)
-        self._begins_thinking = stream.spoke_its_thoughts
-        self._reasons |= stream.spoke_its_thoughts
-
-    async def _probe(self, request: Generate, limit: int, fields: dict[str, Any], stream: ChatStream) -> None:
-        async for _ in self._words(request, limit, fields, stream, Delivery()):
+    async def _say_hello(self, limit: int, fields: dict[str, Any], stream: ChatStream) -> None:
+        messages = *opening(self._duty.system_prompt), Message("user", "Hello. Answer in one word.")
+        async for _ in self._words(Generate(0, messages), limit, fields, stream, Delivery()):
             pass
 
     async def _count_tokens(self, texts: Sequence[str]) -> dict[str, int]:
@@ -188,3 +189,57 @@ class OpenAiLlm(HttpClient[Generate, ChatSettings]):
                 body |= {"model": self._fields["model"]} if "model" in self._fields else {}
                 counted[text] = len(from_json(await self._http.fetch(url, json=body))["tokens"])
         return counted
+
+
+class TokenCounter:
+    """Counts exactly the texts that the server has counted, and scales an estimate of others to agree."""
+
+    def __init__(self, counted: Mapping[str, int]) -> None:
+        self._counted = counted
+        self.has_counts = any(counted.values())
+        estimated = sum(len(split_tokens(text, TOKEN_LETTERS)) for text in counted)
+        self._scale = sum(counted.values()) / estimated if estimated and self.has_counts else 1.0
+
+    def count(self, text: str) -> int:
+        return self._counted.get(text) or max(1, round(len(split_tokens(text, TOKEN_LETTERS)) * self._scale))
+
+
+class ScriptedReply:
+    """A server cannot be made to say a script, so each token that it sends releases a share of the words."""
+
+    def __init__(self, text: str, tokens: int) -> None:
+        self._text, self.tokens = text, tokens
+        self._ends = list(accumulate(map(len, split_tokens(text, TOKEN_LETTERS)))) or [len(text)]
+        self._released = 0
+
+    def release(self, tokens: int) -> str:
+        """Gives the words that are newly due, now that this many tokens have come in all."""
+        pieces = min(len(self._ends), max(1, tokens * len(self._ends) // self.tokens))
+        start, self._released = self._released, max(self._released, self._ends[pieces - 1])
+        return self._text[start : self._released]
+
+
+class PromptMarks:
+    """Keeps replayed calls out of each other's entries in a server's prompt cache.
+
+    Real calls share only the system prompt, but a server would find whole replayed conversations in its
+    cache. A cache matches from a prompt's start, so a few random characters end the match on any server.
+    """
+
+    def __init__(self, prefix_cache: PrefixCache, shared_prompt: str) -> None:
+        self._shared = shared_prompt if prefix_cache == "shared" else ""
+        self._lasts_the_call = prefix_cache != "none"
+        self._marks: dict[int, str] = {}
+
+    def marked(self, call: int, messages: Sequence[Message]) -> list[Message]:
+        """Puts the call's mark where the part that it may share ends."""
+        mark = f"[{secrets.token_hex(3)}]"
+        if self._lasts_the_call:
+            mark = self._marks.setdefault(call, mark)
+        (role, content), *later = messages
+        shared = len(self._shared) if role == "system" and content.startswith(self._shared) else 0
+        parts = content[:shared].rstrip(" "), mark, content[shared:].lstrip(" ")
+        return [Message(role, " ".join(filter(None, parts))), *later]
+
+    def end_call(self, call: int) -> None:
+        self._marks.pop(call, None)

@@ -108,9 +108,8 @@ class Client(ABC, Generic[R, S]):
     async def exchange(self, request: R, delivery: Delivery) -> None:
         """Sends the request and delivers its answer. Cancelled, it closes the connection."""
 
-    async def warm_up(self, request: R, delivery: Delivery) -> None:
-        """Shows that the server works, and learns what it can do."""
-        await self.exchange(request, delivery)
+    async def probe(self) -> None:
+        """Learns what the server can do, before the first exchange."""
 
     def end_call(self, call: int) -> None:
         return

@@ -27,21 +27,18 @@ def find_server(process: int | str, port: int | None) -> list[psutil.Process]:
 
     Of several with one name, such as two llama-servers, it is the one that listens on the port.
     """
+    running = list(psutil.process_iter(["name", "cmdline"]))
     if isinstance(process, int):
-        roots = [found for found in psutil.process_iter() if found.pid == process]
+        roots = [found for found in running if found.pid == process]
     else:
-        others = (found for found in psutil.process_iter() if found.pid != os.getpid())
-        named = [found for found in others if _is_named(found, process)]
+        named = [found for found in running if found.pid != os.getpid() and _is_named(found, process)]
         roots = [found for found in named if _listens(found, port)] or named
     family = with_descendants(root.pid for root in roots)
-    return [found for found in psutil.process_iter() if found.pid in family]
+    return [found for found in running if found.pid in family]
 
 
 def _is_named(process: psutil.Process, name: str) -> bool:
-    try:
-        own, command = process.name(), process.cmdline()
-    except psutil.Error:
-        return False
+    own, command = process.info["name"], process.info["cmdline"] or []
     # An interpreter goes by its script or module too: `python vllm serve`, `python -m wyoming_piper`.
     interpreted = bool(command) and PurePath(command[0]).name.lower().startswith("python")
     words = [word for word in command if not word.startswith("-")][: 2 if interpreted else 1]

@@ -9,25 +9,12 @@ import numpy as np
 from anyio.abc import TaskGroup
 
 from agentsim.audio.clips import CALLER_RATE, Audio, Samples, is_static
-from agentsim.engines.interface import (
-    Cancel,
-    Duty,
-    Engine,
-    EngineSpec,
-    Generate,
-    Listener,
-    Message,
-    Request,
-    Speak,
-    Transcribe,
-    opening,
-)
+from agentsim.engines.interface import Cancel, Duty, Engine, EngineSpec, Listener, Request, Speak, Transcribe
 from agentsim.engines.libraries import require_libraries
 from agentsim.engines.remote.client import Client, Delivery, HttpSettings, ServerSettings
 from agentsim.engines.remote.processes import find_server, is_this_machine
 from agentsim.errors import CannotRun
 from agentsim.records.facts import EngineFacts
-from agentsim.records.turn import StageName
 from agentsim.records.warnings import warn
 from agentsim.scenarios.endpoints import Address, read_headers, read_secret
 from agentsim.scenarios.entry import EngineEntry
@@ -71,7 +58,7 @@ class ServerSpec(EngineSpec):
     async def open(self, duty: Duty) -> AsyncIterator[Engine]:
         allow_many_sockets()
         async with aclosing(self._kind(self.name, self.settings, self.address, duty)) as client:
-            await self._warm_up(client, duty)
+            await self._warm_up(client)
             facts = EngineFacts(
                 self.name,
                 self.stage,
@@ -86,12 +73,16 @@ class ServerSpec(EngineSpec):
                 replica = _ServerReplica(client, tasks)
                 yield Engine(facts, [replica], self._pids(), client.warnings, client.hears_live)
 
-    async def _warm_up(self, client: Client[Any, Any], duty: Duty) -> None:
+    async def _warm_up(self, client: Client[Any, Any]) -> None:
         """Finds out before the run whether the server works. Raises CannotRun, with what to do."""
         try:
             with anyio.move_on_after(patience := self.settings.warmup_timeout):
-                await client.warm_up(_first_request(self.stage, duty), heard := _SpeechCheck())
-                if self.stage == "tts":
+                await client.probe()
+                if self.stage == "asr":
+                    hum = 0.1 * np.sin(2 * np.pi * 220 * np.arange(CALLER_RATE) / CALLER_RATE)
+                    await client.exchange(Transcribe(0, Audio.of(hum, CALLER_RATE)), Delivery())
+                elif self.stage == "tts":
+                    await client.exchange(Speak(0, _WARM_UP_TEXT), heard := _SpeechCheck())
                     heard.finish()
                 return
             problem = f"no answer in {patience:g} s. If it is still loading, raise `warmup_timeout`"
@@ -179,15 +170,6 @@ class _SpeechCheck(Delivery):
             raise ServerFault("the server sent no audio")
         if is_static(np.concatenate(self._samples)):
             raise ServerFault("the audio is noise: it is compressed, or is not 16-bit and little-endian")
-
-
-def _first_request(stage: StageName, duty: Duty) -> Request:
-    if stage == "asr":
-        hum = 0.1 * np.sin(2 * np.pi * 220 * np.arange(CALLER_RATE) / CALLER_RATE)
-        return Transcribe(0, Audio.of(hum, CALLER_RATE))
-    if stage == "llm":
-        return Generate(0, (*opening(duty.system_prompt), Message("user", "Hello. Answer in one word.")))
-    return Speak(0, _WARM_UP_TEXT)
 
 
 def _one_line(fault: ServerFault) -> str:

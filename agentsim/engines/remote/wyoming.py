@@ -51,7 +51,7 @@ class _WyomingClient(Client[R, S]):
     about = About(packages={"wyoming": "wyoming"}, extra="wyoming", devices=(), licence="the server's")
     schemes: ClassVar[tuple[str, ...]] = ("tcp", "unix")
 
-    async def warm_up(self, request: R, delivery: Delivery) -> None:
+    async def probe(self) -> None:
         # A server ignores a request of the wrong kind rather than refusing it, so ask what it serves.
         async with self._connection() as connection:
             await connection.send("describe", {})
@@ -61,7 +61,6 @@ class _WyomingClient(Client[R, S]):
             versions = {program["name"]: program.get("version") for program in programs}
             self.versions |= {str(name): str(version) for name, version in versions.items() if version}
             self._set_up([model for program in programs for model in program.get("models") or ()])
-        await self.exchange(request, delivery)
 
     def _set_up(self, models: list[dict[str, Any]]) -> None:
         """Settles how to ask, given the models that the server lists, which only an ASR server does."""

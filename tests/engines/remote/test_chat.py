@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from agentsim.engines.interface import Duty, Generate, Message
+from agentsim.engines.remote.chat import ScriptedReply
 from agentsim.engines.remote.chat_stream import ChatStream
-from agentsim.engines.remote.replay import ScriptedReply
 from tests.engines.asking import Answer, ask, opened
 from tests.engines.remote.loopback import DONE, delta, event, http_server, sends, served, streaming, works
 
