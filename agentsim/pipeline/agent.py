@@ -9,7 +9,7 @@ from itertools import count, repeat
 
 from agentsim.agents.line import Line, ReplyListener
 from agentsim.audio.clips import Audio
-from agentsim.engines.modelled.host import Host
+from agentsim.engines.modelled.devices import Host
 from agentsim.engines.stack import Stack
 from agentsim.pipeline.turn import AgentTurn, CallContext, History
 from agentsim.scenarios.calls import Call, stream

@@ -10,8 +10,7 @@ from random import Random
 
 from agentsim.engines.interface import EngineReport, Listener
 from agentsim.engines.modelled.costs import Costs
-from agentsim.engines.modelled.devices import ModelledDevice, Tenant
-from agentsim.engines.modelled.host import Host
+from agentsim.engines.modelled.devices import Host, ModelledDevice, Tenant
 from agentsim.scenarios.calls import stream
 from agentsim.scenarios.units import Spread
 

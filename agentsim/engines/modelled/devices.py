@@ -8,7 +8,6 @@ import bisect
 import heapq
 import itertools
 import math
-from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -19,6 +18,8 @@ from agentsim.engines.modelled.curve import Curve
 from agentsim.scenarios import schema
 
 Done = Callable[[float], None]  # told when the step was due to end
+
+_LEAST_FREE = 0.01  # of the host's cores, so that the work of an overrun host still ends
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,29 +32,24 @@ class Tenant:
     occupancy: float = 1.0  # the share of a card that its kernels fill
 
 
-class ModelledDevice(ABC):
+class ModelledDevice:
+    """A plain one has no hardware in common with anything, so every step takes its own time."""
+
     def __init__(self) -> None:
         self.loop = asyncio.get_running_loop()
         # While a step's results are handed out, when it was due to end. One that follows it begins then,
         # since wall-clock timers fire up to 1 ms late.
         self.ending: float | None = None
 
-    @abstractmethod
     def run(self, arrives: float, seconds: float, tenant: Tenant, done: Done) -> None:
         """Runs a step. `arrives` is still to come for a step that first spends time on the host."""
+        self.loop.call_at(arrives + seconds, done, arrives + seconds)
 
 
 def build_device(spec: schema.Device) -> ModelledDevice:
     if spec.kind == "cpu" or spec.sharing == "sliced":
         return ProcessorSharing(spec.cores or 1.0, spec.switching)
     return Overlapping() if spec.sharing == "mps" else Serial()
-
-
-class Unshared(ModelledDevice):
-    """It has no hardware in common with anything, so every step takes its own time."""
-
-    def run(self, arrives: float, seconds: float, tenant: Tenant, done: Done) -> None:
-        self.loop.call_at(arrives + seconds, done, arrives + seconds)
 
 
 class TensorParallel(ModelledDevice):
@@ -207,3 +203,45 @@ class Overlapping(ProcessorSharing):
 
     def run(self, arrives: float, seconds: float, tenant: Tenant, done: Done) -> None:
         super().run(arrives, seconds, self._as_threads(tenant), done)
+
+
+class Host(ProcessorSharing):
+    """This is the CPU under every card. Engines' host time, engines on the CPU and the framework share it.
+
+    Host time costs no event. It is stretched once, as it begins, by the threads that are busy at that moment.
+    On one core that gives the mean times of processor sharing exactly, and on several it comes close.
+    """
+
+    def __init__(self, cores: float) -> None:
+        super().__init__(cores)
+        self.cores = self._free = cores
+        self._busy_until: dict[object, float] = {}  # by thread; it is pruned only when it might matter
+
+    def reserve(self, cores: float) -> None:
+        """Sets the cores that go to work which cannot wait, such as the calls' audio."""
+        self._free = max(self.cores - cores, _LEAST_FREE * self.cores)
+
+    def spend(self, thread: object, now: float, seconds: float) -> float:
+        """Books host time on a thread, after whatever that thread has yet to do. Returns when it ends."""
+        booked = self._busy_until
+        begins = booked.pop(thread, now)
+        if self._busy or len(booked) + 1 > self._free:
+            seconds *= max(1.0, (self._on_the_host(now) + self._in_steps() + 1) / self._free)
+        self._busy_until[thread] = ends = (begins if begins > now else now) + seconds
+        return ends
+
+    def run(self, arrives: float, seconds: float, tenant: Tenant, done: Done) -> None:
+        """Steps on the CPU share it exactly among themselves, and are stretched by all else that it does."""
+        if self._busy_until or self._free < self.cores:
+            threads = self._in_steps() + tenant.threads
+            crowded = max(1.0, (self._on_the_host(arrives) + threads) / self._free)
+            seconds *= crowded / max(1.0, threads / self.cores)
+        super().run(arrives, seconds, tenant, done)
+
+    def _on_the_host(self, moment: float) -> int:
+        now = self.loop.time()
+        self._busy_until = {thread: ends for thread, ends in self._busy_until.items() if ends > now}
+        return sum(ends > moment for ends in self._busy_until.values())
+
+    def _in_steps(self) -> float:
+        return sum(group.tenant.threads * len(group.steps) for group in self._busy)

@@ -11,8 +11,7 @@ from agentsim.engines.interface import About, Duty, Engine, EngineSpec, Needs, R
 from agentsim.engines.modelled.batch import Placement, RandomStreams
 from agentsim.engines.modelled.costs import COSTS, AsrCosts, LlmCosts, TtsCosts
 from agentsim.engines.modelled.curve import Curve
-from agentsim.engines.modelled.devices import ModelledDevice, Tenant, TensorParallel, Unshared, build_device
-from agentsim.engines.modelled.host import Host
+from agentsim.engines.modelled.devices import Host, ModelledDevice, Tenant, TensorParallel, build_device
 from agentsim.engines.modelled.llm import LlmReplica, prompt_tokens
 from agentsim.engines.modelled.speech import SpeechReplica, steps_of
 from agentsim.records.facts import HOST_DEVICE, EngineFacts
@@ -41,8 +40,10 @@ class Hardware:
     @cached_property
     def devices(self) -> dict[str, ModelledDevice]:
         """Builds the devices when the first engine opens, since they need the run's event loop."""
-        built = {name: build_device(spec) for name, spec in self.specs.items()}
-        return built | ({HOST_DEVICE: self.host} if self._cpu and self._cpu.cores else {})
+        return {
+            name: self.host if name == HOST_DEVICE and spec.kind == "cpu" else build_device(spec)
+            for name, spec in self.specs.items()
+        }
 
     def on_host(self, part: str, megabytes: float) -> Needs:
         """Places a need in the host's memory, which on some boards is also the card's."""
@@ -141,7 +142,7 @@ class ModelledSpec(EngineSpec):
         curve = Curve({1: 1.0} | {float(size): cost for size, cost in costs.batch.items()})
         batch_cost = cache(curve.proportional if costs.batch else curve.level)
         if not group:
-            return Placement(Unshared(), Tenant(), batch_cost, 1.0, host)
+            return Placement(ModelledDevice(), Tenant(), batch_cost, 1.0, host)
         interference = Curve({0.0: 1.0} | costs.crowding) if costs.crowding else None
         # A cost is the time alone on this device, so threads beyond its cores must not stretch it again.
         # Less than one core does slow a whole thread.
