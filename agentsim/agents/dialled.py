@@ -4,17 +4,33 @@ import math
 from collections import Counter
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
-from typing import Protocol
+from typing import Any, Literal, NamedTuple, Protocol
 
-from agentsim.agents.dialler import Dialler, frame_phase
 from agentsim.agents.line import CallFailed, ReplyListener
-from agentsim.agents.replies import GREETING, Doubt, Opening
 from agentsim.agents.transports.interface import FRAME_SECONDS
 from agentsim.audio.clips import Audio
 from agentsim.records.run import CallCounts
 from agentsim.scenarios.calls import Call
 from agentsim.secrets import hide_in_error
 from agentsim.waiting import clock
+
+GREETING = -1  # in place of a turn's number
+PHASES = 5  # calls take turns within a frame's time, so that none waits for all the others
+
+Doubt = Literal["padded", "spoke_out_of_turn", "loud_background"]  # long quiet sent as audio is padding
+
+
+class Opening(NamedTuple):
+    """Describes what an agent says before the caller speaks, such as a notice and then a greeting."""
+
+    parts: int = 0
+    seconds: float = 0.0  # of speech, after which the last part has surely begun
+    quiet: float = 0.0  # that the caller allows before and between the parts, in all
+
+
+def frame_phase(call: int) -> float:
+    """Gives the time at which a call's frames end, modulo the length of a frame."""
+    return call % PHASES * FRAME_SECONDS / PHASES
 
 
 class AudioSink(Protocol):
@@ -25,7 +41,7 @@ class AudioSink(Protocol):
 
 class DialledAgent:
     def __init__(self) -> None:
-        self.diallers: list[Dialler] = []
+        self.diallers: list[Any] = []  # a proxy for each, since it is in another process
         self.lines: dict[int, DialledLine] = {}  # those that are up, by call
         self.calls = CallCounts()
         self.notes = Counter[tuple[str, str]]()  # how many calls had each warning's code and subject
@@ -50,9 +66,9 @@ class DialledAgent:
 
 
 class DialledLine:
-    """Acts as a Line for the caller, and as the HandsetEvents for its handset."""
+    """Acts as a Line for the caller, and takes what its handset hears."""
 
-    def __init__(self, agent: DialledAgent, dialler: Dialler, call: int, recording: AudioSink | None) -> None:
+    def __init__(self, agent: DialledAgent, dialler: Any, call: int, recording: AudioSink | None) -> None:
         self.dialler = dialler
         self.failure: CallFailed | None = None
         self._agent, self._call, self._recording, self._now = agent, call, recording, clock()
@@ -78,7 +94,9 @@ class DialledLine:
     def say(self, speech: Audio, at: float, listener: ReplyListener | None) -> None:
         """Puts the speech off until it can be sent, and so that it ends as a frame does."""
         if self._hung_up:
-            return listener.skip(self._now()) if listener else None
+            if listener:
+                listener.skip(self._now())
+            return
         starts = max(at, self._now())
         starts += (frame_phase(self._call) - starts - speech.seconds) % FRAME_SECONDS
         for spoken_over in self._listeners.values():
@@ -90,11 +108,12 @@ class DialledLine:
             self._listeners[listener.turn.turn], self._may_go_on = listener, False
             self._agent.turns += 1
         if self.failure:
-            return self._fail()
+            self._fail()
+            return
         self._first_speaks = min(self._first_speaks, starts)
         if self._recording:
             self._recording.caller(starts, speech)
-        return self.dialler.say(self._call, listener.turn.turn if listener else None, speech, starts)
+        self.dialler.say(self._call, listener.turn.turn if listener else None, speech, starts)
 
     def give_up(self) -> None:
         """Ends the call, since a late reply would pass for a quick one to the next line."""
@@ -107,17 +126,20 @@ class DialledLine:
             del self._agent.lines[self._call]
             self.dialler.hang_up(self._call)
 
-    # The handset's side.
+    # The handset's side. It calls these through a proxy, so they return nothing.
 
     def first_sound(self, reply: int, at: float) -> None:
+        """The caller heard something, which need not be speech."""
         if listener := self._listeners.get(reply):
             listener.turn.first_sound = at
 
     def opened(self, opening: Opening) -> None:
+        """Takes what to expect of later calls, from the opening so far."""
         if self._learns:
             self._agent.opening = opening
 
     def sound(self, reply: int, began: float, until: float) -> None:
+        """More of a reply has played, with no gap in it."""
         if listener := self._listeners.get(reply):
             listener.sound(Audio(until - began), began)
 
@@ -133,6 +155,7 @@ class DialledLine:
             listener.skip(at)
 
     def doubt(self, cause: Doubt) -> None:
+        """Takes a reason why some speech's figures may flatter the agent."""
         self._agent.doubts[cause] += 1
 
     def played(self, audio: Audio, at: float) -> None:
@@ -143,9 +166,11 @@ class DialledLine:
         self._agent.connected(at - self._dialled)
 
     def note(self, code: str, what: str) -> None:
+        """Takes a transport's warning, once in a call."""
         self._agent.notes[code, what] += 1
 
     def lost(self, failure: CallFailed, answered: bool) -> None:
+        """Takes the last event of a call that the caller did not end."""
         self.failure, self._answered = failure, answered
         self._fail()
 

@@ -13,23 +13,22 @@ from collections import Counter
 from collections.abc import AsyncIterator, Callable
 from contextlib import suppress
 from functools import cache
-from typing import Any, Protocol
+from typing import Any
 
 import anyio
 import numpy as np
 import soxr
 from anyio.abc import TaskGroup
 
+from agentsim.agents.dialled import PHASES, DialledLine, Opening, frame_phase
 from agentsim.agents.line import CallFailed
 from agentsim.agents.playout import Playout
-from agentsim.agents.replies import Opening, ReplyEvents, ReplyFinder
+from agentsim.agents.replies import ReplyFinder
 from agentsim.agents.transports.interface import FRAME_SECONDS, AnsweredCall, Connect, Destination, transport
 from agentsim.audio.clips import KEY_SECONDS, Audio, KeyPresses, encode
 from agentsim.audio.voice_activity import VoiceDetector
 from agentsim.sockets import ServerFault, allow_many_sockets
 from agentsim.waiting import at, background_tasks, clock
-
-PHASES = 5  # calls take turns within a frame's time, so that none waits for all the others
 
 _LISTEN_EVERY = 0.2  # a chunk keeps its own time, so this only delays the news
 _BEAT = FRAME_SECONDS / PHASES
@@ -39,30 +38,11 @@ _MOST_EXCUSED = 0.15  # less than the quiet between any two replies, which must 
 _BEATS_A_REPORT = 50
 
 
-class HandsetEvents(ReplyEvents, Protocol):
-    def played(self, audio: Audio, at: float) -> None:
-        """Takes all that the agent sent, for a call that is recorded."""
-
-    def connected(self, at: float) -> None:
-        """Takes the moment when the call was answered."""
-
-    def note(self, code: str, what: str) -> None:
-        """Takes a transport's warning, once in a call."""
-
-    def lost(self, failure: CallFailed, answered: bool) -> None:
-        """Takes the last event of a call that the caller did not end."""
-
-
-def frame_phase(call: int) -> float:
-    """Gives the time at which a call's frames end, modulo the length of a frame."""
-    return call % PHASES * FRAME_SECONDS / PHASES
-
-
 class Handset:
     def __init__(
-        self, call: int, events: HandsetEvents, playout: Playout, *, opening: Opening, recorded: bool
+        self, call: int, line: DialledLine, playout: Playout, *, opening: Opening, recorded: bool
     ) -> None:
-        self._events, self._playout, self._opening, self._recorded = events, playout, opening, recorded
+        self._line, self._playout, self._opening, self._recorded = line, playout, opening, recorded
         self._now, self._phase = clock(), frame_phase(call)
         self._rate = 0
         self._finder: ReplyFinder | None = None  # once the call is answered
@@ -87,19 +67,19 @@ class Handset:
         failure = CallFailed(f"the call was not answered in {settings.answer_timeout:g} s")
         try:
             with anyio.move_on_after(settings.answer_timeout) as ringing:
-                self._playout.note = cache(self._events.note)
+                self._playout.note = cache(self._line.note)
                 self._playout.hold = lambda seconds: setattr(ringing, "deadline", ringing.deadline + seconds)
                 async with connect(destination, self._playout) as connection:
                     ringing.deadline, self._rate = math.inf, connection.rate
-                    self._events.connected(self._now())
-                    self._finder = ReplyFinder(self._events, settings, self._now(), self._opening)
+                    self._line.connected(self._now())
+                    self._finder = ReplyFinder(self._line, settings, self._now(), self._opening)
                     failure = await self._talk(connection, self._finder)
-        except* (CallFailed, ServerFault) as group:
+        except* (CallFailed, ServerFault) as group:  # a transport cannot reword one that is in a group
             cause: Any = group
             while isinstance(cause, ExceptionGroup):
                 cause = cause.exceptions[0]
             failure = cause
-        self._events.lost(failure, self._finder is not None)
+        self._line.lost(failure, self._finder is not None)
 
     async def _talk(self, connection: AnsweredCall, finder: ReplyFinder) -> CallFailed:
         async with background_tasks() as listening:
@@ -136,7 +116,7 @@ class Handset:
         self._playout.background.clear()
         for starts, audio in self._playout.take_played():
             if self._recorded:
-                self._events.played(audio, starts)
+                self._line.played(audio, starts)
             finder.hear(audio, starts)
         finder.settle(self._now(), self._playout.more_is_coming)
 
@@ -147,10 +127,10 @@ class Dialler:
         connect: Connect,
         destination: Destination,
         calls: TaskGroup,
-        events_of: Callable[[int], HandsetEvents],
+        line_of: Callable[[int], DialledLine],
     ) -> None:
         self._connect, self._destination = connect, destination
-        self._calls, self._events_of = calls, events_of
+        self._calls, self._line_of = calls, line_of
         self._handsets: dict[int, tuple[Handset, anyio.CancelScope]] = {}
         self._now = clock()
         self._next_beat = self._now()
@@ -164,7 +144,7 @@ class Dialler:
 
         playout = Playout(self._lateness)
         playout.sent_late = lambda seconds: self._late.update([round(seconds, 4)])
-        handset = Handset(call, self._events_of(call), playout, opening=opening, recorded=recorded)
+        handset = Handset(call, self._line_of(call), playout, opening=opening, recorded=recorded)
         self._handsets[call] = handset, (scope := anyio.CancelScope())
         self._calls.start_soon(run)
 

@@ -5,7 +5,9 @@ come. So speech crosses as one timed span, which only a transport cuts into fram
 no event on the time that sound takes to travel or to play.
 """
 
-from contextlib import AbstractAsyncContextManager
+from collections.abc import AsyncIterator
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from dataclasses import dataclass
 from typing import Protocol
 
 from agentsim.audio.clips import Audio
@@ -63,3 +65,60 @@ class CallFailed(Exception):
 
 class NotUnderstood(CallFailed):
     """The agent speaks another protocol, or its audio has another format. No load would change that."""
+
+
+def across_network(agent: Agent, delay: float) -> Agent:
+    """Adds the network's delay, which is the same each way, and is applied here and nowhere else."""
+    return _DistantAgent(agent, delay) if delay else agent
+
+
+@dataclass(frozen=True, slots=True)
+class _DistantAgent:
+    agent: Agent
+    delay: float
+
+    @asynccontextmanager
+    async def dial(self, call: Call) -> AsyncIterator[Line]:
+        async with self.agent.dial(call) as line:
+            yield _DelayedLine(line, self.delay)
+
+
+@dataclass(frozen=True, slots=True)
+class _DelayedLine:
+    line: Line
+    delay: float
+
+    def greet(self, listener: ReplyListener, at: float) -> None:
+        self.line.greet(self._distant(listener), at + self.delay)
+
+    def say(self, speech: Audio, at: float, listener: ReplyListener | None) -> None:
+        self.line.say(speech, at + self.delay, listener and self._distant(listener))
+
+    def give_up(self) -> None:
+        self.line.give_up()  # no real agent is told, so this has no journey to make
+
+    def _distant(self, listener: ReplyListener) -> ReplyListener:
+        listener.turn.network = self.delay
+        return _DistantListener(listener, listener.turn, self.delay)
+
+
+@dataclass(frozen=True, slots=True)
+class _DistantListener:
+    listener: ReplyListener
+    turn: Turn
+    delay: float
+
+    def sound(self, chunk: Audio, at: float) -> None:
+        self.listener.sound(chunk, at + self.delay)
+
+    def filler(self, chunk: Audio, at: float) -> None:
+        self.listener.filler(chunk, at + self.delay)
+
+    def stop(self, at: float) -> None:
+        self.listener.stop(at + self.delay)
+
+    def end(self, at: float, error: str | None = None) -> None:
+        self.listener.end(at + self.delay, error)
+
+    def skip(self, at: float) -> None:
+        self.listener.skip(at + self.delay)

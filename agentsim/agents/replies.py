@@ -9,15 +9,14 @@
 import math
 from dataclasses import dataclass, field
 from itertools import takewhile
-from typing import Literal, NamedTuple, Protocol
 
+from agentsim.agents.dialled import GREETING, DialledLine, Doubt, Opening
 from agentsim.agents.line import CallFailed, NotUnderstood
 from agentsim.audio.audibility import SoundDetector, Speech
 from agentsim.audio.clips import Audio, is_static
 from agentsim.audio.voice_activity import VoiceDetector
 from agentsim.scenarios.agent import AgentSettings
 
-GREETING = -1  # in place of a turn's number
 SHORTEST_IDLE = 3.0  # after which an agent may ask whether the caller is still there
 
 _AFTER_CLEAR = 0.2  # the quiet that ends cleared speech, and the longest tail that it may have
@@ -26,34 +25,6 @@ _LONGEST_PAUSE = 0.5  # between sentences; more quiet than this may be a gap tha
 _LONGEST_SPEECH = 120.0
 _ALIKE = 1.0  # the most by which two waits on one timer differ
 _FORMAT_CHECKS = 3
-
-Doubt = Literal["padded", "spoke_out_of_turn", "loud_background"]  # long quiet sent as audio is padding
-
-
-class Opening(NamedTuple):
-    """Describes what an agent says before the caller speaks, such as a notice and then a greeting."""
-
-    parts: int = 0
-    seconds: float = 0.0  # of speech, after which the last part has surely begun
-    quiet: float = 0.0  # that the caller allows before and between the parts, in all
-
-
-class ReplyEvents(Protocol):
-    def first_sound(self, reply: int, at: float) -> None:
-        """The caller heard something, which need not be speech."""
-
-    def sound(self, reply: int, began: float, until: float) -> None:
-        """More of a reply has played, with no gap in it."""
-
-    def end(self, reply: int, at: float) -> None: ...
-
-    def opened(self, opening: Opening) -> None:
-        """Takes what to expect of later calls, from the opening so far."""
-
-    def no_greeting(self, at: float, owed: bool) -> None: ...
-
-    def doubt(self, cause: Doubt) -> None:
-        """Takes a reason why some speech's figures may flatter the agent."""
 
 
 @dataclass
@@ -74,10 +45,8 @@ class _Talkspurt:
 class ReplyFinder:
     """Assigns speech to the opening and to replies, from the moment that the call was `answered`."""
 
-    def __init__(
-        self, events: ReplyEvents, settings: AgentSettings, answered: float, opening: Opening
-    ) -> None:
-        self._events, self._ends_after = events, settings.reply_ends_after
+    def __init__(self, line: DialledLine, settings: AgentSettings, answered: float, opening: Opening) -> None:
+        self._line, self._ends_after = line, settings.reply_ends_after
         self._expected, self._opening = opening, list[_Talkspurt]()
         self._answered = answered
         self._greeting_by = answered + max(settings.greeting_wait * max(1, opening.parts), opening.quiet)
@@ -116,7 +85,7 @@ class ReplyFinder:
         for began, until in sounds:
             if self._awaited is not None and until > self._due and began < self._first_sound:
                 self._first_sound = max(began, self._due)
-                self._events.first_sound(self._awaited, self._first_sound)
+                self._line.first_sound(self._awaited, self._first_sound)
 
     def note_clearing(self, cleared: float) -> None:
         """Notes a request to stop playing, which ends the agent's speech only if the caller caused it."""
@@ -148,10 +117,10 @@ class ReplyFinder:
             self._report_opening()
         elif current.reply is not None:
             for cause in current.doubts:
-                self._events.doubt(cause)
-            self._events.end(current.reply, current.until)
+                self._line.doubt(cause)
+            self._line.end(current.reply, current.until)
         if current.out_of_turn and not self._was_cleared(current):
-            self._events.doubt("spoke_out_of_turn")
+            self._line.doubt("spoke_out_of_turn")
 
     @property
     def _opened(self) -> float:
@@ -165,16 +134,16 @@ class ReplyFinder:
     def _report_opening(self) -> None:
         """Allows later calls twice the quiet, since load stretches it."""
         last, quiet = sum(part.seconds for part in self._opening[-1:]), sum(p.pause for p in self._opening)
-        self._events.opened(Opening(len(self._opening), self._opened - last / 2, 2 * quiet))
+        self._line.opened(Opening(len(self._opening), self._opened - last / 2, 2 * quiet))
 
     def _end_any_opening(self, now: float, timed_out: bool) -> None:
         """Waits for more of an opening that seems short, which a stall may have cut in two."""
         if self._opening and not self._owes_opening and (timed_out or self._opened >= self._expected.seconds):
             self._awaited = None
-            self._events.end(GREETING, self._opening[-1].until)
+            self._line.end(GREETING, self._opening[-1].until)
         elif timed_out:
             self._awaited = None
-            self._events.no_greeting(now, self._owes_opening)
+            self._line.no_greeting(now, self._owes_opening)
 
     def _add(self, speech: Speech) -> None:
         if self._is_over(speech.began):
@@ -225,5 +194,5 @@ class ReplyFinder:
             if self._gaps and self._gaps[0][0] < until:
                 until, resumes = self._gaps.pop(0)
             if until > spurt.reported:
-                self._events.sound(reply, spurt.reported, until)
+                self._line.sound(reply, spurt.reported, until)
             spurt.reported = resumes

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import anyio
 
-from agentsim.agents.network import across_network
+from agentsim.agents.line import across_network
 from agentsim.callers.call import Speech
 from agentsim.callers.listening import Listening
 from agentsim.engines.interface import Generate, Request

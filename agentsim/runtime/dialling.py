@@ -14,10 +14,10 @@ from dataclasses import replace
 import anyio
 from anyio.abc import TaskGroup
 
-from agentsim.agents.dialled import DialledAgent
+from agentsim.agents.dialled import DialledAgent, Opening
 from agentsim.agents.dialler import DiallerLink
 from agentsim.agents.line import NotUnderstood
-from agentsim.agents.replies import SHORTEST_IDLE, Opening
+from agentsim.agents.replies import SHORTEST_IDLE
 from agentsim.agents.transports.interface import Destination
 from agentsim.callers.call import Caller, Speech
 from agentsim.engines.hardware import usable_cores

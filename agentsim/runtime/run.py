@@ -7,8 +7,7 @@ from pathlib import Path
 
 import anyio
 
-from agentsim.agents.line import Agent
-from agentsim.agents.network import across_network
+from agentsim.agents.line import Agent, across_network
 from agentsim.callers.call import Caller
 from agentsim.callers.call_recording import Recorder
 from agentsim.callers.load import gap_after, load_warnings, offer_load

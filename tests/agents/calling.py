@@ -6,9 +6,8 @@ from unittest.mock import patch
 
 import anyio
 
-from agentsim.agents.dialled import DialledAgent
+from agentsim.agents.dialled import DialledAgent, Opening
 from agentsim.agents.dialler import Dialler
-from agentsim.agents.replies import Opening
 from agentsim.agents.transports.interface import Destination, transport
 from agentsim.audio.clips import CALLER_RATE, Audio
 from agentsim.callers.call import Caller

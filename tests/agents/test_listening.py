@@ -6,8 +6,8 @@ import pytest
 import soundfile
 import soxr
 
+from agentsim.agents.dialled import Opening
 from agentsim.agents.dialler import Dialler
-from agentsim.agents.replies import Opening
 from agentsim.audio.clips import Audio
 from agentsim.audio.voice_activity import VoiceDetector
 from agentsim.errors import CannotDial

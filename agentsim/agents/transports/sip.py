@@ -6,7 +6,7 @@ The audio skips the library's jitter buffer, whose delay would be counted as the
 import asyncio
 import random
 import struct
-from collections.abc import AsyncIterator, Callable, Iterator, Mapping
+from collections.abc import AsyncIterator, Iterator, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
 from typing import Any
 
@@ -40,15 +40,15 @@ async def connect(destination: Destination, playout: Playout) -> AsyncIterator[A
         media = _Media(playout, settings.media_host)
         call = _Signalling(destination.headers, media)
         peer = (parts["host"].strip("[]"), int(parts["port"] or 5060))
-        call.attach(await _open_socket(stack, call.take, call.unreachable, remote_addr=peer))
+        await _open_socket(stack, call, remote_addr=peer)
         media.dialled = call.peer[0]
-        socket = await _open_socket(stack, media.take, lambda _: None, local_addr=(call.local_addr[0], 0))
+        await _open_socket(stack, media, local_addr=(call.local_addr[0], 0))
         stack.push_async_callback(call.hang_up)
         user = settings.from_number or settings.username or "agentsim"
         login = aiosipua.SipDigestAuth(settings.username or user, password) if password else None
-        offer = _offer(*socket.get_extra_info("sockname")[:2])
-        answer = await call.invite(f"sip:{user}@{parts['host']}", settings.url, offer, login)
-        media.begin(socket, answer)
+        offer = _offer(*media.socket.get_extra_info("sockname")[:2])
+        media.agree(await call.invite(f"sip:{user}@{parts['host']}", settings.url, offer, login))
+        media.answered = True
         yield media
 
 
@@ -60,7 +60,7 @@ def _offer(host: str, port: int) -> SdpMessage:
     return offer
 
 
-class _Signalling(aiosipua.SipTransport):
+class _Signalling(aiosipua.SipTransport, asyncio.DatagramProtocol):
     """Adds what aiosipua leaves out: resending, the ACK of a refusal, and the route that an answer gives."""
 
     def __init__(self, headers: Mapping[str, str], media: "_Media") -> None:
@@ -75,7 +75,7 @@ class _Signalling(aiosipua.SipTransport):
         self._refusal: str | None = None
         self._descriptions: dict[str, SdpMessage] = {}  # the latest SDP of each fork, by its tag
 
-    def attach(self, socket: asyncio.DatagramTransport) -> None:
+    def connection_made(self, socket: Any) -> None:
         self._socket, self.peer = socket, socket.get_extra_info("peername")[:2]
         self.local_addr = socket.get_extra_info("sockname")[:2]
 
@@ -104,10 +104,10 @@ class _Signalling(aiosipua.SipTransport):
         self._stop_resending()
         self._uac.close()
 
-    def take(self, data: bytes) -> None:
+    def datagram_received(self, data: bytes, addr: Any) -> None:
         self._dispatch(data, self.peer)
 
-    def unreachable(self, error: OSError) -> None:
+    def error_received(self, error: Any) -> None:
         self._refusal = connection_failure(error)
         self._settled.set()
 
@@ -122,12 +122,13 @@ class _Signalling(aiosipua.SipTransport):
 
     def send(self, message: SipRequest | SipResponse, addr: tuple[str, int]) -> None:
         if not isinstance(message, SipRequest) or message.method not in ("INVITE", "CANCEL", "BYE"):
-            return self._socket.sendto(bytes(message))
+            self._socket.sendto(bytes(message))
+            return
         for name, value in self._headers.items():
             message.set_header(name, value)
         self._settled.clear()
         self._stop_resending()
-        return self._keep_sending(bytes(message), _FIRST_RESEND)
+        self._keep_sending(bytes(message), _FIRST_RESEND)
 
     def _keep_sending(self, data: bytes, wait: float) -> None:
         self._socket.sendto(data)
@@ -180,7 +181,7 @@ class _Signalling(aiosipua.SipTransport):
         self.send(ack, self.peer)
 
 
-class _Media:
+class _Media(asyncio.DatagramProtocol):
     rate = PHONE_RATE
     dialled: str  # the address of the host in agent.url
 
@@ -188,19 +189,18 @@ class _Media:
         self._playout, self._media_host, self.over = playout, media_host, asyncio.Event()
         self._source, self._sent, self._timestamp = random.getrandbits(32), 0, 0
         self._latest: tuple[int, int] | None = None  # the source and number of the agent's last packet
-        self._socket: asyncio.DatagramTransport | None = None  # once the call is answered
+        self.answered = False
         self._failure: CallFailed | None = None
 
-    def begin(self, socket: asyncio.DatagramTransport, answer: SdpMessage | None) -> None:
-        self._agree(answer)
-        self._socket = socket
+    def connection_made(self, socket: Any) -> None:
+        self.socket = socket
 
     def move(self, description: SdpMessage) -> None:
         """Follows the SDP of a re-INVITE."""
         with self._failing_the_call():
-            self._agree(description)
+            self.agree(description)
 
-    def _agree(self, sdp: SdpMessage | None) -> None:
+    def agree(self, sdp: SdpMessage | None) -> None:
         """Reads where the caller's audio goes, and the payload types of audio and keys."""
         if not (sdp and sdp.audio and sdp.rtp_address and 0 < sdp.rtp_address[1] < 65536):
             raise NotUnderstood("the agent answered with no audio stream")
@@ -230,9 +230,9 @@ class _Media:
             self._send(kind, _KEY_EVENT.pack(code, 0x80 | _KEY_VOLUME, _KEY_SAMPLES))
 
     def _send(self, kind: int, payload: bytes) -> None:
-        if self._socket and self._peer:
+        if self._peer:
             header = _RTP_HEADER.pack(0x80, kind, self._sent % 2**16, self._timestamp % 2**32, self._source)
-            self._socket.sendto(header + payload, self._peer)
+            self.socket.sendto(header + payload, self._peer)
             self._sent += 1
 
     async def receive(self) -> None:
@@ -245,9 +245,9 @@ class _Media:
         if self._failure:
             raise self._failure
 
-    def take(self, packet: bytes) -> None:
+    def datagram_received(self, packet: bytes, addr: Any) -> None:
         """Plays an RTP packet, unless it is ringing, a tone, comfort noise or out of order."""
-        if len(packet) <= _RTP_HEADER.size or not self._socket:
+        if len(packet) <= _RTP_HEADER.size or not self.answered:
             return
         flags, kind, number, _, source = _RTP_HEADER.unpack_from(packet)
         stale = self._latest and self._latest[0] == source and is_stale(number, self._latest[1])
@@ -270,20 +270,9 @@ class _Media:
             self.over.set()
 
 
-async def _open_socket(
-    stack: AsyncExitStack, take: Callable[[bytes], None], on_error: Callable[[OSError], None], **address: Any
-) -> asyncio.DatagramTransport:
-    class Receiver(asyncio.DatagramProtocol):
-        def datagram_received(self, data: bytes, addr: Any) -> None:
-            take(data)
-
-        def error_received(self, exc: Exception) -> None:
-            assert isinstance(exc, OSError)
-            on_error(exc)
-
+async def _open_socket(stack: AsyncExitStack, protocol: asyncio.DatagramProtocol, **address: Any) -> None:
     try:
-        socket, _ = await asyncio.get_running_loop().create_datagram_endpoint(Receiver, **address)
+        socket, _ = await asyncio.get_running_loop().create_datagram_endpoint(lambda: protocol, **address)
     except OSError as error:
         raise CallFailed(connection_failure(error)) from None
     stack.callback(socket.close)
-    return socket
