@@ -6,11 +6,10 @@ from collections.abc import Callable, Hashable
 from statistics import fmean
 from typing import Annotated, Any, Literal, Self, TypeVar, cast
 
-from pydantic import AfterValidator, Field, PrivateAttr, field_validator, model_validator
+from pydantic import Field, PrivateAttr, field_validator, model_validator
 
 from agentsim.errors import BadSetting
 from agentsim.readers.document import Document, Origin, typed
-from agentsim.readers.fields import one_line
 from agentsim.records.summaries import DeviceSummary
 from agentsim.scenarios.agent import AgentSettings
 from agentsim.scenarios.calls import CallScripts
@@ -74,7 +73,7 @@ class Device(Section):
 
 
 class Scenario(Section):
-    name: Annotated[Public[str], AfterValidator(one_line)] = "scenario"
+    name: Public[str] = "scenario"
     seed: int = 0
     warmup: Seconds | None = None
     duration: PositiveSeconds | None = None
@@ -98,6 +97,11 @@ class Scenario(Section):
     _document: Document = PrivateAttr(default_factory=lambda: Document({}, Origin()))  # as it was written
     # Its copies share this, which keeps what was worked out from the last few sets of calls.
     _memo: list[tuple[object, dict[Hashable, Any]]] = PrivateAttr(default_factory=list)
+
+    @field_validator("name")
+    @classmethod
+    def _on_one_line(cls, name: str) -> str:
+        return _CONTROLS.sub(" ", name).strip()
 
     @field_validator("engines", "devices")
     @classmethod
