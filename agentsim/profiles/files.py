@@ -39,7 +39,6 @@ def load_profile(name: str | Path) -> Profile:
             return card_profile(found)
         path = bundled[found]
     document = _read(path)
-    _check_format(document)
     profile = check(Profile, document.data, document.origin)
     profile._origin = document.origin
     check_shared_memory(profile.devices, profile.origin)
@@ -78,10 +77,7 @@ def _read(path: Path) -> Document:
         where = f"{path}:{error.lineno}" if isinstance(error, json.JSONDecodeError) else path
         cause = getattr(error, "msg", "it is nested too deeply")
         raise BadInput(f"{where}: the profile is damaged ({cause}); restore it, or calibrate anew") from None
-    return Document.parse(text, str(path), path.parent, numbered=True)
-
-
-def _check_format(document: Document) -> None:
+    document = Document.of_file(text, path)
     data = document.data if isinstance(document.data, dict) else {}
     written = typed(data.get("format"))
     if isinstance(written, int) and written > FORMAT:
@@ -89,3 +85,4 @@ def _check_format(document: Document) -> None:
         raise document.origin.at("format").error(f"{problem}; upgrade it")
     if written != FORMAT or "verdict" in data:
         raise document.origin.error("is not a profile; `agentsim calibrate` writes one")
+    return document

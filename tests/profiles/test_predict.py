@@ -70,6 +70,11 @@ def test_a_wrong_profile_gets_a_clear_error(tmp_path, change, words):
         load_profile(edited(tmp_path, change))
 
 
+def test_a_profile_that_holds_an_emoji_as_json_escapes_it_is_read(tmp_path):
+    named = edited(tmp_path, lambda profile: profile.update(name="box \N{ROCKET}"))
+    assert load_profile(named).name == "box \N{ROCKET}"
+
+
 @pytest.mark.parametrize("length", [0, 1, 2000])
 def test_a_profile_cut_short_is_called_damaged(tmp_path, length):
     (tmp_path / "cut.json").write_bytes(bundled_profiles()["m5-max"].read_bytes()[:length])
