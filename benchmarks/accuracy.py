@@ -23,8 +23,8 @@ from agentsim.planning.run_spec import RunSpec
 from agentsim.planning.runner import report
 from agentsim.planning.validate.result import ValidatedPoint, compare, validation_of
 from agentsim.planning.validate.search import predict
-from agentsim.profiles.calibration.report import profile_report
 from agentsim.profiles.calibration.rounds import calibrate
+from agentsim.profiles.calibration.writing import profile_report
 from agentsim.profiles.files import load_profile
 from agentsim.records.files import to_plain, write_json
 from agentsim.reports.terminal import render_blocks

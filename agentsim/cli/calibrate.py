@@ -51,9 +51,9 @@ def calibrate(
 ) -> None:
     """Make a profile from this machine, or from your benchmarks."""
     from agentsim.cli.output import say, show
-    from agentsim.profiles.calibration.from_files import calibrate_from
-    from agentsim.profiles.calibration.report import fitted_report, profile_report
+    from agentsim.profiles.calibration.from_files import calibrate_from, fitted_report
     from agentsim.profiles.calibration.rounds import calibrate as measure
+    from agentsim.profiles.calibration.writing import profile_report
     from agentsim.profiles.estimates.cards import find_card
     from agentsim.profiles.files import check_writable
     from agentsim.records.files import write_json

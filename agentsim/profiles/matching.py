@@ -5,7 +5,7 @@ Another model's timings never stand in.
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, cast
 
 from agentsim.engines.interface import Duty, Message
 from agentsim.engines.kinds import BUILT_IN
@@ -14,14 +14,8 @@ from agentsim.engines.modelled.llm import prompt_tokens
 from agentsim.engines.resolved import EngineRef, ResolvedEngine, engine_refs, resolve
 from agentsim.engines.stack import threads_each
 from agentsim.errors import BadInput, all_refusals
-from agentsim.profiles.describing import (
-    FOLLOWED,
-    but_for_threads,
-    describe,
-    differences,
-    name_without_threads,
-    same_model,
-)
+from agentsim.profiles import describing
+from agentsim.profiles.describing import FOLLOWED, but_for_threads, describe, differences, same_model
 from agentsim.profiles.doubts import Reach, partway
 from agentsim.profiles.estimates.deployments import device_names
 from agentsim.profiles.estimates.estimator import estimate
@@ -48,13 +42,11 @@ class Match:
 
     @property
     def source(self) -> Provenance:
-        source: Provenance = self.profiled.costs.get("source", "assumed")
-        return source
+        return cast(Provenance, self.profiled.costs.get("source", "assumed"))
 
     @property
     def stage(self) -> StageName:
-        stage: StageName = self.profiled.costs["stage"]
-        return stage
+        return cast(StageName, self.profiled.costs["stage"])
 
     def settings(self, end: CostCase, reach: Reach | None = None) -> dict[str, Any]:
         """Gives the entry of the modelled engine that stands in."""
@@ -178,7 +170,7 @@ def _profiled(entry: ResolvedEngine, threads: int | None, profile: Profile) -> M
         described = same[name].describes
         others = differences(entry, but_for_threads(wanted), but_for_threads(described))
         apart = abs(wanted.get("threads", 0) - described.get("threads", 0))
-        return len(others), apart, name_without_threads(name, described) != entry.name
+        return len(others), apart, describing.name_without_threads(name, described) != entry.name
 
     if (best := min(same, key=distance, default=None)) is None:
         return None

@@ -12,7 +12,6 @@ from hashlib import sha256
 
 from agentsim.engines.resolved import engine_refs, per_call_engines, resolve
 from agentsim.engines.stack import check_listed
-from agentsim.errors import all_refusals
 from agentsim.profiles.doubts import Reach, Sensitivity, design_point, sensitivities, stage_doubts
 from agentsim.profiles.estimates.cards import find_card
 from agentsim.profiles.estimates.runtimes import vllm_memory_flags
@@ -71,11 +70,8 @@ class Prediction:
 
     @classmethod
     def of(cls, scenario: Scenario, profile: Profile, draw: int = 0) -> "Prediction":
-        with all_refusals() as checking:
-            with checking():
-                check_listed(scenario, profile.devices | scenario.devices)
-            with checking():
-                matches = {} if scenario.agent else match_engines(scenario, profile)
+        matches = {} if scenario.agent else match_engines(scenario, profile)
+        check_listed(scenario, profile.devices | scenario.devices)  # which refuses a dialled agent
         return cls(scenario, profile, matches, draw)
 
     @property

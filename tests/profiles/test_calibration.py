@@ -13,8 +13,7 @@ from agentsim.engines.modelled.costs import COSTS
 from agentsim.pipeline.agent import open_pipeline
 from agentsim.profiles.calibration.crowding import DeviceUse, device_uses, fit_crowding
 from agentsim.profiles.calibration.fitting import FITTERS
-from agentsim.profiles.calibration.rounds import run_rounds
-from agentsim.profiles.calibration.selection import plan_calibration
+from agentsim.profiles.calibration.rounds import plan_calibration, run_rounds
 from agentsim.profiles.calibration.trials import TimedEngine, run_mix
 from agentsim.profiles.calibration.writing import fitted_costs
 from agentsim.runtime.clocks import on_virtual_clock
@@ -267,14 +266,14 @@ def test_every_engine_of_a_policy_is_lined_up_at_each_thread_count_and_a_server_
     server = "engines.smollm={kind: openai-llm, url: 'http://127.0.0.1:9/v1', model: m}"
     busy = "engines.piper.replicas=per_call", "load={steps: [{duration: 10s, concurrency: 200}]}"
     first, second = plan_calibration([scenario(policy, server, *busy, bundled="callcenter")], [1, 2])
-    assert [one.name for one in first.front] == ["whisper-1t", "smollm"]
-    assert [(one.name, one.spec.settings.threads) for one in (*second.front, *second.voices)] == [
+    assert [one.name for one in first[:2]] == ["whisper-1t", "smollm"]
+    assert [(one.name, one.spec.settings.threads) for one in second] == [
         (f"{name}-2t", 2) for name in ("whisper", "kokoro", "piper", "xtts")
     ]
-    assert second.voices[1].spec.settings.replicas == math.ceil(usable_cores())
+    assert second[2].spec.settings.replicas == math.ceil(usable_cores())
 
 
 def test_estimated_engines_are_left_to_their_card_and_the_rest_are_measured():
     estimated = "engines.smollm={kind: estimated, stage: llm, model: Qwen/Qwen2.5-7B-Instruct}"
     (plan,) = plan_calibration([scenario(estimated, bundled="callcenter")], [])
-    assert [one.name for one in (*plan.front, *plan.voices)] == ["whisper", "piper"]
+    assert [one.name for one in plan] == ["whisper", "piper"]

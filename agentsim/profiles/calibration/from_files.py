@@ -1,7 +1,7 @@
 """Makes a profile from benchmarks that the user has, for `calibrate --from`. Nothing is measured."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
@@ -23,6 +23,8 @@ from agentsim.profiles.matching import call_tokens, match_engines
 from agentsim.profiles.schema import Profile, ProfiledEngine
 from agentsim.readers.benchmarks import BenchmarkRow, read_benchmark
 from agentsim.readers.text import plain_name
+from agentsim.reports.blocks import Block, Paragraph, Table, Warnings
+from agentsim.reports.wording import format_ms, in_a_list, number
 from agentsim.scenarios.schema import Device, Scenario
 from agentsim.scenarios.units import format_duration, parse_duration
 
@@ -178,3 +180,31 @@ def _observed(fit: EngineToFit) -> dict[str, Any]:
         spoken = sum(max(0.1, (row.output or 0) - padding) for row in rows)
         keys["chars_per_second"] = round(sum(row.prompt or 1 for row in rows) / spoken, 2)
     return keys
+
+
+def fitted_report(profile: Profile, engines: Mapping[str, EngineToFit]) -> Iterator[Block]:
+    """Sets the time of each benchmark's request beside the estimate's range, and the profile's."""
+
+    def span(engine: ProfiledEngine, row: BenchmarkRow) -> str:
+        fast, slow = CostVectors(engine).seconds(row, "fast"), CostVectors(engine).seconds(row, "slow")
+        return f"{format_ms(1000 * fast)} to {format_ms(1000 * slow)}"
+
+    for name, fit in engines.items():
+        costs = fit.estimate.costs
+        where = "the CPU" if "cpu" in fit.devices else f"{len(fit.devices)} x {profile.card}"
+        if not fit.rows:
+            yield Paragraph(f"{name} has no benchmark, and is estimated on {where}.")
+            continue
+        fitted = profile.engines[name]
+        yield Paragraph(f"{name} was fitted to {in_a_list(fitted.tools)}, as {costs['model']}, on {where}.")
+        sizes = ["tokens in", "cached", "out"] if fit.entry.stage == "llm" else ["characters", "", "seconds"]
+        rows = [
+            [
+                *(number(size, "{:,.0f}") for size in (row.at_once, row.prompt, row.cached, row.output)),
+                *(format_ms(1000 * (row.seconds or 0)), span(fit.estimate, row), span(fitted, row)),
+            ]
+            for row in fit.rows
+        ]
+        yield Table(["at once", *sizes, "took", "estimate", "fitted"], rows, ()).less_empty_columns()
+    if profile.notes:
+        yield Warnings(profile.notes)

@@ -1,30 +1,33 @@
 """Measures a scenario's engines on this machine, alone and in short mixes. It never plays a call.
 
-The machine drifts, so every kind of trial is repeated in rounds rather than done once in a block. How far
-the rounds differ gives the profile its range.
+The ASR and the LLM stay loaded while each voice is measured beside them. The machine drifts, so every kind of
+trial is repeated in rounds, and how far the rounds differ gives the profile its range.
 """
 
 import itertools
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AsyncExitStack
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import anyio
 
+from agentsim.engines.hardware import usable_cores
 from agentsim.engines.interface import Duty, Engine, EngineSpec
 from agentsim.engines.local.adapter import LlmSettings
 from agentsim.engines.local.memory import DoesNotFit
 from agentsim.engines.local.spec import LocalSpec
+from agentsim.engines.resolved import ResolvedEngine, engine_refs, resolve
 from agentsim.errors import BadInput
-from agentsim.profiles.calibration.selection import EngineToTime, plan_calibration
 from agentsim.profiles.calibration.trials import TimedEngine, run_mix
 from agentsim.profiles.calibration.writing import build_profile
+from agentsim.profiles.describing import name_at_threads, with_settings
 from agentsim.reports.wording import format_eta
 from agentsim.runtime.clocks import on_wall_clock
 from agentsim.runtime.sampler import Sampler
 from agentsim.runtime.setup import RunSetup
+from agentsim.scenarios.loading import Override, with_changes
 from agentsim.scenarios.schema import Scenario
 from agentsim.stages.stage import Stage
 
@@ -36,6 +39,14 @@ _PAUSE = 0.2  # before each turn's work, as an engine in a run wakes from rest
 _BATCH_SIZES = (1, 2, 3, 4, 8, 16, 32)
 _SERVER_LOADS = (2, 4, 8, 16, 32)
 _FEWEST_AT_ONCE = 16
+
+
+@dataclass
+class EngineToTime:
+    name: str  # in the profile
+    entry: ResolvedEngine
+    spec: EngineSpec
+    setup: RunSetup  # of the scenario whose requests it is given
 
 
 def calibrate(
@@ -57,8 +68,8 @@ def calibrate(
             "every engine of the scenario is modelled or estimated, so there is nothing to measure; "
             "name a local engine or a server"
         )
-    _prepare([engine for plan in plans for engine in plan.front + plan.voices])
-    shares = 1 + _FURTHER_SHARE * (sum(plan.passes for plan in plans) - 1)
+    _prepare(itertools.chain(*plans))
+    shares = 1 + _FURTHER_SHARE * (sum(len(_passes(plan)) for plan in plans) - 1)
     seconds = min(seconds, within / shares)
     say(f"Calibrating for about {format_eta(seconds * shares)}. Run nothing else meanwhile.")
     spans = itertools.chain([seconds], itertools.repeat(seconds * _FURTHER_SHARE))
@@ -67,8 +78,8 @@ def calibrate(
     async def measure() -> None:
         for plan in plans:
             async with AsyncExitStack() as loaded:
-                front = [await _open(listed, loaded, timed) for listed in plan.front]
-                for voices in [[voice] for voice in plan.voices] or [[]]:
+                front = [await _open(listed, loaded, timed) for listed in plan if listed.spec.stage != "tts"]
+                for voices in _passes(plan):
                     async with AsyncExitStack() as speaking:
                         present = front + [await _open(voice, speaking, timed) for voice in voices]
                         samplers = {engine: Sampler([engine.stage.engine]) for engine in present}
@@ -77,10 +88,50 @@ def calibrate(
                             engine.timings.memory_mb = _memory_mb(engine.stage.engine, sampler)
 
     on_wall_clock(measure)
-    return build_profile(name, timed, card)
+    return build_profile(name, {engine: listed.entry for engine, listed in timed.items()}, card)
 
 
-def _prepare(engines: list[EngineToTime]) -> None:
+def plan_calibration(scenarios: Sequence[Scenario], threads: Sequence[int]) -> list[list[EngineToTime]]:
+    """Lists the real engines at each thread count, or with none, at the threads that a run would give."""
+    plans: dict[int, list[EngineToTime]] = {}
+    seen = set()
+    for count, scenario in itertools.product(threads or [0], scenarios):
+        for engine in _real_engines(scenario, count, numbered=len(threads) > 1):
+            if engine.name not in seen:
+                seen.add(engine.name)
+                plans.setdefault(count, []).append(engine)
+    return list(plans.values())
+
+
+def _passes(plan: list[EngineToTime]) -> list[list[EngineToTime]]:
+    """Lists the voice that each pass adds to the ASR and the LLM. With no voice, they have a pass alone."""
+    return [[listed] for listed in plan if listed.spec.stage == "tts"] or [[]]
+
+
+def _real_engines(scenario: Scenario, threads: int, numbered: bool) -> Iterator[EngineToTime]:
+    # An estimated engine has nothing to measure, and cannot be set up without a card.
+    costless = [
+        Override(("engines", ref.name), f"{{kind: modelled, stage: {ref.stage}}}", "calibrate")
+        for ref in engine_refs(scenario)
+        if ref.name in scenario.engines and not resolve(scenario, ref).is_real
+    ]
+    scenario = with_changes(scenario, costless)
+    stack = RunSetup.of(scenario).stack
+    local: dict[str, dict[str, Any]] = {}
+    for spec in stack.specs.values():
+        if isinstance(spec, LocalSpec):
+            local[spec.name] = {"threads": threads or spec.settings.threads or stack.duty.threads}
+            if spec.name in stack.per_call:  # enough to fill the cores show how its replicas crowd
+                local[spec.name]["replicas"] = min(spec.settings.replicas, math.ceil(usable_cores()))
+    setup = RunSetup.of(with_settings(scenario, local, "--threads"))
+    for ref in engine_refs(setup.scenario):
+        if (spec := setup.stack.specs[ref.stage, ref.name]).is_real:
+            own = numbered and local.get(spec.name)
+            name = name_at_threads(spec.name, own["threads"]) if own else spec.name
+            yield EngineToTime(name, resolve(setup.scenario, ref), spec, setup)
+
+
+def _prepare(engines: Iterable[EngineToTime]) -> None:
     """Fetches the models and synthesises the callers, once for each scenario."""
     prepared: dict[int, RunSetup] = {}
     for key, engine in [(id(engine.setup), engine) for engine in engines]:
@@ -99,7 +150,7 @@ async def run_rounds(
     mixes = [mix for mix in _mixes(engines, at_once) if not mix.keys().isdisjoint(new)]
     for engine in new:
         await engine.run_extremes()
-    for done in itertools.count(1) if new else ():
+    for done in itertools.count(1):
         say(f"round {done}: {', '.join(engine.facts.name for engine in engines)}")
         round_began = anyio.current_time()
         for engine in engines:

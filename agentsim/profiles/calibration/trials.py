@@ -1,6 +1,7 @@
 """Times real engines' requests alone, in batches, and beside each other."""
 
 import itertools
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
@@ -55,7 +56,7 @@ class TimedEngine:
 
     def __init__(self, stage: Stage, name: str, scenario: Scenario, speech: Speech) -> None:
         self.stage, self.facts, self._scenario = stage, replace(stage.engine.facts, name=name), scenario
-        self.timings = Timings(shared_part(scenario.calls.system_prompt))
+        self.speech, self.timings = speech, Timings(shared_part(scenario.calls.system_prompt))
         calls = requests_by_call(scenario, speech)[self.facts.stage]
         self._smallest, self._largest = at_sizes(calls, 0, 1)
         if self.facts.stage != "llm":
@@ -65,7 +66,7 @@ class TimedEngine:
             calls = [[request] for request in at_sizes(calls, *fractions)]
         self._calls = itertools.cycle(calls)
         self._alone = self._requests()
-        self._loops: list[Iterator[Asked]] = []
+        self._loops: dict[int, Iterator[Asked]] = defaultdict(self._requests)
 
     async def run_extremes(self) -> None:
         """Times the extreme sizes. The largest goes first untimed, as a library allocates for it."""
@@ -114,8 +115,6 @@ class TimedEngine:
         return self.timings.rounds[-1][-1].timing.running if self.facts.server else 0.0
 
     async def keep_busy(self, loop: int, trials: list[TimedRequest], counted_from: float) -> None:
-        while len(self._loops) <= loop:
-            self._loops.append(self._requests())
         await anyio.sleep(loop * _GOLDEN % 1 * self.stagger)
         for asked in self._loops[loop]:
             trial = await self._try(*asked)

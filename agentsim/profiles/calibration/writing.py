@@ -1,26 +1,35 @@
-"""Puts what calibration saw into a profile."""
+"""Writes what calibration saw, as a profile and as a table for the terminal."""
 
 import math
 from collections.abc import Iterable, Iterator, Mapping
 from datetime import date
 from typing import Any
 
+from agentsim.callers.call import Speech
 from agentsim.engines.hardware import describe_machine, usable_cores
 from agentsim.engines.resolved import ResolvedEngine
 from agentsim.errors import CannotRun
 from agentsim.profiles.calibration.crowding import SHARED_BY_SERVERS, DeviceUse, device_uses, fit_crowding
 from agentsim.profiles.calibration.fitting import FITTERS, Fit, range_width
-from agentsim.profiles.calibration.selection import EngineToTime
 from agentsim.profiles.calibration.trials import TimedEngine
 from agentsim.profiles.describing import describe
 from agentsim.profiles.estimates.cards import TIME_SLICED, card_named, find_card
 from agentsim.profiles.schema import FORMAT
 from agentsim.records.summaries import MachineSummary
-from agentsim.runtime.setup import RunSetup
+from agentsim.reports.blocks import Block, Paragraph, Table, Warnings
+from agentsim.reports.wording import number, percent
 from agentsim.text_length import spoken_length
 
+_COST_WORDS = {
+    "fixed": "",
+    "per_audio_second": "a second",
+    "per_char": "a character",
+    "per_prompt_token": "a prompt token",
+    "per_token": "a token",
+}
 
-def build_profile(name: str, engines: Mapping[TimedEngine, EngineToTime], card: str | None) -> dict[str, Any]:
+
+def build_profile(name: str, engines: dict[TimedEngine, ResolvedEngine], card: str | None) -> dict[str, Any]:
     """Builds the profile. `card` is the one that the servers run on, and by default this machine's own."""
     machine, cores = describe_machine(), usable_cores()
     for engine in engines:
@@ -45,11 +54,8 @@ def build_profile(name: str, engines: Mapping[TimedEngine, EngineToTime], card: 
         "machine": machine,
         "notes": list(_notes(engines, uses)),
         "devices": devices,
-        "caller_chars_per_second": _caller_pace(next(iter(engines.values())).setup),
-        "engines": {
-            engine.facts.name: _entry(engine, listed.entry, fits[engine], uses)
-            for engine, listed in engines.items()
-        },
+        "caller_chars_per_second": _caller_pace(next(iter(engines)).speech),
+        "engines": {one.facts.name: _entry(one, entry, fits[one], uses) for one, entry in engines.items()},
     }
 
 
@@ -131,8 +137,33 @@ def _devices(machine: MachineSummary, cores: float, uses: Iterable[DeviceUse]) -
     return devices
 
 
-def _caller_pace(setup: RunSetup) -> float | None:
+def _caller_pace(speech: Speech) -> float | None:
     """Measures how fast the callers spoke, so that a prediction's turns come as often as a run's."""
-    spoken = {line: audio for line, audio in setup.speech.items() if audio.rate and not line.recording}
+    spoken = {line: audio for line, audio in speech.items() if audio.rate and not line.recording}
     seconds = sum(audio.seconds for audio in spoken.values())
     return round(max(1.0, sum(spoken_length(line.text) for line in spoken) / seconds), 2) if seconds else None
+
+
+def profile_report(profile: Mapping[str, Any]) -> Iterator[Block]:
+    rows = []
+    for name, engine in profile["engines"].items():
+        costs, errors = engine["costs"], engine["fit_error"]
+        terms = (f"{costs[key]} {per}".strip() for key, per in _COST_WORDS.items() if key in costs)
+        rows.append(
+            [
+                name,
+                " + ".join(terms),
+                f"{engine['fast']['scale'] - 1:+.0%} to {engine['slow']['scale'] - 1:+.0%}",
+                number(max(costs.get("crowding", {}).values(), default=None), "{:.2f}x"),
+                costs["memory"],
+                percent(errors["alone"]),
+                percent(errors.get("mixes")),
+            ]
+        )
+    headers = ["engine", "cost alone", "range", "worst\ncrowding", "memory", "fit error\nalone", "in mixes"]
+    yield Table(headers, rows, labels=(0, 1))
+    yield Paragraph(
+        "The range allows for the machine's drift and the fit's error. Verdicts follow its slow end."
+    )
+    if profile["notes"]:
+        yield Warnings(profile["notes"])

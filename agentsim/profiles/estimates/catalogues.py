@@ -15,8 +15,6 @@ from agentsim.scenarios.checking import Section, check
 
 Entry = TypeVar("Entry", bound=Section)
 
-_SHORT_LIST = 8
-
 
 def words(name: str) -> list[str]:
     """Splits a name into lower-case words. A point between digits is part of a word, as in 3.1."""
@@ -40,10 +38,8 @@ def find_name(name: str, known: Iterable[str]) -> str | None:
 
 
 def nearest_names(name: str, known: Iterable[str]) -> str:
-    """Suggests names, as the end of a sentence. A short list is given whole."""
+    """Suggests names, as the end of a sentence."""
     choices = {squeezed(choice.rpartition("/")[2]): choice for choice in known}
-    if len(choices) <= _SHORT_LIST:
-        return f"use one of: {', '.join(choices.values())}"
     wanted, sizes = squeezed(name.rpartition("/")[2])[:100], stated_sizes(name)
 
     def distance(key: str) -> float:

@@ -66,7 +66,7 @@ def _time_card(card: str, entry: ResolvedEngine, workload: Workload) -> dict[str
 
 
 def cards_report(summary: dict[str, Any]) -> Iterator[Block]:
-    yield from _timings(summary) if "stage" in summary else _catalogue(summary["cards"])
+    return _timings(summary) if "stage" in summary else _catalogue(summary["cards"])
 
 
 def _catalogue(cards: list[dict[str, Any]]) -> Iterator[Block]:
