@@ -50,6 +50,7 @@ def estimate(entry: ResolvedEngine, card: str, call_tokens: int = 0, shared: int
 def estimate_with(
     efficiency: Efficiency, deployed: Deployment, sheet: Card, tokens: tuple[int, int] = (0, 0)
 ) -> EstimatedEngine:
+    """Estimates an engine at that efficiency, which need not be the fitted one."""
     model, runtime, processor = deployed.model, deployed.runtime, deployed.processor
     notes, unmeasured = [], processor.architecture in ("other", "cdna3")
     if processor.backend == "cuda" and not processor.watts:

@@ -46,13 +46,13 @@ class LlmCostModel:
         shape = deployed.model
         assert isinstance(shape, LlmShape)
         self._shape, self._card, self._written = shape, deployed.processor, deployed.settings
-        config, self._packing = shape.config, QUANTISATIONS[deployed.quantisation]
+        self._packing = QUANTISATIONS[deployed.quantisation]
         self._ggml = ggml = fitted_as(deployed.runtime) == "llama.cpp"
         self.cards: int = self._written.get("tensor_parallel") or 1
         self._working = 1 if ggml else self.cards  # llama.cpp's cards each have some layers, and take turns
         # A server keeps a call's whole history, and room that no call fills costs it no time.
         usual = {"context": _USUAL_CONTEXT} | server_defaults(deployed.runtime, self._card)
-        context = min(config.longest_context, max(usual["context"], call_tokens))
+        context = min(shape.config.longest_context, max(usual["context"], call_tokens))
         self._context: int = self._written.get("context") or context
         self._filled = min(self._context, max(_USUAL_CONTEXT, call_tokens)) if call_tokens else self._context
         self._step_tokens: int = self._written.get("step_tokens") or usual["step_tokens"]
@@ -67,6 +67,7 @@ class LlmCostModel:
         own = self._context if ggml else max(1, tokens - shared)
         bits = CACHE_BITS[self._written.get("kv_cache_dtype") or "auto"]
         # Cards share the cache out by its heads, and each needs a whole one. A latent cache has just one.
+        config = shape.config
         heads = 1 if config.kv_lora_rank else config.num_key_value_heads or config.num_attention_heads
         value = bits / 8e6 * max(1.0, self._working / heads)
         self._kv_per_token = value * shape.kv_values(tokens, read=True)

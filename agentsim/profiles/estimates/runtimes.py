@@ -1,7 +1,7 @@
 """Lists the runtimes that can be estimated: what each does on a card, and how near it comes to the sheet.
 
 efficiencies.json is written by benchmarks/estimates/fit.py. Every time in an estimate is a sum of terms, each
-of which is an amount of work times one of these coefficients.
+of which is an amount of work times one of its `Coefficients`.
 """
 
 import math

@@ -35,7 +35,8 @@ local_kinds:
   xtts: {runtime: torch, model: xtts}
   supertonic: {runtime: onnx, model: supertonic}
 
-# Each row that suits the card changes the rows before it. `unless` is a pattern for the card's title.
+# What an LLM's server does by default. Each row that suits the card changes the rows before it. `unless` is a pattern
+# for the card's title.
 # vLLM's are from `get_batch_defaults` in its engine/arg_utils.py, and Ollama's one slot from its envconfig/config.go.
 # SGLang's steps are from its `_handle_gpu_memory_settings`, and its slots the least that `resolve_max_num_reqs` gives.
 # TensorRT-LLM's are the defaults of its builder.py.

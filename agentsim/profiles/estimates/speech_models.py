@@ -33,7 +33,6 @@ _ROUNDING = 1.25  # the most by which a name overstates its own model's size
 _LONG_SENTENCE = 10  # seconds, for which a request holds room in the KV cache
 _OWN = "own"  # the family of a user's voices, which no source has measured
 
-
 _Size = Annotated[float, Field(gt=0, le=1e6)]
 _Count = Annotated[int, Field(ge=1, le=10_000)]
 _Runtime = Literal[
