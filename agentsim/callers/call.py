@@ -5,6 +5,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Protocol
 
+import anyio
+
 from agentsim.agents.line import Line
 from agentsim.audio.clips import Audio
 from agentsim.callers.call_recording import CallRecording
@@ -46,7 +48,9 @@ class Caller:
         ended = begins
         while reply:
             turn = reply.turn
-            await at(turn.due)
+            # A refused call's turn is due already, and the run could end without it in any wait.
+            if turn.error is None or turn.due > anyio.current_time():
+                await at(turn.due)
             self.scorer.open(turn)
             cuts_in = await reply.until_over_or_cutting_in()
             if reply.skipped is not None:  # there was no greeting

@@ -14,7 +14,7 @@ import pytest
 from agentsim.audio.clips import KeyPresses
 from agentsim.scenarios.agent import KEYPAD_KINDS
 from tests.agents.answering import LIVEKIT_KEYS, LONG_REPLY, REPLY, SILENCE, WIRES, Exchange, free_port
-from tests.agents.calling import call
+from tests.agents.calling import Heard, call
 
 QUICK = [*WIRES, "sip"]
 SLOW = [pytest.param(name, marks=pytest.mark.slow) for name in ("webrtc", "livekit")]
@@ -191,6 +191,19 @@ def test_a_port_with_no_agent_refuses(kind):
         assert error.startswith("the room could not be joined: ") and "Connection refused" in error
     else:
         assert error == "the connection failed: Connection refused"
+
+
+def test_a_refused_call_has_a_turn_open_at_every_moment(monkeypatch):
+    """Otherwise a run could end between the greeting and the failed turn, and leave the call out."""
+
+    def discard(heard, turn):
+        asyncio.get_running_loop().call_soon(events.append, "another task")
+
+    events = []
+    monkeypatch.setattr(Heard, "open", lambda heard, turn: events.append(turn.turn))
+    monkeypatch.setattr(Heard, "discard", discard)
+    asyncio.run(call({"kind": "pcm", "url": f"ws://127.0.0.1:{free_port()}"}, speech=0.06, turns=1))
+    assert events == [-1, 0, "another task"]
 
 
 @pytest.mark.parametrize(
