@@ -48,8 +48,8 @@ class LatencyField:
         calls = self._calls(files)
         tables = [TurnTable(PLATFORM, _about(call), [*self._turns(rows)], 1) for call, rows in calls]
         if not tables:
-            fix = "give its path from the record of one turn, as in metrics.latency_ms"
-            raise BadInput(f"--latency-field: no record has a number in {self.path}; {fix}")
+            numeric = ", ".join(list(dict.fromkeys(_numeric_paths(files)))[:12]) or "none"
+            raise BadInput(f"--latency-field: no record has a number in {self.path}. These do: {numeric}")
         unit = self._unit or unit_of(turn.number("latency") for table in tables for turn in table.turns)
         return [replace(table, unit=unit) for table in tables]
 
@@ -138,3 +138,15 @@ def _about(call: Fields) -> Fields:
 
 def _time(row: Fields) -> float:
     return next((moment for name in _TIMES if (moment := row.moment(name) or 0) > _EPOCH_FROM), 0.0)
+
+
+def _numeric_paths(value: Any, path: str = "") -> Iterator[str]:
+    """Yields the path of each number, from the innermost list of records that holds it."""
+    if isinstance(value, Fields):
+        for key, inner in value.items():
+            yield from _numeric_paths(inner, f"{path}.{key}".lstrip("."))
+    elif isinstance(value, list):
+        for item in value:
+            yield from _numeric_paths(item, "" if isinstance(item, Fields) else path)
+    elif path and positive(value):
+        yield path

@@ -5,9 +5,12 @@ An `stt` span runs from the start of speech to the transcript, and its `metrics.
 A `turn` runs until the caller speaks after the reply, or else until 2.5 s after the reply.
 """
 
+import base64
+import binascii
 from bisect import bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import pairwise
 from statistics import median
@@ -60,14 +63,20 @@ def read_span(span: Fields) -> TraceSpan | None:
     )
     context, reference = span.part("context") or span, next(iter(span.parts("references")), Fields())
     parent = span.words("parent_span_id", "parent_id") or reference.words("span_id")
-    # Ids get one spelling, so that a span that was exported in two forms is known again.
-    ids = context.words("trace_id"), context.words("span_id"), parent
-    trace, own, parent = (text.lower().removeprefix("0x").lstrip("0") for text in ids)
+    trace, own, parent = map(_plain_id, (context.words("trace_id"), context.words("span_id"), parent))
     status = span.part("status").words("code", "status_code")
     failed = status in ("2", "ERROR", "STATUS_CODE_ERROR") or attributes.get("error") is True
     kept = Fields({name: attributes[name] for name in attributes.keys() & _ATTRIBUTES})
     name = span.words("name", "operation_name")
     return TraceSpan(name, f"{trace}/{own}", f"{trace}/{parent}", began, ended, failed, kept)
+
+
+def _plain_id(text: str) -> str:
+    """Spells an id the same in every form, so that a span exported twice is known again."""
+    if text.endswith("="):  # protobuf's own JSON, where OTLP asks for hex
+        with suppress(binascii.Error):
+            text = base64.b64decode(text.encode()).hex()
+    return text.lower().removeprefix("0x").lstrip("0")
 
 
 def read_traces(spans: Collection[TraceSpan], skipped: Counter[str]) -> Iterator[LoggedCall]:

@@ -239,9 +239,7 @@ class Distribution:
     """Counts durations in constant memory, each to a thousandth of its size."""
 
     def __init__(self) -> None:
-        self._counts: defaultdict[int, int] = defaultdict(
-            int
-        )  # by the most microseconds that each bucket holds
+        self._counts = defaultdict[int, int](int)  # by the most microseconds that each bucket holds
         self.count, self.total, self.most = 0, 0.0, 0.0
 
     def add(self, seconds: float) -> None:

@@ -15,6 +15,7 @@ _SURNAMES = "Adams Baker Chen Davis Evans Fisher Garcia Hill Jones Kim Lopez Mil
 _MONTHS = "January February March April May June July August September October November December"
 _DAYS = "Monday Tuesday Wednesday Thursday Friday Saturday"
 _split_at_slots = lru_cache(maxsize=4096)(_SLOT.split)  # into text and slots' names, by turns
+# In a system prompt, {{time}} is some other program's template.
 _split_prompt = lru_cache(maxsize=16)(re.compile(r"(?<!\{)\{(time|call)\}").split)
 _CALLS_APART, _TURNS_APART = 7_919, 3_671  # over an hour each, so that the very first digits differ
 

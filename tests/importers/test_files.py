@@ -1,5 +1,6 @@
 """The forms in which logs are saved."""
 
+import base64
 import gzip
 import json
 import re
@@ -122,6 +123,16 @@ def test_nothing_counts_twice_and_the_fuller_report_is_kept(tmp_path):
     paths = [saved(tmp_path, early), REPORTS[0], REPORTS[0], LOGS / ".." / "logs" / REPORTS[0].name]
     assert heard(*paths) == heard(REPORTS[0])
     assert read_logs(paths).skipped == {"duplicate": 2}
+
+
+def test_a_span_is_known_again_with_its_ids_in_base64(tmp_path):
+    def encoded(found):
+        return f'{found[1]}"{base64.b64encode(bytes.fromhex(found[2])).decode()}"'
+
+    again = tmp_path / "again.jsonl"
+    again.write_text(re.sub(r'(Id":)"([0-9a-f]+)"', encoded, OTLP.read_text()))
+    assert again.read_text() != OTLP.read_text()
+    assert heard(OTLP, again) == heard(OTLP)
 
 
 def test_numbers_that_were_saved_as_text_are_read(tmp_path):

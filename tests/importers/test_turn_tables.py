@@ -314,11 +314,9 @@ def test_parts_of_a_call_are_all_read_and_its_repeated_reports_once(tmp_path):
     assert (done.silences, done.skipped) == ([5000, 900, 700, 800], {"duplicate": 1})
 
 
-def test_a_wrong_name_is_told_how_to_write_the_path(tmp_path):
+def test_a_wrong_name_is_told_the_fields_that_hold_numbers(tmp_path):
     log = saved(tmp_path, call_of("a", 900))
-    with pytest.raises(
-        BadInput, match=r"no record has a number in wait; give its path from the record of one turn"
-    ):
+    with pytest.raises(BadInput, match=r"no record has a number in wait\. These do: metrics\.total_wait"):
         imported(tmp_path, log, "--latency-field", "wait")
     with pytest.raises(BadInput, match="For any other log, give --latency-field"):
         imported(tmp_path, log)

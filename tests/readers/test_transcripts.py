@@ -251,7 +251,7 @@ def test_a_run_of_transcripts_has_their_silences_and_their_warnings(tmp_path):
         ("a.txt", "CALLER  Hi\nAGENT  Yes\nBOSS  No", r"a.txt:3: cannot tell whether 'BOSS'"),
         ("a.json", '[{"user": "user", "text": "A"}, {"user": "Dana", "text": "B"}]', r"whether 'Dana'"),
         ("a.csv", "speaker,text,Text\nuser,Hi,Ho", r"two columns are named text"),
-        ("a.json", '[{"q": "Hi"}]', r"no caller's line in .*a.json.*calls.fields"),
+        ("a.json", '[{"q": "Hi"}]', r"Its keys are q.*calls.fields"),
         ("a.json", "[" * 101 + "]" * 101, r"a.json:1: is nested over the limit of 100 levels"),
         ("a.json", "[" * 100_000, r"a.json:1: is nested over the limit of 100 levels"),
         ("a.yaml", "- turns:\n  - caller: Hi\n    agnet: Yes", r"a.yaml:3: .*did you mean agent"),
@@ -443,9 +443,9 @@ def test_a_list_of_who_called_whom_is_not_played_as_words(read):
 
 
 @pytest.mark.parametrize("line", ["{}: {}", "{}  0:07\n{}\n", "00:01.000 --> 00:02.000\n<v {}>{}\n"])
-def test_a_text_in_which_nobody_is_known_asks_for_its_speakers(read, line):
+def test_a_text_in_which_nobody_is_known_names_its_speakers(read, line):
     text = as_text(line, "").replace("user", "Speaker 2").replace("assistant", "Dana Wu")
-    with pytest.raises(BadInput, match=r"call.txt.*set calls.speakers: \{.*: caller, .*: agent\}"):
+    with pytest.raises(BadInput, match=r"calls.speakers: \{'Speaker 2': \w+, 'Dana Wu': \w+\}"):
         read("call.txt", text)
     named = read("call.txt", text, "calls.speakers={Speaker 2: caller, Dana Wu: agent}")
     assert len(named.calls.dialogues[0].turns) == 3
@@ -455,3 +455,8 @@ def test_round_brackets_are_a_note_unless_they_may_hold_speech(read):
     text = "👤 User: (clears throat) Ring (555) 0100 (coughs) please.\n🤖 Bot: Ten pounds (with tax).\n"
     (turn,) = read("call.txt", text).calls.dialogues[0].turns
     assert (turn.caller, turn.agent) == ("Ring (555) 0100 please.", "Ten pounds (with tax).")
+
+
+def test_a_very_long_call_may_be_several(read):
+    assert "If it is several calls" in notes(read("all.txt", "Caller: Hi\nAgent: Yes\n" * 201))
+    assert not notes(read("one.txt", "Caller: Hi\nAgent: Yes\n" * 200))

@@ -15,7 +15,7 @@ from agentsim.readers.tables import read_table
 from agentsim.readers.text import MAX_FILE_BYTES, files_under, read_text, unfenced
 from agentsim.readers.transcripts.finding import LOOKS_LIKE_JSON, Finder, Found, each_call_once
 from agentsim.readers.transcripts.pairing import Pairing
-from agentsim.readers.transcripts.plain import read_plain
+from agentsim.readers.transcripts.plain import likely_speakers, read_plain
 from agentsim.readers.transcripts.utterances import Role, Speakers, Transcript, Utterance
 
 MAX_TURNS = 100_000  # of all the dialogues together
@@ -47,18 +47,28 @@ class TranscriptReader:
         self._finder = Finder(self._speakers, fields)
         self._pairing = Pairing(self._speakers, keep_brackets)
         self._encodings: list[str] = []
+        self._strangers: list[str] = []  # who speak in a text that names nobody known
 
     def read(self, names: Document, prompt: Any) -> tuple[Document, str | None]:
         """Returns the dialogues and their own system prompt. `prompt` is the scenario's, if it has one."""
-        pairing = self._pairing
-        paired = (pairing.dialogue(one) if isinstance(one, Transcript) else one for one in self._found(names))
-        dialogues = list(filter(None, paired))
+        pairing, dialogues, turns = self._pairing, [], 0
+        for found in self._found(names):
+            if dialogue := pairing.dialogue(found) if isinstance(found, Transcript) else found:
+                dialogues.append(dialogue)
+                turns += len(dialogue.data["turns"])
+            if turns > MAX_TURNS:
+                raise names.origin.error(f"is over the limit of {MAX_TURNS:,} turns; use a sample of them")
         left_out = tuple(pairing.notes(pairing.prompt if prompt is None else prompt, not dialogues))
         if not (dialogues := dialogues or pairing.unanswered):
+            if len(self._strangers) == 2:
+                raise names.origin.error(
+                    "cannot tell who is the caller in {}; say which in the scenario, like "
+                    "calls.speakers: {{{!r}: agent, {!r}: caller}}".format(names.data, *self._strangers)
+                )
+            keys = f" Its keys are {', '.join(self._finder.keys)}." if self._finder.keys else ""
             raise names.origin.error(
-                f"found no caller's line in {names.data}. Start lines with Caller: and Agent:, or give "
-                "records a speaker and a text. For other names, set calls.speakers: {Speaker 1: caller, "
-                "Dana: agent} or calls.fields: {caller: question, agent: answer}"
+                f"found no caller's line in {names.data}.{keys} Start lines with Caller: and Agent:, or give "
+                "records a speaker and a text. Other names go in calls.speakers and calls.fields"
             )
         lines = (turn.get("caller", "") for dialogue in dialogues for turn in dialogue.data["turns"])
         if pairing.names and all(map(_PHONE_NUMBERS.fullmatch, lines)):
@@ -142,7 +152,9 @@ class TranscriptReader:
             table.refuse_twins(finder.fields_among(table.names))
             records = [(row.line, Fields(zip(table.names, row.cells, strict=True))) for row in table.rows]
         else:
-            return list(read_plain(text, lambda line: Place(f"{path}:{line}", folder), self._speakers))
+            if not (calls := read_plain(text, lambda line: Place(f"{path}:{line}", folder), self._speakers)):
+                self._strangers = likely_speakers(text) or self._strangers
+            return list(calls)
 
         def place_of(key: Key) -> Place:
             line = f"{path}:{records[int(key[0])][0]}" if key else str(path)

@@ -41,6 +41,12 @@ class Finder:
         self._present: dict[tuple[str, ...], dict[str, list[str]]] = {}
         self.used: defaultdict[str, set[str]] = defaultdict(set)  # the names that each field was read from
 
+    @property
+    def keys(self) -> list[str]:
+        """Lists the first few keys that were met, for a user who must name the right ones."""
+        met = dict.fromkeys(name for names in self._present for name in names if name.isidentifier())
+        return list(met)[:12]
+
     def is_header(self, cells: Sequence[str]) -> bool:
         names = tuple(map(plain_name, cells))
         if any(name[:1].isdigit() for name in names):

@@ -12,6 +12,7 @@ from agentsim.readers.document import Document, Key, Origin, Place
 from agentsim.readers.transcripts.utterances import Speakers, Transcript, Utterance
 from agentsim.text_length import has_words
 
+_LONG_CALL = 200  # turns
 _NOTE = re.compile(
     r"\[[^\[\]]*\]|</?[A-Za-z][^<>]*>"  # [noise] or <unk>
     # Round brackets may hold speech, so only (coughs), and what stands between sentences.
@@ -35,6 +36,7 @@ class Pairing:
         self.left_out: defaultdict[str, list[Place]] = defaultdict(list)  # by what a user is told
         self._prompts: Counter[str] = Counter()
         self.unanswered: list[Document] = []  # with a turn for each line, in case no call has a reply
+        self._long: Place | None = None
 
     @property
     def prompt(self) -> str | None:
@@ -53,6 +55,8 @@ class Pairing:
             return None
         if len(runs) % 2:
             self.left_out["callers' last words that got no reply"].append(runs[-1][0].place)
+        if len(pairs) > _LONG_CALL:
+            self._long = spoken[0].place
         return _dialogue(transcript, opening, pairs)
 
     def notes(self, prompt: object, callers_alone: bool) -> Iterator[str]:
@@ -68,6 +72,11 @@ class Pairing:
             yield (
                 f"Every call has the same system prompt, which differs from that in {others:,} of the "
                 "transcripts. Its length costs LLM time, so set calls.system_prompt to a typical one."
+            )
+        if self._long:
+            yield (
+                f"The call at {self._long.label} has over {_LONG_CALL} turns. If it is several calls, add a "
+                "call_id column or key, or in text a line of --- between them."
             )
 
     def _spoken(self, transcript: Transcript) -> Iterator[Utterance]:

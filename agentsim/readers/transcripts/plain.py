@@ -1,6 +1,7 @@
 """Reads transcripts such as `Caller: ...` and `Agent: ...`, with any times and headings around them."""
 
 import re
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from itertools import takewhile
@@ -67,11 +68,9 @@ def read_cell(text: str, place: Place, speakers: Speakers) -> list[Transcript]:
 
 def read_plain(text: str, place_of: Callable[[int], Place], speakers: Speakers) -> list[Transcript]:
     """Reads the calls in a text, which are none where no line names a known speaker."""
-    if subtitles := " --> " in text and any(" --> " in cue[0] for cue in _CUE.finditer(text)):
-        text = _CUE.sub(lambda cue: "\n" * cue[0].count("\n"), text)  # lines keep their numbers
-        text = _CUE_TAG.sub("", _VOICE_TAG.sub(r"\1: ", text))
+    lines, subtitles = _lines(text)
     sections, gap = [list[_TextLine]()], 0
-    for number, line in enumerate(map(str.strip, text.split("\n")), 1):
+    for number, line in enumerate(lines, 1):
         if _NEW_CALL.fullmatch(line) and not subtitles:
             sections.append([])
         elif line:
@@ -81,6 +80,21 @@ def read_plain(text: str, place_of: Callable[[int], Place], speakers: Speakers) 
     spoken = [(transcript, gaps) for transcript, gaps in read if transcript.utterances]
     unspoken = [transcript for transcript, _ in read if spoken and not transcript.utterances]
     return unspoken + (_parted_by_gaps(*spoken[0]) if len(spoken) == 1 else [call for call, _ in spoken])
+
+
+def likely_speakers(text: str) -> list[str]:
+    """Finds the two names that most lines begin with, for a user who must say who they are."""
+    labels = (_LABELLED.fullmatch(line) or _NAME_ALONE.fullmatch(line) for line in _lines(text)[0])
+    names = Counter(label["name"].strip() for label in labels if label)
+    return [name for name, lines in names.most_common(2) if lines > 1]
+
+
+def _lines(text: str) -> tuple[list[str], bool]:
+    """Splits a text into lines, and says whether they are subtitles, whose cues become empty lines."""
+    if subtitles := " --> " in text and any(" --> " in cue[0] for cue in _CUE.finditer(text)):
+        text = _CUE.sub(lambda cue: "\n" * cue[0].count("\n"), text)
+        text = _CUE_TAG.sub("", _VOICE_TAG.sub(r"\1: ", text))
+    return list(map(str.strip, text.split("\n"))), subtitles
 
 
 def _read(lines: list[_TextLine], speakers: Speakers) -> tuple[Transcript, list[int]]:
