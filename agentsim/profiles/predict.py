@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from hashlib import sha256
 
+from agentsim.engines.kinds import BUILT_IN
 from agentsim.engines.resolved import engine_refs, per_call_engines, resolve
 from agentsim.engines.stack import check_listed
 from agentsim.profiles.doubts import Reach, Sensitivity, design_point, sensitivities, stage_doubts
@@ -18,7 +19,7 @@ from agentsim.profiles.estimates.runtimes import vllm_memory_flags
 from agentsim.profiles.matching import Match, is_own_name, match_engines
 from agentsim.profiles.schema import CostCase, Profile
 from agentsim.readers.document import typed
-from agentsim.records.facts import HOST_DEVICE, Provenance
+from agentsim.records.facts import HOST_DEVICE, Provenance, model_names
 from agentsim.records.run import Progress
 from agentsim.records.summaries import ProfileSummary
 from agentsim.records.turn import StageName
@@ -202,7 +203,10 @@ class Prediction:
             options = ["--from", "bench.json", *options]
             if any(engine.tools for engine in profile.engines.values()):
                 advice += ", with a --from for each earlier file too"
-        sentence = f"The engine that widens this range most is {name}, whose costs are {source}. {advice}:"
+        model = model_names({name: self.matches[name].profiled.costs.get("model")})[name]
+        telling = name.lower() in model.lower() or name in BUILT_IN
+        engine = name if telling else f"{model} ({name} in the scenario)"
+        sentence = f"The engine that widens this range most is {engine}, whose costs are {source}. {advice}:"
         command = shlex.join(["agentsim", "calibrate", as_argument(scenario), *chosen, *options])
         return TopUncertainty(name, source, sentence, f"{command} --out measured.json")
 

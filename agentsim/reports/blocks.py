@@ -58,6 +58,10 @@ class Table:
         )
 
 
+class Options(Table):
+    """Holds in each row a figure, an option to paste, and a remark."""
+
+
 @dataclass(frozen=True)
 class Warnings:
     messages: Sequence[str]

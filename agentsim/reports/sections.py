@@ -7,7 +7,7 @@ from functools import partial
 from agentsim.records.summaries import routing_policy
 from agentsim.records.turn import STAGES
 from agentsim.reports.answer import helpful_changes, limited_percentile
-from agentsim.reports.blocks import Block, Command, Heading, Paragraph, Table
+from agentsim.reports.blocks import Block, Command, Heading, Options, Paragraph, Table
 from agentsim.reports.offered import is_steady, moment
 from agentsim.reports.provenance import engine_names
 from agentsim.reports.wording import (
@@ -205,7 +205,7 @@ def what_if(result: Result) -> Iterator[Block]:
 
     if gains := helpful_changes(result):
         yield Heading(f"What to change first, by the {limited_percentile(result)} silence saved")
-        yield Table(["saves", "add", "what it gives up"], [*map(row, gains)], labels=(1, 2))
+        yield Options(["saves", "add", "what it gives up"], [*map(row, gains)], labels=(1, 2))
     elif result.changes is not None:
         yield Paragraph("No single change was found to shorten the silence.")
     if others := [change.words for change in result.changes or () if change not in gains]:

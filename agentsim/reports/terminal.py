@@ -16,7 +16,6 @@ from agentsim.reports.screenful import word_count
 from agentsim.reports.wording import one_line, printable
 from agentsim.results.model import Result
 
-_WIDEST_OPTION = 52
 _BADGE_STYLES = {"pass": "green", "fail": "red", "does not fit": "red"}
 
 
@@ -40,11 +39,7 @@ def _table(table: blocks.Table) -> Table:
     grid = Table(box=None, padding=(0, 1), pad_edge=False, header_style="dim", show_header=any(table.headers))
     for index, header in enumerate(table.headers):
         words = index in table.labels
-        options = [len(row[index]) for row in table.rows if row[index].startswith("--set ")]
-        width = min(_WIDEST_OPTION, max(options)) if options else None  # so that each can be pasted
-        grid.add_column(
-            Text(printable(header)), justify="left" if words else "right", overflow="fold", width=width
-        )
+        grid.add_column(Text(printable(header)), justify="left" if words else "right", overflow="fold")
     for row in table.rows:
         grid.add_row(*(Text(one_line(cell)) for cell in row))
     return grid
@@ -78,13 +73,27 @@ def _render_block(block: blocks.Block) -> RenderableType:
             return Text(one_line(block.text), style="bold")
         case blocks.Paragraph():
             return Text(printable(block.text))
-        case blocks.Command():  # it is left for the terminal to wrap, so that it can be pasted
-            command = Segment(f"  {one_line(block.text)}", Style(color="cyan"))
-            return Group(Text(f"{one_line(block.purpose)}:"), Segments([command, Segment.line()]))
+        case blocks.Command():
+            return Group(Text(f"{one_line(block.purpose)}:"), _to_paste("", block.text))
+        case blocks.Options():
+            return Group(*_options(block))
         case blocks.Table():
             return _table(block)
         case blocks.Warnings():
             return _warnings(block.messages)
+
+
+def _options(table: blocks.Options) -> Iterator[RenderableType]:
+    """Puts each remark under its option, which may need the whole line."""
+    width = max(len(row[0]) for row in table.rows)
+    yield Text(f"{table.headers[0]:>{width}}  {', '.join(table.headers[1:])}", style="dim")
+    for figure, option, remark in table.rows:
+        yield from (_to_paste(figure.rjust(width), option), Text(f"{'':{width}}  {one_line(remark)}"))
+
+
+def _to_paste(before: str, text: str) -> Segments:
+    """Leaves the line for the terminal to wrap, so that no line break is copied with it."""
+    return Segments([Segment(f"{before}  "), Segment(one_line(text), Style(color="cyan")), Segment.line()])
 
 
 def _warnings(messages: Sequence[str]) -> Table:

@@ -5,12 +5,15 @@ import shlex
 from pathlib import Path
 
 import pytest
+from rich.console import Console
 
 import agentsim
 from agentsim.errors import BadInput
 from agentsim.planning.changes import made, more_hardware, other_models, quicker_turns
 from agentsim.planning.experiment import Experiment
 from agentsim.profiles.files import load_profile
+from agentsim.reports.blocks import Options
+from agentsim.reports.terminal import render_blocks
 from agentsim.scenarios.loading import Override, load_scenario
 from tests.planning.asking import result_of
 from tests.planning.lockstep import command
@@ -85,6 +88,15 @@ def test_a_queue_gets_another_replica_and_a_shared_card_another_card(shop):
     shared = by_key(agentsim.run(shop, crowded | cards, what_if=True))
     assert shared["engines.voice.device"]["value"] == "two"
     assert "engines.ear.device" not in shared
+
+
+def test_a_long_option_stays_on_one_line():
+    option = "--set engines.brain.model=" + "long-" * 20
+    console = Console(width=60)
+    with console.capture() as shown:
+        table = Options(["saves", "add", "what it gives up"], [["200 ms", option, "its answers are weaker"]])
+        console.print(render_blocks([table]), crop=False)
+    assert f"200 ms  {option}\n        its answers are weaker" in shown.get()
 
 
 def test_the_command_gives_options_to_type_and_forwards_no_words_of_the_calls(tmp_path):

@@ -157,6 +157,11 @@ def test_one_call_is_weighed_once_for_all_loads_and_again_for_other_costs_or_cal
     assert weighings(WIDE, "devices.cpu={kind: cpu, cores: 3}") == 2
 
 
+def test_the_doubt_names_the_model_where_the_scenarios_key_does_not():
+    doubt = biggest_doubt(load_scenario("callcenter-vllm"), load_profile("h100"))
+    assert doubt.engine == "voice" and "most is kokoro (voice in the scenario), whose" in doubt.sentence
+
+
 def test_a_report_gives_the_command_that_would_remove_an_estimates_doubt():
     calls, card = scenario("asr=none", "tts=0ms", "turns=5", bundled="callcenter"), load_profile("l4")
     result = play(predicted_setup(calls, card).prepared()).result
