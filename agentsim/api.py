@@ -92,10 +92,8 @@ def run(
 
     def run_once(stop: Event) -> dict[str, Any]:
         setup, observer = prepared_to_decide(experiment), RunObserver(cancelled=stop.is_set)
-        played, executor = (
-            play(setup, folder and new_folder(folder, ""), observer),
-            RunExecutor(interrupted=stop),
-        )
+        played = play(setup, folder and new_folder(folder, ""), observer)
+        executor = RunExecutor(interrupted=stop)
         result = with_changes_ranked(executor, experiment, played, folder) if what_if else played.result
         return to_plain(result) | {"interrupted": result.interrupted or stop.is_set()}
 
@@ -132,10 +130,9 @@ def capacity(
         seconds=experiment.scenario.duration if "duration" in given else None,
     )
     seconds = None if call_length is None else check_option(PositiveSeconds, call_length, "call_length")
-    demand, billing = (
-        Demand(target_calls, None, experiment.slo.get("blocked_rate") or Demand.blocking, seconds, spares),
-        Billing.read(start_up, hosted_price),
-    )
+    blocking = experiment.slo.get("blocked_rate") or Demand.blocking
+    demand = Demand(target_calls, None, blocking, seconds, spares)
+    billing = Billing.read(start_up, hosted_price)
     planner = CapacityPlanner([Machine(experiment, price)], demand, limits, billing)
     return _answer(planner, budget, folder, None if price is None else currency)
 

@@ -15,12 +15,9 @@ from uuid import uuid4
 from agentsim.engines.hardware import describe_machine
 from agentsim.engines.interface import Duty
 from agentsim.engines.kinds import KINDS
-from agentsim.engines.libraries import require_libraries
-from agentsim.engines.local.adapter import Adapter
 from agentsim.engines.local.models.hub import local_model_path
-from agentsim.engines.local.spec import read_settings
+from agentsim.engines.local.spec import LocalSpec
 from agentsim.engines.resolved import ResolvedEngine, engine_refs, resolve
-from agentsim.errors import BadSetting
 from agentsim.planning.experiment import Experiment
 from agentsim.scenarios.schema import Scenario
 
@@ -74,19 +71,15 @@ class Inputs:
         )
 
     def _engine(self, entry: ResolvedEngine, language: str) -> object:
-        kind = entry.kind_class
-        if not issubclass(kind, Adapter):
+        if not entry.is_local:
             return self._libraries(sys.executable)
-        settings = read_settings(entry, kind)
-        if (key := repr((kind, settings, language))) not in self._models:
-            require_libraries(entry.name, kind.about, settings.python)
-            try:
-                files = kind.fetch(settings, Duty(language=language))
-            except BadSetting as error:
-                raise entry.origin.at(error.key).error(str(error)) from None
-            named = [*map(str, files.paths.values()), *_paths_in(asdict(settings))]
-            self._models[key] = files.model, files.version, list(_stamps(map(Path, named)))
-        return self._libraries(settings.python or sys.executable), self._models[key]
+        spec = LocalSpec(entry, entry.kind_class)
+        if (key := repr((entry.kind_class, spec.settings, language))) not in self._models:
+            spec.prepare(Duty(language=language))
+            assert spec.files
+            named = [*map(str, spec.files.paths.values()), *_paths_in(asdict(spec.settings))]
+            self._models[key] = spec.files.model, spec.files.version, list(_stamps(map(Path, named)))
+        return self._libraries(spec.settings.python or sys.executable), self._models[key]
 
 
 def digest_of(*parts: object) -> str:

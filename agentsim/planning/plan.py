@@ -104,15 +104,8 @@ class Planner(ABC):
     resumes: ClassVar[bool] = False  # whether it keeps its runs when it ends, and so can be taken further
     editable: ClassVar[bool] = False  # whether one of its files is a scenario for the user to take further
     experiment: Experiment
-
-    @property
-    def experiments(self) -> Sequence[Experiment]:
-        """Its answer depends on these, and on its `settings`."""
-        return [self.experiment]
-
-    @property
-    def settings(self) -> object:
-        return None
+    experiments: Sequence[Experiment]  # its answer depends on these, and on its `settings`
+    settings: object = None
 
     @property
     def predicts(self) -> bool:
@@ -129,6 +122,5 @@ class Planner(ABC):
         return {SCENARIO: as_json(self.experiment.scenario.resolved())}
 
 
-def common_basis(results: Sequence[Result]) -> Basis | None:
-    bases = {result.basis for result in results}
+def common_basis(bases: set[Basis]) -> Basis | None:
     return "mixed" if len(bases) > 1 else next(iter(bases), None)

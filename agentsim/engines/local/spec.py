@@ -43,7 +43,7 @@ class LocalSpec(EngineSpec):
         self.processes = self.settings.replicas
         self.libraries = None if self.settings.python else adapter.about
         self._entry, self._adapter = entry, adapter
-        self._files: Files | None = None
+        self.files: Files | None = None  # once it is prepared
 
     def check(self, duty: Duty) -> None:
         require_libraries(self.name, self._adapter.about, self.settings.python)
@@ -51,15 +51,15 @@ class LocalSpec(EngineSpec):
     def prepare(self, duty: Duty) -> None:
         self.check(duty)
         try:
-            self._files = self._adapter.fetch(self.settings, self._own(duty))
+            self.files = self._adapter.fetch(self.settings, self._own(duty))
         except BadSetting as error:
             raise self._entry.origin.at(error.key).error(str(error)) from None
 
     def least_memory(self, duty: Duty) -> Needs:
-        assert self._files
+        assert self.files
         place, needs = self._place(), {HOST: {"processes": self.settings.replicas * INTERPRETER_MB}}
         if place:
-            parts = self._adapter.least_memory(self.settings, self._files, duty, on_card=place != HOST)
+            parts = self._adapter.least_memory(self.settings, self.files, duty, on_card=place != HOST)
             needs[place] = parts | needs.get(place, {})
         return {
             place: {f"{self.name} {part}": mb for part, mb in parts.items() if mb}
@@ -68,13 +68,13 @@ class LocalSpec(EngineSpec):
 
     @asynccontextmanager
     async def open(self, duty: Duty) -> AsyncIterator[Engine]:
-        if self._files is None:
+        if self.files is None:
             self.prepare(duty)
-        assert self._files
+        assert self.files
         if pools := memory.overfull_pools([self.least_memory(duty)]):
             raise DoesNotFit(*pools)
         duty = self._own(duty)
-        launch = self._launch(self._files, duty)
+        launch = self._launch(self.files, duty)
         warnings: list[RunWarning] = []
         numbers = [f" {n + 1}" for n in range(count)] if (count := self.settings.replicas) > 1 else [""]
         replicas = [LocalReplica(launch, f"{self.name}'s worker{number}", warnings) for number in numbers]
@@ -97,7 +97,7 @@ class LocalSpec(EngineSpec):
             ready, *_ = [self._accept(await replica.loaded) for replica in replicas]
             if ready.fallback:
                 warnings.append(warn("card_unused", engine=self.name, cause=ready.fallback))
-            yield Engine(self._facts(self._files, duty, ready), replicas, pids, warnings, lost=lost)
+            yield Engine(self._facts(self.files, duty, ready), replicas, pids, warnings, lost=lost)
 
     def _own(self, duty: Duty) -> Duty:
         return replace(duty, threads=self.settings.threads or duty.threads)

@@ -19,7 +19,7 @@ from agentsim.planning.bench.streams import stream_figures, streams_run
 from agentsim.planning.bench.timing import EngineTimings, time_texts
 from agentsim.planning.executor import BUDGET_SPENT, Budget, RunExecutor
 from agentsim.planning.experiment import Experiment
-from agentsim.planning.plan import Files, Planner
+from agentsim.planning.plan import Files, Planner, common_basis
 from agentsim.records.facts import Sample
 from agentsim.records.files import ms, writing
 from agentsim.records.warnings import RunWarning, merge_warnings, warn
@@ -33,17 +33,17 @@ class BenchPlanner(Planner):
     kind = "bench"
 
     def __init__(self, engines: Sequence[Experiment], config: BenchConfig) -> None:
-        self.experiment, self._engines, self._config = engines[0], engines, config
+        self.experiment, self.experiments, self._config = engines[0], engines, config
         self._bases = {engine.setup().basis for engine in engines}
 
     def prepare(self, executor: RunExecutor) -> None:
         """Fetches the models, so that no download comes between two engines' loading."""
-        for engine in self._engines:
+        for engine in self.experiments:
             with suppress(CannotRun):  # that engine will be listed with the reason
                 engine.setup().stack.prepare()
 
     def search(self, executor: RunExecutor) -> tuple[BenchPlan, Files]:
-        config, engines, samples = self._config, [*map(EngineTimings, self._engines)], list[Sample]()
+        config, engines, samples = self._config, [*map(EngineTimings, self.experiments)], list[Sample]()
         on_clock = on_wall_clock
         if self._bases == {"predicted"}:  # its seconds are not real, so it needs no budget
             on_clock, executor = on_virtual_clock, replace(executor, budget=Budget())
@@ -66,7 +66,7 @@ class BenchPlanner(Planner):
             figures[engine.name] = engine_figures(engine, config, samples, streams[engine.name], wav)
             warnings += _warnings(engine, config, streams[engine.name])
         plan = BenchPlan(
-            basis="mixed" if len(self._bases) > 1 else min(self._bases),
+            basis=common_basis(self._bases),
             runs=config.runs,
             duration_ms=ms(config.duration) if config.streams else None,
             language=config.language,

@@ -81,7 +81,7 @@ class CapacityPlanner(Planner):
             calls = self._day.erlangs(seconds).max() * 3600 / seconds
             self._demand = replace(self._demand, busy_hour_calls=math.ceil(round(calls, 6)) or 1)
         self._machines = machines = [machine.facing(self._demand) for machine in machines]
-        self.experiment = machines[0].experiment
+        self.experiment, self.experiments = machines[0].experiment, [each.experiment for each in machines]
         self._wanted = expected_calls(self.experiment.scenario)
         self._axes = [
             LoadAxis.of_lines(machine.experiment, self._options, f"{machine.name}, " if machines[1:] else "")
@@ -90,15 +90,8 @@ class CapacityPlanner(Planner):
         self._setups = [axis.under(axis.at_most(self._wanted)).check() for axis in self._axes]
         if self._options.until_decided:
             check_can_lengthen([self.experiment])
-
-    @property
-    def experiments(self) -> Sequence[Experiment]:
-        return [machine.experiment for machine in self._machines]
-
-    @property
-    def settings(self) -> object:
-        prices = [(machine.name, machine.price) for machine in self._machines]
-        return self._demand, self._options, self._day and self._day.billing, prices
+        prices = [(machine.name, machine.price) for machine in machines]
+        self.settings = self._demand, self._options, self._day and self._day.billing, prices
 
     def prepare(self, executor: RunExecutor) -> None:
         if not self.experiment.on_wall_clock:

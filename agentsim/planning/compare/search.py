@@ -60,28 +60,21 @@ class ComparePlanner(Planner):
         by_calls = {each.scenario.load.concurrency or 0: each for each in loaded or [experiment]}
         # The highest load names the winner, so it comes first.
         # A machine's speed drifts over minutes, so the engines take turns, and take turns at going first.
-        self._points = [
+        self.experiments = [
             by_calls[calls].with_changes({"tts": name}, "--tts")
             for index, calls in enumerate(sorted(by_calls, reverse=True))
             for name in engines[:: -1 if index % 2 else 1]
         ]
         self._skipped: list[Skipped] = []
+        self.settings = self._skipped, until_decided
         self._leave_out_the_unable(fetching=False)
         if until_decided:
-            check_can_lengthen(self._points)
-
-    @property
-    def experiments(self) -> Sequence[Experiment]:
-        return self._points
-
-    @property
-    def settings(self) -> object:
-        return self._skipped, self._until_decided
+            check_can_lengthen(self.experiments)
 
     def prepare(self, executor: RunExecutor) -> None:
         """Shortens measured runs to suit the budget. Raises CannotRun where no engine can run."""
         self._leave_out_the_unable(fetching=True)
-        if not (measured := [point for point in self._points if point.on_wall_clock]):
+        if not (measured := [point for point in self.experiments if point.on_wall_clock]):
             return
         playing = [point.with_changes({"baseline": False}).seconds for point in measured]
         voices = len({point.scenario.tts.label for point in measured})  # each has one baseline
@@ -93,22 +86,24 @@ class ComparePlanner(Planner):
         if baselines + sum(playing) > left:  # the isolated runs come last, and so give way first
             loads = max(1, (left - baselines) // (voices * _SHORTEST_RUN))  # and then the lowest loads do
             share = (left - baselines) / min(len(measured), voices * loads)
-            self._points = [
-                _shortened(point, share) if point.on_wall_clock else point for point in self._points
+            self.experiments = [
+                _shortened(point, share) if point.on_wall_clock else point for point in self.experiments
             ]
 
     def search(self, executor: RunExecutor) -> tuple[ComparePlan, Files]:
         """Every engine has its runs in the full pipeline before any of them is taken apart."""
         if self._measures:  # a measured run needs the machine to itself
             executor = replace(executor, workers=Workers(1))
-        found = executor.map(self._play_in_its_share, range(len(self._points)), "playing the full pipeline")
+        found = executor.map(
+            self._play_in_its_share, range(len(self.experiments)), "playing the full pipeline"
+        )
         played = [run for run in found if isinstance(run, _Entry)]
         failed = [*{skipped.tts: skipped for skipped in found if isinstance(skipped, Skipped)}.values()]
         if failed and not played:
             raise CannotRun(failed[0].reason)
         played = _with_close_rivals_lengthened(executor, played)
         played = executor.map(_take_apart, played, "finding the contention")
-        engines = list(dict.fromkeys(point.scenario.tts.label for point in self._points))
+        engines = list(dict.fromkeys(point.scenario.tts.label for point in self.experiments))
         played.sort(key=lambda run: (engines.index(run.row.tts), run.row.concurrency or 0))
         points = [run.point for run in played]
         heard = {point.tts for point in points} | {skipped.tts for skipped in failed}
@@ -116,12 +111,12 @@ class ComparePlanner(Planner):
         skipped = [*self._skipped, *failed]
         skipped += (Skipped(point.tts, point.concurrency, point.saturation.sentence) for point in too_large)
         fitting = [run for run in played if run.point.verdict != "does_not_fit"]
-        whole = not skipped and len(points) == len(self._points)
+        whole = not skipped and len(points) == len(self.experiments)
         capacity = None if self._measures else self._capacities(executor, played)
         plan = ComparePlan(
             kind=self.kind,
             name=self.experiment.scenario.name,
-            basis=common_basis(points),
+            basis=common_basis({point.basis for point in points}),
             verdict=worst([*(point.verdict for point in points), None if whole else "inconclusive"]),
             winner=winner(ranked(points)),
             close_rivals=[run.point.tts for run in _contenders(played)[1:]],
@@ -139,13 +134,13 @@ class ComparePlanner(Planner):
 
     @property
     def _measures(self) -> bool:
-        return any(point.on_wall_clock for point in self._points)
+        return any(point.on_wall_clock for point in self.experiments)
 
     def _play_in_its_share(self, executor: RunExecutor, place: int) -> _Entry | Skipped | None:
         """A measured run has been cut to fit, and would be lost whole if a share of the budget ended it."""
-        experiment, measured = self._points[place], self._points[place].on_wall_clock
+        experiment, measured = self.experiments[place], self.experiments[place].on_wall_clock
         if not measured:
-            executor = executor.share(len(self._points) - place, executor.workers.count)
+            executor = executor.share(len(self.experiments) - place, executor.workers.count)
         name = f"{experiment.scenario.tts.label}, {load_words(experiment.scenario.load.concurrency)}"
         experiment = experiment.with_changes({"baseline": measured})
         test = until_decided(experiment, self._until_decided)
@@ -178,7 +173,7 @@ class ComparePlanner(Planner):
     def _leave_out_the_unable(self, fetching: bool) -> None:
         """Raises the first engine's error if that leaves nothing to compare."""
         errors: dict[str, AgentsimError] = {}
-        for name, point in {point.scenario.tts.label: point for point in self._points}.items():
+        for name, point in {point.scenario.tts.label: point for point in self.experiments}.items():
             scenario = point.scenario
             if not (point.profile and scenario.tts.engine in point.profile.engines):
                 # A name that means nothing is a mistake, to be mended before the others take their minutes.
@@ -190,8 +185,8 @@ class ComparePlanner(Planner):
                     raise
                 errors[name] = error
                 self._skipped.append(_skipped(point, error))
-        self._points = [point for point in self._points if point.scenario.tts.label not in errors]
-        if not self._points:
+        self.experiments = [point for point in self.experiments if point.scenario.tts.label not in errors]
+        if not self.experiments:
             raise next(iter(errors.values()))
 
     def _warnings(self, played: Sequence[_Entry]) -> Iterator[RunWarning]:

@@ -63,11 +63,12 @@ class RecommendPlanner(Planner):
         """All that does not depend on the voice is checked before any time is spent. Raises BadInput."""
         machines = [machine.facing(options.demand) for machine in machines]
         self.experiment, self._machines, self._options = machines[0].experiment, machines, options
+        self.experiments = [machine.experiment for machine in machines]
         self.experiment.check_has_engines("`recommend`")
         ratings = Ratings(options.ratings)
-        profiles = [machine.experiment.profile for machine in machines if machine.experiment.profile]
-        self._voices = [find_voices(each.experiment, options.voices, ratings, profiles) for each in machines]
-        voiceless = [machine.experiment.with_changes({"tts": "0ms"}) for machine in machines]
+        profiles = [experiment.profile for experiment in self.experiments if experiment.profile]
+        self._voices = [find_voices(each, options.voices, ratings, profiles) for each in self.experiments]
+        voiceless = [experiment.with_changes({"tts": "0ms"}) for experiment in self.experiments]
         for experiment in voiceless:
             experiment.check()
         self._goal = self._set_goal(voiceless[0])

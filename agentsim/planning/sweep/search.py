@@ -8,7 +8,7 @@ from itertools import count, zip_longest
 
 from agentsim.errors import AgentsimError, CannotRun
 from agentsim.planning.executor import RunExecutor
-from agentsim.planning.experiment import Experiment, check_can_lengthen
+from agentsim.planning.experiment import check_can_lengthen
 from agentsim.planning.plan import Files, Planner, common_basis
 from agentsim.planning.report import verdict_word
 from agentsim.planning.run_spec import RunSpec, until_decided
@@ -26,13 +26,10 @@ class SweepPlanner(Planner):
 
     def __init__(self, grid: Sequence[GridPoint], until_decided: bool = False) -> None:
         self.experiment, self._grid, self._until_decided = grid[0].experiment, grid, until_decided
+        self.experiments = [point.experiment for point in grid]
         self._measured = [point for point in grid if point.experiment.on_wall_clock]
         if until_decided:
             check_can_lengthen(self.experiments)
-
-    @property
-    def experiments(self) -> Sequence[Experiment]:
-        return [point.experiment for point in self._grid]
 
     def prepare(self, executor: RunExecutor) -> None:
         """Fetches the measured points' models, so that no download comes between two runs."""
@@ -73,7 +70,7 @@ class SweepPlanner(Planner):
         plan = SweepPlan(
             kind=self.kind,
             name=self.experiment.scenario.name,
-            basis=common_basis(points),
+            basis=common_basis({point.basis for point in points}),
             verdict=worst([*(point.verdict for point in points), "inconclusive" if missing else None]),
             complete=not missing,
             vary={

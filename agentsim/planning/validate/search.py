@@ -22,21 +22,21 @@ class ValidationPlanner(Planner):
     def __init__(self, points: Sequence[Experiment], repeats: int) -> None:
         if points[0].scenario.turn_taking.framework.cores_per_call:  # none runs beside the measured engines
             points = [point.with_changes({"turn_taking.framework.cores_per_call": 0}) for point in points]
-        self.experiment, self._points, self._repeats = points[0], points, repeats
+        self.experiment, self.experiments, self._repeats = points[0], points, repeats
 
     def prepare(self, executor: RunExecutor) -> None:
         """Fetches the models, so that no download comes between two runs."""
-        for point in self._points:
+        for point in self.experiments:
             point.check()
-        for point in self._points:
+        for point in self.experiments:
             Experiment(point.scenario).setup().prepared()
-        wait = format_eta(self._repeats * sum(point.seconds for point in self._points))
+        wait = format_eta(self._repeats * sum(point.seconds for point in self.experiments))
         executor.say(f"Measuring will take about {wait}. Run nothing else meanwhile.")
 
     def search(self, executor: RunExecutor) -> tuple[ValidationPlan, Files]:
         predicted: list[tuple[Experiment, list[RunOutcome], list[RunOutcome]]] = []
         with executor.until_stopped():
-            for point in self._points:
+            for point in self.experiments:
                 predicted.append((point, predict(executor, point), []))
             for repeat, (number, (point, _, runs)) in product(
                 range(1, self._repeats + 1), enumerate(predicted, 1)
