@@ -124,7 +124,7 @@ async def main() -> int:
     parser.add_argument("--server", type=Path, default=SERVER)
     arguments = parser.parse_args()
     if not arguments.server.exists():
-        parser.error("llama-server is missing; run scripts/build-llama-server.sh")
+        parser.error("llama-server is missing; run scripts/build-llama-server.sh .venv/bin/python")
     require_same_instructions(arguments.server)
 
     duty = Duty(system_prompt=SYSTEM, threads=arguments.threads)
