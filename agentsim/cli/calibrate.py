@@ -57,7 +57,6 @@ def calibrate(
     from agentsim.profiles.estimates.cards import find_card
     from agentsim.profiles.files import check_writable
     from agentsim.records.files import write_json
-    from agentsim.reports.terminal import render_blocks
 
     seconds = options.measuring_time(duration)
     counts = _thread_counts(threads) if threads is not None else []
@@ -76,7 +75,7 @@ def calibrate(
     else:
         report = profile_report(profile := measure(loaded, out.stem, seconds, say, counts, card=card))
     write_json(out, profile)
-    show(profile, lambda _: render_blocks(report), json, out)
+    show(profile, report, json, out)
 
 
 def _thread_counts(written: str) -> list[int]:

@@ -95,7 +95,6 @@ def cards(
     from agentsim.profiles.estimates.listing import cards_report, list_cards, time_cards
     from agentsim.readers.document import Key, Origin, Place
     from agentsim.records.turn import STAGES
-    from agentsim.reports.terminal import render_blocks
     from agentsim.scenarios.units import PositiveSeconds
 
     named = [name.strip() for several in names or () for name in several.split(",") if name.strip()]
@@ -126,4 +125,4 @@ def cards(
         places: dict[Key, Place] = {(): Place("", Path())}
         settings |= {"stage": stage, "model": model, **workload.settings(stage)}
         summary = time_cards(named, ResolvedEngine(stage, "estimated", settings, Origin(places)), workload)
-    show(summary, lambda summary: render_blocks(cards_report(summary)), json, None)
+    show(summary, cards_report(summary), json)

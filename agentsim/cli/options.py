@@ -65,6 +65,7 @@ Overwrite = Annotated[
 ]
 Json = Annotated[bool, Option("--json", help="Print only the result's JSON on stdout.")]
 Details = Annotated[bool, Option("--details", help="Print every table and note, and not only the summary.")]
+Quote = Annotated[bool, Option("--quote", help="Put the five worst turns' words in the page.")]
 UntilDecided = Annotated[
     bool,
     Option(

@@ -2,20 +2,20 @@
 
 import os
 import sys
-from collections.abc import Callable
-from functools import partial
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from rich.console import Console, RenderableType
+from rich.console import Console
 
 from agentsim.cli.options import OutputOptions
 from agentsim.errors import CannotRun
 from agentsim.records.files import as_json, to_plain
 from agentsim.reports.answer import answer
-from agentsim.reports.blocks import Command
+from agentsim.reports.blocks import Block, Command
 from agentsim.reports.junit import JunitCase, limit_cases, write_junit
-from agentsim.reports.terminal import render_result
+from agentsim.reports.run_summary import run_blocks
+from agentsim.reports.terminal import render_blocks
 from agentsim.reports.wording import printable
 from agentsim.results.model import Result
 
@@ -33,19 +33,19 @@ def show_result(
     result: Result, output: OutputOptions, saved: Path | None, step: Command | None = None
 ) -> None:
     """Shows a run's result, and writes its --junit file. Raises CannotRun."""
-    show(result, partial(render_result, details=output.details, next_step=step), output.json, saved)
+    show(result, run_blocks(result, step, output.details), output.json, saved)
     if output.junit:
         whole = JunitCase(result.name, "verdict", result.verdict, answer(result))
         write_junit(output.junit, whole, limit_cases(result, result.name))
 
 
-def show(summary: Any, render: Callable[[Any], RenderableType], json: bool, saved: Path | None) -> None:
-    """Prints a summary, which is a dataclass or plain data, and where it is saved. Raises CannotRun."""
+def show(summary: Any, blocks: Iterable[Block], json: bool, saved: Path | None = None) -> None:
+    """Prints a summary as JSON or in its blocks, and says where it is saved. Raises CannotRun."""
     try:
         if json:
             sys.stdout.write(as_json(summary if isinstance(summary, dict) else to_plain(summary)))
         else:
-            _Screen().print(render(summary), crop=False)
+            _Screen().print(render_blocks(blocks), crop=False)
         sys.stdout.flush()
     except OSError as error:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python tries again as it exits

@@ -102,10 +102,13 @@ def recommend(
     from agentsim.cli.plans import answer, demand_from, header_from, machines_from
     from agentsim.planning.recommend.planner import RecommendOptions, RecommendPlanner
     from agentsim.planning.recommend.ratings import Requirements
+    from agentsim.scenarios.units import Megabytes
 
     if naturalness is not None and math.isnan(naturalness):
         raise BadInput("--naturalness: write a number from 0 to 10")
-    megabytes = None if memory is None else _megabytes(memory)
+    megabytes = None if memory is None else options.quantity("--memory", memory, Megabytes)
+    if megabytes == 0:
+        raise BadInput("--memory: must be more than zero")
     machines = machines_from(asked, asked.profile, fleet, tts=None)
     brief = RecommendOptions(
         Requirements(naturalness, clone, commercial, megabytes, mixed_voices),
@@ -117,14 +120,6 @@ def recommend(
         demand_from(fleet, machines[0].experiment.scenario.slo),
     )
     answer(RecommendPlanner(machines, brief), plan, output, header_from(header, fleet))
-
-
-def _megabytes(written: str) -> float:
-    from agentsim.scenarios.units import Megabytes
-
-    if not (megabytes := options.quantity("--memory", written, Megabytes)):
-        raise BadInput("--memory: must be more than zero")
-    return megabytes
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,6 @@
 """What the commands that make plans share: their machines and demand, their workers, and how they end."""
 
 import math
-import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
@@ -9,7 +8,6 @@ from pathlib import Path
 from typing import NoReturn
 
 from rich.console import Console
-from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 from typer import Exit
 
 from agentsim.cli.options import (
@@ -38,13 +36,11 @@ from agentsim.planning.sweep.report import settings_line
 from agentsim.planning.sweep.result import SweepPlan
 from agentsim.planning.workers import Workers
 from agentsim.reports.junit import JunitCase, limit_cases, write_junit
-from agentsim.reports.terminal import render_blocks
-from agentsim.reports.wording import printable
+from agentsim.reports.live import LiveView
 from agentsim.runtime.metrics import serve_metrics
 from agentsim.scenarios.schema import Slo
 from agentsim.scenarios.units import PositiveSeconds, Share
 
-_REDRAW_SECONDS = 0.2
 _SIGNS = "$€£¥₹"
 
 
@@ -75,7 +71,7 @@ def _conclude(finished: FinishedPlan, output: OutputOptions, interrupted: bool =
     """The answer is shown first, whatever became of its files."""
     plan, folder = finished.plan, finished.folder
     blocks = as_blocks(plan, report(plan, folder or Path()), output.details)
-    show(plan, lambda plan: render_blocks(blocks), output.json, None if finished.unsaved else folder)
+    show(plan, blocks, output.json, None if finished.unsaved else folder)
     verdict = plan.verdict if isinstance(plan, LoadPlan) else None
     if output.junit:
         whole = JunitCase(plan.name, plan.kind, "inconclusive" if plan.is_broken else verdict, plan.answer)
@@ -104,27 +100,11 @@ def _workers(planner: Planner, asked: PlanOptions, budget: Budget) -> Workers:
 
 @contextmanager
 def shown_executor(budget: Budget | None = None, workers: Workers | None = None) -> Iterator[RunExecutor]:
-    """A terminal gets a bar. It is drawn only when told to: a thread of its own would disturb timings."""
-    console, drawn = Console(stderr=True), time.monotonic()
-    columns = BarColumn(24), TimeElapsedColumn(), TextColumn("{task.description}", markup=False)
-    bar = Progress(
-        *columns,
-        console=console,
-        auto_refresh=False,
-        transient=True,
-        redirect_stdout=False,
-        disable=not console.is_terminal,
-    )
-    task = bar.add_task("", total=1.001)  # its clock would stop at the total
-
-    def show_progress(doing: str, done: float) -> None:
-        nonlocal drawn
-        if console.is_terminal and time.monotonic() > drawn + _REDRAW_SECONDS:
-            drawn = time.monotonic()
-            bar.update(task, description=printable(doing), completed=done, refresh=True)
-
-    with closing(workers or Workers(math.ceil(usable_cores()))) as workers, bar:
-        yield RunExecutor(budget or Budget(), say, show_progress, workers)
+    with (
+        closing(workers or Workers(math.ceil(usable_cores()))) as workers,
+        LiveView(Console(stderr=True)) as view,
+    ):
+        yield RunExecutor(budget or Budget(), say, view.plan_progress, workers)
 
 
 def machines_from(

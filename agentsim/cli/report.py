@@ -35,9 +35,7 @@ def report(
             metavar="DIR", help="Where pages go. Default: DIR itself; for several, a new folder in runs/."
         ),
     ] = None,
-    quote: Annotated[
-        bool, typer.Option("--quote", help="Put the five worst turns' words in the page.")
-    ] = False,
+    quote: options.Quote = False,
     overwrite: options.Overwrite = False,
     json: options.Json = False,
     check: options.Check = False,
@@ -50,7 +48,6 @@ def report(
     from agentsim.reports.diff.summary import Diff
     from agentsim.reports.junit import JunitCase, gated_cases, write_junit
     from agentsim.reports.redrawing import plan_file, redraw, save_diff
-    from agentsim.reports.terminal import render_blocks
     from agentsim.results.judge import worst
 
     output = options.OutputOptions(out, overwrite, json, check, details, junit)
@@ -69,7 +66,7 @@ def report(
         saved = save_diff(summary, folders, out, overwrite)
     verdict = summary.verdict
     if isinstance(summary, Diff):
-        show(summary, lambda diff: render_blocks(diff_blocks(diff, details)), json, saved)
+        show(summary, diff_blocks(summary, details), json, saved)
         verdict = verdict or worst(point.verdict for point in summary.points[1:])
         if junit:
             write_junit(

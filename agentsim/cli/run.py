@@ -22,9 +22,7 @@ def run(
     record: Annotated[
         bool, typer.Option("--record", help="Write the five slowest calls as stereo WAVs.")
     ] = False,
-    quote: Annotated[
-        bool, typer.Option("--quote", help="Put the five worst turns' words in the page.")
-    ] = False,
+    quote: options.Quote = False,
     what_if: Annotated[
         bool,
         typer.Option(

@@ -14,7 +14,7 @@ from agentsim.reports.answer import deciding_limits, only_the_slow_end_misses
 from agentsim.reports.blocks import Answer, Block, Command, Heading, Paragraph, Table, Warnings
 from agentsim.reports.pages.page import Chart, Figure, Page, Player
 from agentsim.reports.provenance import facts, provenance, toy_sized
-from agentsim.reports.screenful import PLAN_WORDS, sort_warnings, with_fewer_rows, within_words
+from agentsim.reports.screenful import PLAN_WORDS, sort_doubts, with_fewer_rows, within_words
 from agentsim.reports.wording import (
     FINDINGS,
     NO_VALUE,
@@ -53,7 +53,7 @@ class Report:
 
 def as_blocks(plan: Plan, report: Report, details: bool = False) -> list[Block]:
     """Gives the terminal the answer, the reason, the body's table, a few warnings and the next step."""
-    pressing, notes = _warnings(plan)
+    pressing, notes = sort_doubts(plan.warnings, "run_failed")
     said: list[Block] = [Answer(plan.answer or report.headline)]
     said += map(Paragraph, filter(None, [plan.note, report.reason]))
     short = report.short_rows
@@ -72,7 +72,7 @@ def as_blocks(plan: Plan, report: Report, details: bool = False) -> list[Block]:
 
 
 def as_page(plan: Plan, report: Report) -> Page:
-    summary, (warnings, notes) = [*report.summary], _warnings(plan)
+    summary, (warnings, notes) = [*report.summary], sort_doubts(plan.warnings, "run_failed")
     closing: list[Block] = [Heading("What to do next"), report.next_step] if report.next_step else []
     return Page(
         name=plan.title or plan.name,
@@ -102,12 +102,6 @@ def _basis(plan: Plan, report: Report) -> str:
         longer = "--until-decided" if plan.basis == "predicted" else "a longer --duration, or --turns"
         origin += f" To settle the points that are undecided, give {longer}."
     return f"{origin} {toy_sized(plan.results)}".strip()
-
-
-def _warnings(plan: Plan) -> tuple[list[str], list[str]]:
-    failures = [warning for warning in plan.warnings if warning.code == "run_failed"]
-    doubts = [warning for warning in plan.warnings if warning.effect != "note"]
-    return sort_warnings(plan.warnings, [*failures, *doubts])
 
 
 def next_command(verb: str, scenario: Path, profile: str | None, *options: str) -> str:

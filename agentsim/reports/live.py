@@ -1,4 +1,4 @@
-"""A run as it goes: a few lines redrawn on a terminal, and a plain line now and then elsewhere."""
+"""A run or a plan as it goes: a few lines redrawn on a terminal, and a plain line now and then elsewhere."""
 
 import time
 
@@ -57,6 +57,12 @@ class LiveView:
         else:
             self._console.print(Text("; ".join(lines)), soft_wrap=True)
 
+    def plan_progress(self, doing: str, done: float) -> None:
+        """Draws a bar on a terminal, and nothing elsewhere."""
+        if self._console.is_terminal and (now := time.monotonic()) >= self._next:
+            self._next, elapsed = now + self._every, format_seconds(round(now - self._shown_from))
+            self._live.update(Text(f"{_bar(done)} {elapsed}, {printable(doing)}", no_wrap=True), refresh=True)
+
     def _lines(self, progress: Progress) -> list[str]:
         if progress.elapsed is None:
             return [_WITHOUT_CALLS[progress.phase]]
@@ -70,8 +76,7 @@ class LiveView:
             silence = f"silence so far: p50 {self._so_far(0.5)}, p95 {self._so_far(0.95)} ({turns})"
         width = 1
         if self._console.is_terminal:
-            filled, width = round(progress.done * _BAR_WIDTH), max(map(len, progress.queues), default=1)
-            state = f"{'█' * filled}{'░' * (_BAR_WIDTH - filled)} {state}"
+            state, width = f"{_bar(progress.done)} {state}", max(map(len, progress.queues), default=1)
         engines = (
             f"{printable(name):{width}} {running:,} running, {waiting:,} waiting"
             for name, (waiting, running) in progress.queues.items()
@@ -83,3 +88,7 @@ class LiveView:
         if rank > self._answered.count:
             return NO_REPLY
         return format_ms(ms(self._answered.percentile(rank / self._answered.count)))
+
+
+def _bar(done: float) -> str:
+    return ("█" * round(min(done, 1) * _BAR_WIDTH)).ljust(_BAR_WIDTH, "░")

@@ -5,7 +5,14 @@ import re
 from agentsim.reports.answer import answer, badge, deciding_warnings, reason
 from agentsim.reports.blocks import Answer, Block, Command, Paragraph, Warnings
 from agentsim.reports.provenance import provenance, toy_sized
-from agentsim.reports.screenful import PLAN_WORDS, RUN_WORDS, sort_warnings, with_fewer_rows, within_words
+from agentsim.reports.screenful import (
+    PLAN_WORDS,
+    RUN_WORDS,
+    sort_warnings,
+    with_fewer_rows,
+    within_words,
+    word_count,
+)
 from agentsim.reports.sections import (
     breakdown_table,
     calls_lost,
@@ -21,6 +28,17 @@ from agentsim.results.model import Result
 
 _FILES_READ = "files_read"  # it is part of the basis, and no reason for doubt
 _SENTENCE_END = re.compile(r"(?<=\.) ")
+
+
+def run_blocks(result: Result, next_step: Command | None = None, details: bool = False) -> list[Block]:
+    """Gives the summary or the details, with the sentences that follow each other as one paragraph."""
+    joined: list[Block] = []
+    for block in filter(word_count, (run_details if details else run_summary)(result, next_step)):
+        if isinstance(block, Paragraph) and isinstance(joined[-1], Paragraph):
+            joined[-1] = Paragraph(f"{joined[-1].text} {block.text}")
+        else:
+            joined.append(block)
+    return joined
 
 
 def run_summary(result: Result, next_step: Command | None = None) -> list[Block]:

@@ -5,11 +5,13 @@ from dataclasses import replace
 
 from agentsim.records.warnings import CALLING_FOR_ACTION, RunWarning
 from agentsim.reports.blocks import Answer, Block, Command, Paragraph, Table, Warnings
+from agentsim.reports.wording import counted
 
 RUN_WORDS, PLAN_WORDS = 160, 280
 MOST_WARNINGS = 3
 
 _FEWEST_ROWS = 4
+_LEFT_OUT = "The table has {}."
 _MORE = Paragraph("--details prints the rest.")
 
 
@@ -23,6 +25,12 @@ def sort_warnings(
     messages = [warning.message for warning in dict.fromkeys([*pressing, *warnings])]
     shown = min(MOST_WARNINGS, len(pressing))
     return messages[:shown], messages[shown:]
+
+
+def sort_doubts(warnings: Sequence[RunWarning], first: str) -> tuple[list[str], list[str]]:
+    """Sorts the warnings of several runs, of which those whose codes begin with `first` matter most."""
+    foremost = [warning for warning in warnings if warning.code.startswith(first)]
+    return sort_warnings(warnings, [*foremost, *(doubt for doubt in warnings if doubt.effect != "note")])
 
 
 def within_words(most: int, blocks: Sequence[Block], spare: Sequence[Block]) -> list[Block]:
@@ -43,17 +51,13 @@ def with_fewer_rows(most: int, blocks: Sequence[Block]) -> list[Block]:
     tables = [block for block in blocks if isinstance(block, Table) and any(block.headers)]
     if over <= 0 or not tables or len((table := max(tables, key=word_count)).rows) <= _FEWEST_ROWS:
         return shown
-    rows, over = dict(enumerate(table.rows)), over + word_count(_rows_left_out(0))
+    rows, over = dict(enumerate(table.rows)), over + len(_LEFT_OUT.format("0 more rows").split())
     for place in reversed(range(len(rows))):
         if over > 0 and len(rows) > _FEWEST_ROWS and place not in table.cited:
             over -= len(" ".join(rows.pop(place)).split())
-    at = shown.index(table)
-    shown[at : at + 1] = replace(table, rows=[*rows.values()]), _rows_left_out(len(table.rows) - len(rows))
+    at, more = shown.index(table), counted(len(table.rows) - len(rows), "more row")
+    shown[at : at + 1] = replace(table, rows=[*rows.values()]), Paragraph(_LEFT_OUT.format(more))
     return shown
-
-
-def _rows_left_out(count: int) -> Paragraph:
-    return Paragraph(f"The table has {count:,} more row{'s' * (count != 1)}.")
 
 
 def word_count(block: Block) -> int:

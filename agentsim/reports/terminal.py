@@ -11,24 +11,9 @@ from rich.table import Table
 from rich.text import Text
 
 from agentsim.reports import blocks
-from agentsim.reports.run_summary import run_details, run_summary
-from agentsim.reports.screenful import word_count
 from agentsim.reports.wording import one_line, printable
-from agentsim.results.model import Result
 
 _BADGE_STYLES = {"pass": "green", "fail": "red", "does not fit": "red"}
-
-
-def render_result(result: Result, next_step: blocks.Command | None = None, details: bool = False) -> Group:
-    """Lays out a run, with the sentences that follow each other as one paragraph."""
-    said = (run_details if details else run_summary)(result, next_step)
-    joined: list[blocks.Block] = []
-    for block in filter(word_count, said):
-        if isinstance(block, blocks.Paragraph) and isinstance(joined[-1], blocks.Paragraph):
-            block = blocks.Paragraph(f"{joined[-1].text} {block.text}")
-            joined.pop()
-        joined.append(block)
-    return render_blocks(joined)
 
 
 def render_blocks(report: Iterable[blocks.Block]) -> Group:

@@ -19,3 +19,12 @@ def test_progress_away_from_a_terminal_is_one_plain_line_for_each_phase():
         "2 min 30 s, scoring 25%, 6 calls, 2 blocked; silence so far: p50 500 ms, p95 no reply "
         "(2 turns, 3 more open); [voice] 1 running, 4 waiting",
     ]
+
+
+def test_a_plan_has_a_bar_only_on_a_terminal():
+    logs = {terminal: io.StringIO() for terminal in (True, False)}
+    for terminal, log in logs.items():
+        with LiveView(Console(file=log, force_terminal=terminal, _environ={"TERM": "xterm"})) as view:
+            view.plan_progress("[red]4 calls", 0.5)
+    assert "█" * 12 + "░" * 12 in logs[True].getvalue() and "[red]4 calls" in logs[True].getvalue()
+    assert logs[False].getvalue() == ""

@@ -3,11 +3,10 @@
 import json
 
 import pytest
-from rich.console import Console
 
 from agentsim.cli.options import scenario_from
 from agentsim.errors import BadInput, CannotRun
-from agentsim.reports.terminal import render_result
+from agentsim.reports.run_summary import run_details
 from tests.playing import dialogue, play, scenario, together
 
 FIRST = "It left on Tuesday."
@@ -163,10 +162,7 @@ def test_background_rendering_shows_what_it_costs_the_live_calls():
     assert background["otherwise"]["silence_ms"]["p50"] == 1090
     assert background["busy"] == pytest.approx(0.55, abs=0.05)
     assert played.result["engines"]["clone"]["device_busy"] > 0.3
-    console = Console(width=100)
-    with console.capture() as shown:
-        console.print(render_result(played.typed, details=True))
-    assert "during background rendering" in shown.get()
+    assert "during background rendering" in str(run_details(played.typed))
 
 
 def test_background_work_that_takes_no_time_does_not_stop_the_clock():

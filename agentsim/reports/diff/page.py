@@ -12,7 +12,7 @@ from agentsim.reports.pages.page import Chart, Page
 from agentsim.reports.pages.silence_charts import mean_breakdown, percentile_chart
 from agentsim.reports.provenance import facts, provenance
 from agentsim.reports.saved import load_turns
-from agentsim.reports.screenful import sort_warnings
+from agentsim.reports.screenful import sort_doubts
 from agentsim.reports.wording import NO_VALUE, format_ms, silence_at, slo_part
 from agentsim.results.model import Result
 
@@ -20,16 +20,9 @@ _MOST_SETTINGS = 12
 
 
 def diff_blocks(diff: Diff, details: bool = False) -> list[Block]:
-    warnings, notes = _warnings(diff)
+    warnings, notes = sort_doubts(diff.warnings, "different_")
     shown = [*warnings, *notes] if details else warnings
     return [Answer(diff.answer), *_tables(diff), *([Warnings(shown)] if shown else [])]
-
-
-def _warnings(diff: Diff) -> tuple[list[str], list[str]]:
-    unlike = [warning for warning in diff.warnings if warning.code.startswith("different_")]
-    return sort_warnings(
-        diff.warnings, [*unlike, *(doubt for doubt in diff.warnings if doubt.effect != "note")]
-    )
 
 
 def diff_page(diff: Diff) -> Page:
@@ -39,7 +32,7 @@ def diff_page(diff: Diff) -> Page:
         body.insert(0, percentile_chart(curves))
         if breakdown := [*mean_breakdown(runs)]:
             body += [Heading("Where the silence went"), *breakdown]
-    warnings, notes = _warnings(diff)
+    warnings, notes = sort_doubts(diff.warnings, "different_")
     return Page(
         name=diff.name,
         subject="Side by side",

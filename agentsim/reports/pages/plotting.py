@@ -5,7 +5,7 @@ it can be taken neither for a short one nor for a gap in the data.
 """
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from html import escape
 from typing import Any, Literal
@@ -44,13 +44,6 @@ class Series:
     mode: Mode = "lines+markers"
     style: int = 0  # series with the same one look alike
     faint: bool = False
-
-
-@dataclass(frozen=True)
-class _Scale:
-    axis: Json
-    floor: float
-    ceiling: float
 
 
 def label(text: str) -> str:
@@ -99,7 +92,10 @@ def limit_line(name: str, value: float) -> Json:
 
 def silence_figure(series: Sequence[Series], x: Json, limits: Mapping[str, float], title: str) -> Json:
     """Plots silences in ms, with a line for each of the `limits`, which are by percentile."""
-    least, most = _extent(series, limits.values())
+    marks = [mark for line in series for mark in line.marks]
+    values = [*(mark.value for mark in marks if mark.value is not None), *limits.values()]
+    highs = [mark.bounds.high or 0.0 for mark in marks if mark.bounds]
+    least, most = min(values, default=0), max([*values, *highs], default=0)
     if least >= 1 and most > _WIDEST_LINEAR * least:
         floor, ceiling = least / 1.5, most * 1.25
         steps = (1, 2, 5) if ceiling < 500 * floor else (1,)
@@ -109,25 +105,14 @@ def silence_figure(series: Sequence[Series], x: Json, limits: Mapping[str, float
         floor, ceiling = 0, max(1.0, most * 1.08)
         y = axis(title, range=[0, ceiling], **duration_ticks(round_steps(ceiling)))
     lines = [limit_line(f"SLO: {name} within {format_ms(ms)}", ms) for name, ms in limits.items()]
-    return _marked_figure(series, x, _Scale(y, floor, ceiling), lines)
+    last = {line.name: line for line in series}  # series with one name share a place in the legend
+    data = [_trace(line, floor, ceiling) | {"showlegend": line is last[line.name]} for line in series]
+    if lost := [line for line in series if any(mark.value is None for mark in line.marks)]:
+        return _with_strip(data, lost, x, y, lines)
+    return figure(data, x, y, shapes=lines)
 
 
-def _extent(series: Sequence[Series], limits: Iterable[float]) -> tuple[float, float]:
-    marks = [mark for line in series for mark in line.marks]
-    values = [*(mark.value for mark in marks if mark.value is not None), *limits]
-    highs = [mark.bounds.high or 0.0 for mark in marks if mark.bounds]
-    return min(values, default=0), max([*values, *highs], default=0)
-
-
-def _marked_figure(series: Sequence[Series], x: Json, scale: _Scale, shapes: list[Json]) -> Json:
-    names = [line.name for line in series]
-    data = [
-        _trace(line, scale) | {"showlegend": line.name not in names[index + 1 :]}
-        for index, line in enumerate(series)
-    ]
-    lost = [line for line in series if any(mark.value is None for mark in line.marks)]
-    if not lost:
-        return figure(data, x, scale.axis, shapes=shapes)
+def _with_strip(data: list[Json], lost: Sequence[Series], x: Json, y: Json, shapes: list[Json]) -> Json:
     rows = list(dict.fromkeys(line.name for line in lost))
     data += [_missing_trace(line, rows.index(line.name)) for line in lost]
     why = dict.fromkeys(mark.missing for line in lost for mark in line.marks if mark.value is None)
@@ -136,8 +121,7 @@ def _marked_figure(series: Sequence[Series], x: Json, scale: _Scale, shapes: lis
     strip |= {"tickvals": [(len(rows) - 1) / 2], "ticktext": [" or<br>".join(why)]}
     wash = {"type": "rect", "xref": "paper", "yref": "paper", "x0": 0, "x1": 1, "y0": bottom, "y1": 1}
     wash |= {"fillcolor": WASH, "line": {"width": 0}, "layer": "below"}
-    y = scale.axis | {"domain": [0, bottom - 0.03]}
-    return figure(data, x, y, 400, shapes=[*shapes, wash], yaxis2=strip)
+    return figure(data, x, y | {"domain": [0, bottom - 0.03]}, 400, shapes=[*shapes, wash], yaxis2=strip)
 
 
 def round_steps(most: float) -> list[float]:
@@ -151,7 +135,7 @@ def duration_ticks(marked: Sequence[float]) -> Json:
     return ticks({ms: f"{ms / 1000:g} s" if ms >= 1000 else f"{ms:g} ms" for ms in marked})
 
 
-def _trace(series: Series, scale: _Scale) -> Json:
+def _trace(series: Series, floor: float, ceiling: float) -> Json:
     marks, line = series.marks, line_style(series.style)
     symbol = _SYMBOLS[series.style % len(_SYMBOLS)]
     unbounded = [mark.bounds is not None and mark.bounds.high is None for mark in marks]
@@ -164,18 +148,18 @@ def _trace(series: Series, scale: _Scale) -> Json:
         "marker": {"color": GREY, "size": 5, "opacity": 0.55} if series.faint else marker,
     }
     if any(mark.bounds for mark in marks):
-        below, above = zip(*(_reach(mark, scale) for mark in marks), strict=True)
+        below, above = zip(*(_reach(mark, floor, ceiling) for mark in marks), strict=True)
         bars = {"color": line["color"], "thickness": 1.5, "width": 0}
         trace["error_y"] = bars | {"array": above, "arrayminus": below, "symmetric": False}
     return trace
 
 
-def _reach(mark: Mark, scale: _Scale) -> tuple[float, float]:
+def _reach(mark: Mark, floor: float, ceiling: float) -> tuple[float, float]:
     """Measures an error bar below and above its mark. An interval with no bound runs to the edge."""
     if mark.value is None or mark.bounds is None:
         return 0, 0
     low, high = mark.bounds.low, mark.bounds.high
-    return mark.value - max(low or 0, scale.floor), (scale.ceiling if high is None else high) - mark.value
+    return mark.value - max(low or 0, floor), (ceiling if high is None else high) - mark.value
 
 
 def _missing_trace(series: Series, row: int) -> Json:
