@@ -60,13 +60,13 @@ def llama_server() -> Iterator[str]:
             server.kill()
 
 
-def sweep(guidellm: str, url: str, path: Path, requests: int) -> None:
+def sweep(guidellm: str, url: str, path: Path, requests: int, history: int) -> None:
     options = {
         "--backend": f"kind=openai_http,target={url}",
         "--profile": f"kind=sweep,sweep_size=3,max_concurrency={SLOTS}",
         "--constraint": f"kind=max_requests,count={requests}",
         # About the scenario's mean turn: a history that is cached, the new words, and a reply.
-        "--data": "kind=synthetic_text,prefix_tokens=80,prompt_tokens=24,output_tokens=16",
+        "--data": f"kind=synthetic_text,prefix_tokens={history},prompt_tokens=24,output_tokens=16",
         "--tokenizer": f"kind=huggingface_auto,model={MODEL}",
         "--output": f"kind=json,path={path}",
     }
@@ -83,12 +83,12 @@ def agentsim(command: str, url: str, *options: object) -> dict:
     return json.loads(subprocess.run(line, check=True, stdout=subprocess.PIPE).stdout)
 
 
-def main(guidellm: str, out: Path, loads: list[int], seconds: float, requests: int) -> int:
+def main(guidellm: str, out: Path, loads: list[int], seconds: float, requests: int, history: int) -> int:
     out.mkdir(parents=True, exist_ok=True)
     swept, profile, met = out / "guidellm.json", out / "profile.json", True
     with llama_server() as url:
         if not swept.exists():
-            sweep(guidellm, url, swept, requests)
+            sweep(guidellm, url, swept, requests, history)
         agentsim("calibrate", url, "--from", swept, "--out", profile)
         for calls in loads:
             run, folder = ["--concurrency", calls, "--duration", f"{seconds}s"], out / f"measured-{calls}"
@@ -115,4 +115,5 @@ if __name__ == "__main__":
     parser.add_argument("--loads", type=int, nargs="*", default=[2, 4], help="calls at once")
     parser.add_argument("--seconds", type=float, default=80, help="of scored turns, for each load")
     parser.add_argument("--requests", type=int, default=8, help="in each of guidellm's three stages")
+    parser.add_argument("--history", type=int, default=80, help="tokens that the sweep's prompts share")
     raise SystemExit(main(**vars(parser.parse_args())))
