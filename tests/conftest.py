@@ -11,8 +11,9 @@ from agentsim import secrets
 os.environ.setdefault("AGENTSIM_MODELS", str(Path(__file__).parents[1] / ".cache" / "models"))
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
-# A shell starts a background job with Ctrl-C ignored, and the tests' own processes would inherit that.
+# A background job starts with Ctrl-C ignored, and nohup ignores hang-ups. The tests would inherit both.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+signal.signal(signal.SIGHUP, signal.SIG_DFL)
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
